@@ -1,0 +1,118 @@
+//! A project's folder, and paths that are known to stay inside it.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+use ignore::WalkBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::ToolError;
+
+/// A path relative to the project, with no `..` in it. The project itself is the empty path.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ProjectPath(String);
+
+impl ProjectPath {
+    /// For paths that are already known to be relative and clean, such as those that git lists.
+    pub(crate) fn trusted(path: impl Into<String>) -> Self {
+        Self(path.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn file_name(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The folders above this path, nearest first, ending with the project itself.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = ProjectPath> {
+        Path::new(&self.0).ancestors().skip(1).map(|folder| Self(folder.to_string_lossy().into_owned()))
+    }
+
+    pub(crate) fn join(&self, name: &str) -> Self {
+        Self(if self.0.is_empty() { name.to_owned() } else { format!("{}/{name}", self.0) })
+    }
+
+    /// Whether this lies in git's or the runner's own folder, which no edit may touch.
+    pub(crate) fn is_internal(&self) -> bool {
+        self.0.split('/').any(|part| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(".runner"))
+    }
+}
+
+impl fmt::Display for ProjectPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if self.0.is_empty() { "." } else { &self.0 })
+    }
+}
+
+/// The folder that the tools work in.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Project {
+    root: PathBuf,
+}
+
+impl Project {
+    /// Exactly this folder.
+    pub fn open(root: impl AsRef<Path>) -> Result<Self, ToolError> {
+        let given = root.as_ref();
+        let root = given.canonicalize().map_err(|error| ToolError::io(given.display(), error))?;
+        if !root.is_dir() {
+            return Err(ToolError::refused(given.display(), "it is not a folder"));
+        }
+        Ok(Self { root })
+    }
+
+    /// The nearest folder at or above `start` that holds `.runner/` or `.git`, else `start`.
+    pub fn find(start: impl AsRef<Path>) -> Result<Self, ToolError> {
+        let start = Self::open(start)?;
+        let marked = start.root.ancestors().find(|dir| dir.join(".runner").is_dir() || dir.join(".git").exists());
+        Ok(marked.map(|root| Self { root: root.to_owned() }).unwrap_or(start))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(crate) fn absolute(&self, path: &ProjectPath) -> PathBuf {
+        if path.0.is_empty() { self.root.clone() } else { self.root.join(&path.0) }
+    }
+
+    /// Where a relative or absolute path really leads, links followed. It need not exist yet.
+    pub fn resolve(&self, given: impl AsRef<Path>) -> Result<ProjectPath, ToolError> {
+        let given = given.as_ref();
+        let mut real = PathBuf::new();
+        for part in self.root.join(given).components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => drop(real.pop()),
+                _ => real.push(part),
+            }
+            if real.is_symlink() {
+                real = real.canonicalize().map_err(|_| ToolError::refused(given.display(), "it is a broken link"))?;
+            }
+        }
+        self.relative(&real).ok_or_else(|| ToolError::Outside(given.display().to_string()))
+    }
+
+    /// The name of a path that a walk found. Links are not looked at.
+    pub(crate) fn relative(&self, absolute: &Path) -> Option<ProjectPath> {
+        Some(ProjectPath(absolute.strip_prefix(&self.root).ok()?.to_string_lossy().into_owned()))
+    }
+
+    pub(crate) fn in_git(&self) -> bool {
+        self.root.ancestors().any(|dir| dir.join(".git").exists())
+    }
+
+    /// A walk below `start` that honours ignore files, with or without git. It sees hidden files, but not `.git`,
+    /// and follows no link.
+    pub(crate) fn walk(&self, start: &ProjectPath) -> WalkBuilder {
+        let in_git = self.in_git();
+        let mut walk = WalkBuilder::new(self.absolute(start));
+        walk.hidden(false).require_git(in_git).parents(in_git || !start.0.is_empty()).current_dir(&self.root);
+        walk.filter_entry(|entry| entry.file_name() != ".git");
+        walk
+    }
+}
