@@ -4,6 +4,12 @@
 //! The library offers the direct [`tools`]. Everything else is reached through the command line.
 
 mod error;
+mod context;
+mod model;
+mod scan;
+mod secrets;
 mod syntax;
+mod task;
 mod text;
 pub mod tools;
+mod verify;

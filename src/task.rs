@@ -1,0 +1,169 @@
+//! The vocabulary of the product.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// An enum that is written as one kebab-case word in JSON, SQL, settings and on the command line.
+macro_rules! word_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident),* $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize, clap::ValueEnum, strum::Display, strum::EnumString)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+        pub enum $name { $($(#[$variant_meta])* $variant),* }
+    };
+}
+pub(crate) use word_enum;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct TaskId(pub i64);
+
+impl std::fmt::Display for TaskId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::str::FromStr for TaskId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.trim_start_matches('#').parse().map(Self).map_err(|_| "a task id is a number from `runner list`")
+    }
+}
+
+word_enum!(State { Queued, Running, Staged, Succeeded, Failed, Cancelled, Undone });
+
+impl State {
+    pub fn is_unfinished(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+word_enum!(
+    /// How much the tests say about a change that was kept.
+    Verdict { Proven, NoRegressions, Unverified }
+);
+
+word_enum!(Delivery {
+    /// Keep the edit in the working tree
+    Apply,
+    /// Check the edit, restore the files, and hold it until `approve`
+    Stage,
+    /// Commit the edit to the branch runner/ID, working in a private copy
+    Branch,
+});
+
+word_enum!(Mode {
+    /// Gather context with code, then make one model call
+    Direct,
+    /// A tool loop with search, list, read and edit
+    Tools,
+    /// A tool loop with one sandboxed shell
+    Shell,
+    /// A tool loop with all of these
+    Both,
+});
+
+word_enum!(Severity { Low, Medium, High, Critical });
+
+word_enum!(
+    /// Why a task ended without a result, or is waiting.
+    Cause {
+        // The reply
+        Malformed, NeedsMore, Declined, NoChange, EditRefused, TestsProtected,
+        // The tests
+        TestsCannotStart, TestsTimedOut, TestsFailed, Regression, NothingFixed, FindingRemains,
+        // The model
+        NoModel, BadKey, QuotaSpent, Refusal, CutOff, PromptTooLong, ProviderDown, ProviderError,
+        // Limits
+        TaskLimit, DailyLimit, AttemptLimit, LoopLimit,
+        // The surroundings
+        Settings, Environment, Conflict, Dependency, Interrupted, Cancelled, Rejected,
+    }
+);
+
+/// What went wrong, for a person: its kind, what happened, and what to try.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reason {
+    pub cause: Cause,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Reason {
+    pub fn new(cause: Cause, message: impl ToString) -> Self {
+        Self { cause, message: message.to_string(), hint: None }
+    }
+
+    pub fn hint(self, hint: impl ToString) -> Self {
+        Self { hint: Some(hint.to_string()), ..self }
+    }
+}
+
+/// What model calls used. `input_tokens` includes cached input.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub calls: u32,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// `None` when a model's price is unknown.
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self { calls: 0, input_tokens: 0, output_tokens: 0, cost_usd: Some(0.0) }
+    }
+}
+
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens + self.output_tokens
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.calls += other.calls;
+        self.input_tokens += other.input_tokens;
+        self.output_tokens += other.output_tokens;
+        self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(a, b)| a + b);
+    }
+}
+
+/// What was asked for. It is stored as JSON, so every field added later needs a default.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub agent: String,
+    pub description: String,
+    /// Relative to the project.
+    pub files: Vec<String>,
+    /// An error message or a stack trace.
+    pub log: Option<String>,
+    pub test: Option<String>,
+    pub no_test: bool,
+    pub test_timeout_seconds: Option<u64>,
+    pub allow_test_edits: Vec<String>,
+    pub deliver: Option<Delivery>,
+    /// The commit that work in a private copy starts from.
+    pub base: Option<String>,
+    pub mode: Option<Mode>,
+    pub model: Option<String>,
+    pub max_calls: Option<u32>,
+    /// Tokens of code in the prompt.
+    pub budget: Option<usize>,
+    /// The loop mode to go on in when `direct` fails, and the model for it.
+    pub escalate: Option<Mode>,
+    pub escalate_model: Option<String>,
+    /// The SQLite file that the `sql` tool reads.
+    pub database: Option<PathBuf>,
+    /// The few variables that find the project's tools, as they were when the task was added.
+    pub environment: BTreeMap<String, String>,
+}

@@ -1,0 +1,14 @@
+//! One file's bytes before and after an edit.
+
+use super::ProjectPath;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub path: ProjectPath,
+    /// `None` for a file that the edit creates.
+    pub before: Option<Vec<u8>>,
+    /// `None` for a file that the edit deletes.
+    pub after: Option<Vec<u8>>,
+    /// Permission bits, kept so that a deleted file comes back as it was. `None` is the default for a new file.
+    pub mode: Option<u32>,
+}
