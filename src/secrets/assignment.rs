@@ -1,0 +1,234 @@
+//! Secrets with no form of their own. They are judged by the name that they are given to, and by the value as well.
+
+use std::ops::Range;
+
+use super::detect::{run_end, window};
+use crate::syntax::Language;
+
+const LONGEST_VALUE: usize = 512;
+
+/// What a value without quotes can be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// It is an expression.
+    Code,
+    /// It is text.
+    Settings,
+    /// It may be either, as in a log or a diff.
+    Unknown,
+}
+
+impl Dialect {
+    pub fn of(path: Option<&str>) -> Self {
+        const SETTINGS: &[&str] = &["yml", "yaml", "ini", "cfg", "conf", "cnf", "properties", "env", "npmrc", "pypirc"];
+        let Some(path) = path else { return Self::Unknown };
+        let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+        if Language::of(path).is_some() {
+            Self::Code
+        } else if name.split('.').skip(1).any(|extension| SETTINGS.contains(&extension)) {
+            Self::Settings
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
+/// What a name says about its value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Promise {
+    /// A person may have chosen it.
+    Password,
+    /// A machine issued it.
+    Credential,
+    /// The word has innocent meanings too.
+    Perhaps,
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
+}
+
+pub fn name_around(text: &str, word: Range<usize>) -> Range<usize> {
+    let before = text.as_bytes()[..word.start].iter().rev().take_while(|&&byte| is_name_byte(byte)).count();
+    word.start - before..run_end(text, word.end, is_name_byte)
+}
+
+/// The secret that is given to the name at `name`, if there is one.
+pub fn value_of(text: &str, name: Range<usize>, dialect: Dialect) -> Option<Range<usize>> {
+    let before = &text[..name.start];
+    if before.ends_with('[') && text[name.start..].starts_with("SECRET") {
+        return None;
+    }
+    let rest = window(text, name.end, LONGEST_VALUE);
+    let (operator, after) = operator(before, rest)?;
+    let spelt = &text[name.clone()];
+    let promise = promise(spelt)?;
+    let (from_value, value, is_text) = match quoted(after) {
+        Some((from_value, value)) => (from_value, value, true),
+        None if operator == ">" => (after, after.split_once("</")?.0, true),
+        None => {
+            // `NAME=value` is how shells, URLs and connection strings write it, wherever they stand.
+            let is_tight = rest.len() == after.len() + 1 && operator == "=";
+            let in_string = is_tight && (before.ends_with([';', '?', '&']) || spelt.starts_with("--"));
+            let is_variable = is_tight && dialect != Dialect::Code && !spelt.contains(char::is_lowercase);
+            let ends = |c: char| c.is_whitespace() || (dialect != Dialect::Settings && "\"'`;,\\".contains(c));
+            let value = after.split(|c| ends(c) || (in_string && c == '&')).next()?;
+            let is_text = dialect == Dialect::Settings || in_string || is_variable;
+            let is_expression = value.contains(['(', ')', '[', '{', '.', '<', ':']) || value.contains("_");
+            if !["=", ":"].contains(&operator) || !is_text && (dialect == Dialect::Code || is_expression) {
+                return None;
+            }
+            (after, value, is_text)
+        }
+    };
+    let is_secret = match promise {
+        _ if value.contains(char::is_whitespace) || is_reference(value) || is_location(value) => false,
+        _ if is_stand_in(value) && !is_random(value) => false,
+        Promise::Password if !is_text => {
+            value.len() >= 8 && digits(value) >= 2 && has_letter(value) || is_random(value)
+        }
+        Promise::Password => is_password(spelt, value, operator == "=" && after.len() != from_value.len()),
+        Promise::Credential => {
+            is_random(value) || is_text && value.len() >= 10 && digits(value) >= 3 && has_letter(value)
+        }
+        Promise::Perhaps => value.len() >= 20 && is_random(value),
+    };
+    let start = name.end + rest.len() - from_value.len();
+    is_secret.then_some(start..start + value.len())
+}
+
+/// What joins a name to its value, and the text from the value on.
+fn operator<'a>(before: &str, rest: &'a str) -> Option<(&'static str, &'a str)> {
+    let blank = [' ', '\t'];
+    let rest = rest.trim_start_matches(['\\', '"', '\'', '`', ']']).trim_start_matches(blank);
+    let typed =
+        ["string", ": str", ": string", ": String", ": &str", ": &'static str", ": &[u8]", ": bytes", ": Final"];
+    let mut untyped =
+        typed.iter().filter_map(|kind| rest.strip_prefix(kind)).map(|rest| rest.trim_start_matches(blank));
+    let rest = untyped.find(|rest| rest.starts_with('=')).unwrap_or(rest);
+    let operators = ["===", "!==", "==", "!=", ":=", "=>", "||", "??", "=", ":", ",", ">"];
+    let operator = operators.into_iter().find(|operator| rest.starts_with(operator))?;
+    let fits = match operator {
+        "," => before.ends_with("(\"") || before.ends_with("('"),
+        ">" => before.ends_with('<'),
+        _ => true,
+    };
+    let after = rest[operator.len()..].trim_start_matches(blank);
+    // A formatter moves a long literal to a line of its own.
+    let wrapped = after.trim_start_matches('(').trim_start();
+    let is_wrapped = operator == "=" && wrapped.starts_with(['"', '\'']);
+    fits.then_some((if operator == ":=" { "=" } else { operator }, if is_wrapped { wrapped } else { after }))
+}
+
+/// The text from inside an opening quote on, and what the quotes hold.
+fn quoted(text: &str) -> Option<(&str, &str)> {
+    let text = text.strip_prefix("[]byte(").or(text.strip_prefix(['b', 'r', 'u'])).unwrap_or(text);
+    let quote = ["\"", "'", "`", "\\\""].into_iter().find(|quote| text.starts_with(quote))?;
+    let inside = &text[quote.len()..];
+    Some((inside, inside.split_once(quote)?.0))
+}
+
+/// The lower-case words of a name in any style.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (c, previous) in name.chars().zip(" ".chars().chain(name.chars())) {
+        if c.is_uppercase() && previous.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+fn promise(name: &str) -> Option<Promise> {
+    const SUFFIXES: &[&str] = &["prod", "production", "live", "staging", "dev", "value", "base", "hex", "b"];
+    const OWNERS: &[&str] =
+        &["api", "access", "auth", "private", "client", "app", "account", "license", "bearer", "refresh"];
+    const CHOSEN: &[&str] = &["secret", "signing", "encryption", "master", "jwt", "hmac", "aes"];
+    const INNOCENT: &[&str] =
+        &["public", "pub", "publishable", "site", "cache", "idempotency", "page", "next", "csrf", "hashed"];
+    let words = words(name);
+    let mut words = words.iter().map(String::as_str).rev().skip_while(|word| SUFFIXES.contains(word));
+    let (last, owner) = (words.next()?, words.next().unwrap_or_default());
+    Some(match last {
+        _ if INNOCENT.contains(&owner) => return None,
+        "pass" | "pwd" | "passphrase" | "secretkey" => Promise::Password,
+        _ if ["password", "passwd", "secret"].iter().any(|end| last.ends_with(end)) => Promise::Password,
+        "key" if CHOSEN.contains(&owner) => Promise::Password,
+        "key" | "token" if OWNERS.contains(&owner) => Promise::Credential,
+        "apikey" | "accesskey" | "authtoken" | "credential" | "credentials" => Promise::Credential,
+        "key" if owner.is_empty() => return None,
+        "key" | "token" => Promise::Perhaps,
+        _ => return None,
+    })
+}
+
+/// Plain words count only where they are assigned outright and do not merely spell the name, as a field's label does.
+fn is_password(name: &str, value: &str, is_assigned: bool) -> bool {
+    if value.len() < 6 || is_random(value) {
+        return value.len() >= 6;
+    }
+    let is_words = value.chars().all(|c| c.is_alphabetic() || "_-./:".contains(c));
+    if !is_words {
+        return value.is_ascii() && has_letter(value) && !value.contains(['(', '[', '\\', '<', '='])
+            || digits(value) == value.len();
+    }
+    let spells_name = words(name).last().is_some_and(|word| words(value).contains(word))
+        && words(value).len() <= words(name).len() + 1;
+    let is_lower_case = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte));
+    is_assigned && value.len() >= 8 && is_lower_case && !spells_name
+}
+
+fn digits(value: &str) -> usize {
+    value.bytes().filter(u8::is_ascii_digit).count()
+}
+
+fn has_letter(value: &str) -> bool {
+    value.bytes().any(|byte| byte.is_ascii_alphabetic())
+}
+
+/// Whether a value changes between digits, capitals and small letters more often than words do.
+pub fn is_random(value: &str) -> bool {
+    let changes = value.as_bytes().windows(2).filter(|pair| {
+        let (a, b) = (pair[0], pair[1]);
+        a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric() && a.is_ascii_digit() != b.is_ascii_digit()
+            || a.is_ascii_lowercase() && b.is_ascii_uppercase()
+    });
+    let spacing = if digits(value) >= 2 { 6 } else { 5 };
+    value.len() >= 16 && value.is_ascii() && changes.count() >= (value.len() / spacing).clamp(4, 12)
+}
+
+/// Whether a value names a secret that is kept elsewhere: a variable, a template's hole or a mask.
+pub fn is_reference(value: &str) -> bool {
+    let has_hole = value.split('{').skip(1).any(|rest| rest.contains('}')) || value.contains("%s");
+    value.starts_with(['$', '%', '<', '{', '*'])
+        || ["${", "{{", "[SECRET", "!vault", "ENC["].iter().any(|mark| value.contains(mark))
+        || has_hole && !is_random(value)
+}
+
+fn is_location(value: &str) -> bool {
+    let is_path = value.starts_with(['/', '.', '~', '#', '^']) && !is_random(value);
+    is_path || value.contains("://") || value.starts_with("arn:") || super::is_secret_file(value)
+}
+
+pub fn is_stand_in(value: &str) -> bool {
+    #[rustfmt::skip]
+    const WORDS: &[&str] = &[
+        "example", "sample", "changeme", "change-me", "change_me", "your", "xxxx", "****", "...", "dummy", "placeholder",
+        "redacted", "replace", "todo", "00000000",
+    ];
+    let value = value.to_ascii_lowercase();
+    WORDS.iter().any(|word| value.contains(word))
+}
+
+/// The values in a file of secrets that are worth hiding wherever they turn up. `DEBUG=true` is not.
+pub fn secret_values(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| {
+        let (name, value) = line.split_once('=').or(line.split_once(':'))?;
+        let value = value.trim();
+        let value = quoted(value).map_or(value.split(" #").next()?.trim_end(), |(_, inside)| inside);
+        let is_word = value.len() < 12 && value.chars().all(char::is_alphabetic);
+        let is_named = promise(name).is_some() && value.len() >= 6 && !is_word;
+        ((is_named || is_random(value)) && !is_reference(value) && !is_location(value)).then_some(value)
+    })
+}

@@ -1,0 +1,128 @@
+//! One pass over a text. Literal anchors say where to look, and a small reader for each kind judges the place.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use serde::Deserialize;
+
+use super::assignment::{self, Dialect};
+use super::shapes::{self, SHAPES, Shape};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// A credential in the shape that its issuer gives it.
+    Token,
+    PrivateKey,
+    UrlPassword,
+    /// A value that looks secret, given to a name that says so.
+    Assignment,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Secret {
+    pub kind: Kind,
+    /// Where it starts: for a private key, at its header.
+    pub start: usize,
+    /// The bytes to hide, in order. There is at least one part, and none crosses a line.
+    pub parts: Vec<Range<usize>>,
+}
+
+impl Secret {
+    pub fn end(&self) -> usize {
+        self.parts.last().map_or(self.start, |part| part.end)
+    }
+
+    /// Whether this is plainly a stand-in, as in a manual. It is masked all the same, but not worth a finding.
+    pub fn is_sample(&self, text: &str) -> bool {
+        let value = &text[self.start..self.end()];
+        match self.kind {
+            Kind::Token => assignment::is_stand_in(value),
+            Kind::UrlPassword => shapes::is_sample_url(value, &text[self.end()..]),
+            Kind::PrivateKey | Kind::Assignment => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Anchor {
+    Shape(&'static Shape),
+    KeyHeader,
+    Url,
+    Scheme,
+    Name,
+}
+
+static ANCHORS: LazyLock<(AhoCorasick, Vec<Anchor>)> = LazyLock::new(|| {
+    let others = [("-----BEGIN ", Anchor::KeyHeader), ("://", Anchor::Url)];
+    let (literals, anchors): (Vec<_>, Vec<_>) = (SHAPES.iter().map(|shape| (shape.prefix, Anchor::Shape(shape))))
+        .chain(others)
+        .chain(["Bearer ", "Basic "].map(|word| (word, Anchor::Scheme)))
+        .chain(["pass", "pwd", "secret", "token", "key", "credential"].map(|word| (word, Anchor::Name)))
+        .unzip();
+    let finder = AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(literals);
+    (finder.expect("the anchors are a few short literals"), anchors)
+});
+
+/// The secrets in `text`, in order and without overlap. The path, if there is one, tells code from settings.
+pub fn find(path: Option<&str>, text: &str) -> Vec<Secret> {
+    let dialect = Dialect::of(path);
+    let (finder, anchors) = &*ANCHORS;
+    let mut found = Vec::new();
+    // How far each reader has read. It never reads that again, which keeps the pass linear.
+    let (mut shapes_read, mut names_read, mut keys_read) = (0, 0, 0);
+    for hit in finder.find_overlapping_iter(text) {
+        let whole = |kind, range: Range<usize>| Secret { kind, start: range.start, parts: vec![range] };
+        found.extend(match anchors[hit.pattern()] {
+            _ if hit.start() < keys_read => None,
+            Anchor::Shape(shape) if hit.start() >= shapes_read => shape.extent(text, hit.start()).and_then(|range| {
+                shapes_read = range.end;
+                shape.accepts(&text[range.clone()]).then(|| whole(Kind::Token, range))
+            }),
+            Anchor::Name if hit.start() >= names_read => {
+                let name = assignment::name_around(text, hit.range());
+                names_read = name.end;
+                assignment::value_of(text, name, dialect).map(|range| whole(Kind::Assignment, range))
+            }
+            Anchor::KeyHeader => shapes::private_key(text, hit.end())
+                .map(|parts| Secret { kind: Kind::PrivateKey, start: hit.start(), parts })
+                .inspect(|key| keys_read = key.end()),
+            Anchor::Url => shapes::url_password(text, hit.end()).map(|range| whole(Kind::UrlPassword, range)),
+            Anchor::Scheme => shapes::header_credential(text, hit.end()).map(|range| whole(Kind::Token, range)),
+            Anchor::Shape(_) | Anchor::Name => None,
+        });
+    }
+    without_overlap(found)
+}
+
+/// Where two readers claim the same bytes, the surer kind names the secret and all the bytes are hidden.
+fn without_overlap(mut found: Vec<Secret>) -> Vec<Secret> {
+    found.sort_by_key(|secret| (secret.start, secret.kind == Kind::Assignment));
+    found.dedup_by(|next, kept| {
+        let (end, overlaps) = (kept.end(), next.start < kept.end());
+        if overlaps {
+            for part in next.parts.iter().filter(|part| part.end > end) {
+                match kept.parts.last_mut() {
+                    Some(last) if part.start <= last.end => last.end = part.end,
+                    _ => kept.parts.push(part.clone()),
+                }
+            }
+            if kept.kind == Kind::Assignment {
+                kept.kind = next.kind;
+            }
+        }
+        overlaps
+    });
+    found
+}
+
+/// The end of the run of bytes from `start` that `allowed` accepts.
+pub(super) fn run_end(text: &str, start: usize, allowed: impl Fn(u8) -> bool) -> usize {
+    start + text.as_bytes()[start..].iter().take_while(|&&byte| allowed(byte)).count()
+}
+
+/// At most `limit` bytes of `text` from `start`.
+pub(super) fn window(text: &str, start: usize, limit: usize) -> &str {
+    &text[start..text.floor_char_boundary(start + limit)]
+}

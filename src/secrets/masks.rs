@@ -1,0 +1,169 @@
+//! Numbered masks, which stand for secrets in a prompt and turn back into them in an edit.
+//!
+//! A reply may be used by another process than the one that wrote its prompt. So a secret in a file is numbered by
+//! its place, which any process can work out, and which says nothing of its value.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use sha2::{Digest, Sha256};
+
+use super::assignment::secret_values;
+use super::detect::{find, run_end};
+
+const OPENING: &str = "[SECRET_";
+/// The numbers of secrets in files. Secrets met anywhere else are counted from 1.
+const PLACED: Range<u64> = 100_000..1_000_000;
+/// A shorter value turns up in ordinary text by chance.
+const SHORTEST_KNOWN: usize = 6;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0} stands for no secret in the files being edited, and a mask is never written to a file")]
+pub struct UnknownMask(pub String);
+
+/// The secrets that one task has met.
+#[derive(Default)]
+pub struct Masks(Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
+    learnt: BTreeSet<String>,
+    /// The mask of each value that was met.
+    masks: HashMap<String, String>,
+    /// What each mask in a file stands for. A provider's key in a log has no entry, so no reply can write it out.
+    originals: HashMap<String, String>,
+}
+
+impl Masks {
+    /// Hides `value`, which is known to be secret, from now on.
+    pub fn learn(&self, value: &str) {
+        let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_KNOWN);
+        self.known().learnt.extend(lines.map(str::to_owned));
+    }
+
+    /// Learns the secret-looking values of a file such as `.env`, so that a test that prints one is masked.
+    pub fn learn_secret_file(&self, text: &str) {
+        let detected = find(Some(".env"), text).into_iter().flat_map(|secret| secret.parts).map(|part| &text[part]);
+        detected.filter(|value| !is_word(value)).chain(secret_values(text)).for_each(|value| self.learn(value));
+    }
+
+    /// A whole file's text with its secrets masked. Lines and their endings stay where they are.
+    pub fn mask_file<'a>(&self, path: &str, text: &'a str) -> Cow<'a, str> {
+        let learnt = self.known().learnt.iter().cloned().collect();
+        let parts = secret_parts(Some(path), text, learnt);
+        let standing: HashSet<_> = masks_in(text).map(|mask| &text[mask]).collect();
+        let masks = masks_by_place(path, text, &parts, &standing);
+
+        let mut known = self.known();
+        known.originals.extend(standing.into_iter().map(|mask| (mask.to_owned(), mask.to_owned())));
+        for (part, mask) in parts.iter().zip(&masks) {
+            let value = &text[part.clone()];
+            known.originals.insert(mask.clone(), value.to_owned());
+            known.masks.insert(value.to_owned(), mask.clone());
+        }
+        replace(text, parts.into_iter().zip(masks))
+    }
+
+    /// Any other text, with the secrets that it shows and those met so far masked.
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut known = self.known();
+        let met = known.masks.keys().filter(|value| value.len() >= SHORTEST_KNOWN && !is_word(value));
+        let parts = secret_parts(None, text, met.chain(&known.learnt).cloned().collect());
+        let masked = parts.into_iter().map(|part| {
+            let next = format!("{OPENING}{}]", known.masks.len() + 1);
+            (part.clone(), known.masks.entry(text[part].to_owned()).or_insert(next).clone())
+        });
+        replace(text, masked)
+    }
+
+    /// `text` with each mask turned back into what it stands for in a file that `mask_file` has seen.
+    pub fn restore<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, UnknownMask> {
+        let known = self.known();
+        let originals = masks_in(text).map(|range| {
+            let mask = &text[range.clone()];
+            Ok((range, known.originals.get(mask).ok_or_else(|| UnknownMask(mask.to_owned()))?))
+        });
+        Ok(replace(text, originals.collect::<Result<Vec<_>, _>>()?))
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A password such as `postgres` is hidden where it is a password, but not wherever the word is used.
+fn is_word(value: &str) -> bool {
+    value.len() < 12 && value.chars().all(char::is_alphabetic)
+}
+
+/// Where masks stand in `text`, numbered or not.
+fn masks_in(text: &str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices("[SECRET").filter_map(|(start, _)| {
+        let digits = start + OPENING.len();
+        if text[start..].starts_with("[SECRET]") {
+            return Some(start..digits);
+        }
+        let end = text[start..].starts_with(OPENING).then(|| run_end(text, digits, |byte| byte.is_ascii_digit()))?;
+        (end > digits && text[end..].starts_with(']')).then_some(start..end + 1)
+    })
+}
+
+/// What is detected in `text` and where `values` occur, in order, joined where they overlap, and outside masks.
+fn secret_parts(path: Option<&str>, text: &str, values: Vec<String>) -> Vec<Range<usize>> {
+    let mut parts: Vec<_> = find(path, text).into_iter().flat_map(|secret| secret.parts).collect();
+    if !values.is_empty() {
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values);
+        parts.extend(finder.iter().flat_map(|finder| finder.find_iter(text)).map(|hit| hit.range()));
+    }
+    let masks: Vec<_> = masks_in(text).collect();
+    parts.retain(|part| {
+        masks.get(masks.partition_point(|mask| mask.end <= part.start)).is_none_or(|mask| mask.start >= part.end)
+    });
+    parts.sort_by_key(|part| part.start);
+    parts.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+        overlaps
+    });
+    parts
+}
+
+/// A mask for each part, from the path, the part's line without its secrets, and its ordinal among equal lines.
+fn masks_by_place(path: &str, text: &str, parts: &[Range<usize>], standing: &HashSet<&str>) -> Vec<String> {
+    let mut ordinals = HashMap::new();
+    let mut taken = HashSet::new();
+    let mut masks = Vec::new();
+    for on_line in parts.chunk_by(|a, b| !text[a.end..b.start].contains('\n')) {
+        let start = text[..on_line[0].start].rfind('\n').map_or(0, |newline| newline + 1);
+        let line = text[start..].lines().next().unwrap_or_default();
+        let bare =
+            replace(line, on_line.iter().map(|part| (part.start - start..(part.end - start).min(line.len()), "")));
+        let place = Sha256::new().chain_update(path).chain_update(bare.trim_start_matches('\u{feff}').trim());
+        let ordinal: &mut u64 = ordinals.entry(place.clone().finalize()).or_default();
+        for _ in on_line {
+            *ordinal += 1;
+            let digest = place.clone().chain_update(ordinal.to_le_bytes()).finalize();
+            let hash = digest.iter().take(7).fold(0, |hash, &byte| hash << 8 | u64::from(byte));
+            let mut number = PLACED.start + hash % (PLACED.end - PLACED.start);
+            // A taken number grows a digit, so the search ends however many secrets there are.
+            while standing.contains(&*format!("{OPENING}{number}]")) || !taken.insert(number) {
+                number = number.wrapping_mul(10).wrapping_add(*ordinal);
+            }
+            masks.push(format!("{OPENING}{number}]"));
+        }
+    }
+    masks
+}
+
+/// `text` with each range replaced. The ranges are in order and do not overlap.
+pub(super) fn replace(text: &str, changes: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>) -> Cow<'_, str> {
+    let (mut result, mut copied) = (String::new(), 0);
+    for (range, replacement) in changes {
+        result.extend([&text[copied..range.start], replacement.as_ref()]);
+        copied = range.end;
+    }
+    if copied == 0 { text.into() } else { (result + &text[copied..]).into() }
+}

@@ -1,0 +1,121 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const RANDOM: &str = concat!("q7Lm2Xv9", "Rt4Bn8Kp", "3Wz6Hd1F", "s5Gc0JyA", "e2Ui");
+
+fn key(line_ending: &str) -> String {
+    let label = concat!("RSA PRIVATE", " KEY-----");
+    [&format!("-----BEGIN {label}"), RANDOM, RANDOM, "Zm9v==", &format!("-----END {label}"), ""].join(line_ending)
+}
+
+#[test]
+fn files_of_secrets_are_known_by_name_but_their_samples_are_not() {
+    for path in [".env", "api/.env.local", "prod.env", ".ENV", "tls/server.key", "a/id_ed25519", ".aws/credentials"] {
+        assert!(is_secret_file(path), "{path}");
+    }
+    for path in [".env.example", "sample.env", "src/env.rs", "id_rsa.pub", "src/secrets/mod.rs", "credentials.py"] {
+        assert!(!is_secret_file(path), "{path}");
+    }
+}
+
+#[test]
+fn secrets_are_redacted_in_the_ways_that_they_are_written() {
+    for (template, value) in [
+        ("token ghp_@ leaked", RANDOM),
+        ("{\"api_key\": \"@\"}", RANDOM),
+        ("const API_TOKEN: &str = \"@\";", RANDOM),
+        ("Authorization: Bearer @", RANDOM),
+        ("export DB_PASSWORD=@", "hunter2!"),
+        ("os.getenv('DB_PASSWORD', '@')", "hunter2!"),
+        ("<password>@</password>", "hunter2!"),
+        ("Server=db;Password=@;", "hunter2!"),
+        ("app.secret_key = '@'", "correct-horse-battery"),
+    ] {
+        let redacted = redact(&template.replace('@', value)).into_owned();
+        assert!(!redacted.contains(value) && redacted.contains("[SECRET]"), "{redacted}");
+        assert_eq!(redact(&redacted), redacted);
+    }
+    assert_eq!(redact(concat!("postgres://app:", "p4@ss@db/x")), "postgres://app:[SECRET]@db/x");
+}
+
+#[test]
+fn ordinary_code_is_left_alone() {
+    for code in [
+        "{'input_token': 'NextToken'}",
+        "password = request.form['password']",
+        "login(password=password1, token=self.token)",
+        "PASSWORD_FIELD = 'user_password1'",
+        "CLIENT_SECRET = 'client_secret'",
+        "password: Option<String>,",
+        "secret_key = \"${SECRET_KEY}\"",
+        "url = f'postgres://{user}:{password}@{host}'",
+        "api_key = 'your-api-key-here'",
+        "class=\"sk-fading-circle-with-a-long-name\"",
+        "if pem.startswith('-----BEGIN PRIVATE KEY-----'): return load_private_key(pem)",
+    ] {
+        assert_eq!(redact(code), code);
+        assert_eq!(Masks::default().mask_file("a.py", code), code);
+    }
+}
+
+#[test]
+fn a_private_key_is_masked_line_by_line() {
+    for ending in ["\n", "\r\n", "\\n", "\\n\" +\n  \""] {
+        let (masks, text) = (Masks::default(), key(ending));
+        let masked = masks.mask_file("deploy.txt", &text);
+        assert_eq!(masked.matches("[SECRET_").count(), 3, "{masked}");
+        assert_eq!(masked.matches(ending).count(), 5);
+        assert_eq!(masks.restore(&masked).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_mask_depends_on_the_place_and_not_on_the_value_or_the_process() {
+    let line = |value: &str| format!("password = '{value}'\n");
+    let masked = Masks::default().mask_file("a.py", &line("hunter2!")).into_owned();
+    let other = Masks::default();
+    other.mask_file("b.py", &line("hunter3!"));
+    assert_eq!(other.mask_file("a.py", &format!("import os\n{}", line("hunter4!"))), format!("import os\n{masked}"));
+    assert_eq!(other.restore(&masked).unwrap(), line("hunter4!"));
+}
+
+#[test]
+fn learnt_values_are_masked_in_output_and_can_never_be_written_to_a_file() {
+    let masks = Masks::default();
+    masks.learn_secret_file("DEBUG=true\r\nHOST=localhost\r\nexport MAIL_PASS=\"tulip 42 river\"\r\n");
+    let masked = masks.mask("localhost said true to tulip 42 river");
+    assert_eq!(masked, "localhost said true to [SECRET_1]");
+    assert_eq!(masks.restore(&masked), Err(UnknownMask("[SECRET_1]".into())));
+}
+
+#[test]
+fn a_secret_seen_in_a_file_keeps_its_mask_in_a_log() {
+    let masks = Masks::default();
+    let masked = masks.mask_file("a.py", "password = 'hunter2!'");
+    assert_eq!(masks.mask("'hunter2!'"), masked.trim_start_matches("password = "));
+}
+
+#[test]
+fn text_that_only_looks_like_a_mask_survives() {
+    let (masks, text) = (Masks::default(), "assert shown == '[SECRET_7] [SECRET]'");
+    assert_eq!(masks.mask_file("a.py", text), text);
+    assert_eq!(masks.restore(text).unwrap(), text);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn masking_keeps_the_lines_and_restoring_gives_the_text_back(pieces in prop::collection::vec(prop::sample::select(vec![
+        "password", "API_KEY", "=", ": ", "\"", "'", "\n", "\r\n", " ", "é", "\\", "ghp_", "://u:", "@", "[SECRET_1]",
+        "hunter2!", "Bearer ", "-----BEGIN PRIVATE KEY-----", "-----END", RANDOM,
+    ]), 0..30)) {
+        let (masks, text) = (Masks::default(), pieces.concat());
+        let masked = masks.mask_file("settings.yml", &text);
+        prop_assert_eq!(masked.lines().count(), text.lines().count());
+        prop_assert_eq!(masks.restore(&masked).unwrap(), &*text);
+        prop_assert_eq!(redact(&text).lines().count(), text.lines().count());
+    }
+}
