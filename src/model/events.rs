@@ -1,0 +1,107 @@
+//! A streamed reply as a bounded series of JSON events.
+
+use reqwest::Response;
+use serde_json::Value;
+
+use super::fault::{Billed, Fault};
+use super::http::{Endpoint, root_cause};
+use crate::task::{Cause, Reason};
+use crate::text;
+
+const MAX_STREAM_MIB: usize = 64;
+
+/// How a body is divided into JSON events.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Framing {
+    ServerSent,
+    Lines,
+    /// From a server that was asked to stream and did not.
+    Whole,
+}
+
+pub struct Events<'a> {
+    endpoint: &'a Endpoint,
+    response: Response,
+    framing: Framing,
+    received: Vec<u8>,
+    /// How much of `received` has been handed out.
+    read: usize,
+    count: usize,
+}
+
+impl<'a> Events<'a> {
+    pub fn new(endpoint: &'a Endpoint, response: Response, framing: Framing) -> Self {
+        Self { endpoint, response, framing, received: Vec::new(), read: 0, count: 0 }
+    }
+
+    /// The next event, or `None` at the end of the stream. An event that reports an error is a fault.
+    pub async fn next(&mut self) -> Result<Option<Value>, Fault> {
+        let data = self.data().await?;
+        if matches!(data.trim(), "" | "[DONE]") {
+            return Ok(None);
+        }
+        let event: Value = serde_json::from_str(&data).map_err(|_| self.broken("a part of it was not JSON"))?;
+        if !event["error"].is_null() {
+            let reason = self.endpoint.explain(None, &event["error"]);
+            let fault = if reason.cause == Cause::ProviderDown { Fault::passing } else { Fault::lasting };
+            return Err(Fault { billed: self.billed(), ..fault(reason) });
+        }
+        self.count += 1;
+        Ok(Some(event))
+    }
+
+    /// The fault of a stream that ended without its provider's closing event.
+    pub fn unfinished(&self) -> Fault {
+        self.broken("the stream ended early")
+    }
+
+    fn broken(&self, why: &str) -> Fault {
+        let reason = Reason::new(Cause::ProviderDown, format!("the reply of {} broke off: {why}", self.endpoint.model))
+            .hint("try again later with `runner run`; if it always happens, check the provider's base URL");
+        Fault { billed: self.billed(), ..Fault::passing(reason) }
+    }
+
+    fn billed(&self) -> Billed {
+        if self.count == 0 { Billed::Nothing } else { Billed::Unknown }
+    }
+
+    /// The text of the next event, which is empty at the end.
+    async fn data(&mut self) -> Result<String, Fault> {
+        let mut data = String::new();
+        while let Some(line) = self.line().await? {
+            let (part, ends_event) = match self.framing {
+                Framing::ServerSent => (line.strip_prefix("data:").unwrap_or_default(), line.trim().is_empty()),
+                Framing::Lines => (line.as_str(), true),
+                Framing::Whole => (line.as_str(), false),
+            };
+            data.push_str(part.trim());
+            if ends_event && !data.is_empty() {
+                break;
+            }
+        }
+        Ok(data)
+    }
+
+    async fn line(&mut self) -> Result<Option<String>, Fault> {
+        let mut searched = self.read;
+        let end = loop {
+            if let Some(newline) = memchr::memchr(b'\n', &self.received[searched..]) {
+                break searched + newline + 1;
+            }
+            searched = self.received.len();
+            match self.response.chunk().await.map_err(|error| self.broken(&root_cause(error)))? {
+                Some(chunk) if searched + chunk.len() > MAX_STREAM_MIB << 20 => return Err(self.oversized()),
+                Some(chunk) => self.received.extend_from_slice(&chunk),
+                None => break searched,
+            }
+        };
+        let line = &self.received[std::mem::replace(&mut self.read, end)..end];
+        Ok((!line.is_empty()).then(|| text::decode(line).into_owned()))
+    }
+
+    fn oversized(&self) -> Fault {
+        let message = format!("the reply of {} is larger than {MAX_STREAM_MIB} MiB", self.endpoint.model);
+        let reason = Reason::new(Cause::ProviderError, message).hint("check that the server honours max_output");
+        Fault { billed: Billed::Unknown, ..Fault::lasting(reason) }
+    }
+}

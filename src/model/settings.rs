@@ -1,0 +1,98 @@
+//! The `[providers.NAME]` and `[models."PROVIDER/NAME"]` tables, built in or the user's.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+
+use serde::{Deserialize, Deserializer, de};
+
+use super::price::{LongPrompt, Price};
+
+/// A table in which every key is optional, so that one can be laid over another key by key.
+macro_rules! layered {
+    ($name:ident { $($(#[$meta:meta])* $field:ident: $type:ty,)* }) => {
+        #[derive(Debug, Clone, Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name { $($(#[$meta])* pub(super) $field: Option<$type>,)* }
+
+        impl $name {
+            pub(super) fn over(self, below: Self) -> Self {
+                Self { $($field: self.$field.or(below.$field),)* }
+            }
+        }
+    };
+}
+
+layered!(ProviderSettings {
+    format: Format,
+    base_url: String,
+    /// The variable that overrides `base_url`.
+    base_url_env: String,
+    /// The variable that holds the key.
+    key_env: String,
+    /// Used when no model is named and the key is set.
+    default_model: String,
+    /// For models that have no `window` of their own.
+    window: NonZeroUsize,
+    /// How long the server may stay silent.
+    timeout_seconds: NonZeroU32,
+    /// Anthropic's `anthropic-version` header.
+    api_version: String,
+    max_tokens_field: MaxTokensField,
+});
+
+layered!(ModelSettings {
+    window: NonZeroUsize,
+    max_output: NonZeroUsize,
+    small: bool,
+    /// How hard the model thinks, in its provider's words.
+    effort: String,
+    #[serde(deserialize_with = "dollars")]
+    input_price: f64,
+    #[serde(deserialize_with = "dollars")]
+    output_price: f64,
+    #[serde(deserialize_with = "dollars")]
+    cache_read_price: f64,
+    #[serde(deserialize_with = "dollars")]
+    cache_write_price: f64,
+    long_prompt: LongPrompt,
+});
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Anthropic,
+    #[default]
+    OpenAi,
+    Ollama,
+    Embedded,
+}
+
+/// OpenAI wants its newer name for the limit on a reply, which many compatible servers ignore.
+#[derive(Debug, Clone, Copy, Default, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum MaxTokensField {
+    #[default]
+    MaxTokens,
+    MaxCompletionTokens,
+}
+
+const CACHE_WRITE_FACTOR: f64 = 1.25;
+
+impl ModelSettings {
+    pub(super) fn price(&self) -> Option<Price> {
+        let input = self.input_price?;
+        Some(Price {
+            input,
+            output: self.output_price?,
+            cache_read: self.cache_read_price.unwrap_or(input),
+            cache_write: self.cache_write_price.unwrap_or(input * CACHE_WRITE_FACTOR),
+            long_prompt: self.long_prompt,
+        })
+    }
+}
+
+fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let price = f64::deserialize(deserializer)?;
+    let is_valid = price.is_finite() && price >= 0.0;
+    is_valid.then_some(Some(price)).ok_or_else(|| de::Error::custom("a price is 0 or more dollars a million tokens"))
+}
