@@ -1,0 +1,101 @@
+//! Holds the pieces that were chosen, masked, and never more of them than the budget allows.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::board::{Board, PieceId};
+use super::catalog::FileId;
+use super::outline::Lines;
+use super::pack::{self, Snippet};
+use crate::secrets::Masks;
+use crate::text;
+
+pub struct Basket<'a> {
+    board: &'a Board<'a>,
+    masks: &'a Masks,
+    masked: BTreeMap<FileId, Lines>,
+    /// Each piece with its reason, and its place in the order of choosing.
+    chosen: BTreeMap<PieceId, (usize, String)>,
+    /// In bytes of the rendered pack.
+    pub spent: usize,
+    pub limit: usize,
+}
+
+impl<'a> Basket<'a> {
+    pub fn new(board: &'a Board, masks: &'a Masks, limit: usize) -> Self {
+        Self { board, masks, masked: BTreeMap::new(), chosen: BTreeMap::new(), spent: 0, limit }
+    }
+
+    pub fn has(&self, piece: PieceId) -> bool {
+        self.chosen.contains_key(&piece)
+    }
+
+    pub fn has_file(&self, file: FileId) -> bool {
+        self.chosen.range((file, 0)..(file + 1, 0)).next().is_some()
+    }
+
+    /// Adds pieces of one file with the headings that they stand under: all of them, or none if they do not fit.
+    pub fn add(&mut self, file: FileId, pieces: impl IntoIterator<Item = usize>, why: &str) -> bool {
+        let source = &self.board.open[&file];
+        let mut new: Vec<_> = pieces.into_iter().filter(|&piece| !self.has((file, piece))).collect();
+        let asked = new.len();
+        let headings: std::collections::BTreeSet<_> = new.iter().flat_map(|&piece| source.headings(piece)).collect();
+        let sorted: std::collections::BTreeSet<_> = new.iter().copied().collect();
+        new.extend(headings.difference(&sorted).filter(|&&heading| !self.has((file, heading))));
+        let size =
+            |lines: &Lines| new.iter().map(|&piece| lines.slice(&source.pieces[piece].lines).len()).sum::<usize>();
+        // Judged on the plain text first, since masking a file is the costly part.
+        if asked == 0 || self.spent + size(&source.lines) > self.limit {
+            return asked == 0;
+        }
+
+        let is_shown = |piece: usize| self.has((file, piece)) || sorted.contains(&piece) || headings.contains(&piece);
+        let opened = new.iter().filter(|&&piece| piece > 0 && !is_shown(piece - 1)).count();
+        let closed = new.iter().filter(|&&piece| self.has((file, piece + 1))).count();
+        let (path, lines) = (&self.board.catalog.files[file].path, source.lines.count());
+        let frame = if self.has_file(file) { 0 } else { pack::frame_size(path, lines) };
+        let spent = self.spent + frame + size(self.masked(file)) + opened * pack::gap_size(lines)
+            - closed * pack::gap_size(lines);
+        if spent > self.limit {
+            return false;
+        }
+        self.spent = spent;
+        for (position, piece) in new.into_iter().enumerate() {
+            let why = if position < asked {
+                why.to_owned()
+            } else {
+                format!("heading of {}", self.board.label((file, piece)))
+            };
+            self.chosen.insert((file, piece), (self.chosen.len(), why));
+        }
+        true
+    }
+
+    /// A snippet for each run of pieces, in the order and with the reason of the first that was chosen.
+    pub fn snippets(mut self) -> Vec<Snippet> {
+        let chosen: Vec<_> = std::mem::take(&mut self.chosen).into_iter().collect();
+        let runs = chosen.chunk_by(|(a, _), (b, _)| *b == (a.0, a.1 + 1));
+        let snippets = runs.filter_map(|run| {
+            let (order, why) = run.iter().map(|(_, choice)| choice).min()?;
+            let (first, last) = (run.first()?.0, run.last()?.0);
+            Some((
+                *order,
+                self.snippet(first.0, self.board.piece(first).lines.start..self.board.piece(last).lines.end, why),
+            ))
+        });
+        snippets.collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    pub fn snippet(&mut self, file: FileId, lines: Range<usize>, why: &str) -> Snippet {
+        let (path, why) = (self.board.catalog.files[file].path.clone(), self.masks.mask(why).into_owned());
+        let masked = self.masked(file);
+        let text = masked.slice(&lines).to_owned();
+        let (first_line, last_line, file_lines) = (lines.start + 1, lines.end, masked.count());
+        Snippet { path, first_line, last_line, file_lines, why, tokens: text::tokens(&text), text }
+    }
+
+    fn masked(&mut self, file: FileId) -> &Lines {
+        let mask = || self.masks.mask_file(self.board.path(file), &self.board.open[&file].lines.text).into_owned();
+        self.masked.entry(file).or_insert_with(|| Lines::new(mask()))
+    }
+}

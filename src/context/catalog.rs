@@ -1,0 +1,177 @@
+//! The project's files, and the one pass that reads them all.
+
+use std::fs;
+use std::io::Read;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+
+use ignore::WalkState;
+use rustc_hash::FxHashMap;
+
+use super::definitions::{self, Definitions, NameKey};
+use super::kind::{self, Kind, Omission};
+use super::terms::{Counts, Terms};
+use crate::text;
+use crate::tools::{Project, ProjectPath, ToolError};
+
+const LARGEST_SEARCHED: u64 = 1 << 20;
+const LARGEST_NAMED: u64 = 16 << 20;
+
+/// An index into [`Catalog::files`].
+pub type FileId = usize;
+
+pub struct File {
+    pub path: ProjectPath,
+    pub kind: Kind,
+    pub omission: Option<Omission>,
+    /// Asked for, and so read even if it is of a sort that is left out.
+    pub is_named: bool,
+}
+
+impl File {
+    fn new(path: ProjectPath) -> Self {
+        let (kind, omission) = (Kind::of(path.as_str()), kind::omission_by_path(path.as_str()));
+        Self { path, kind, omission, is_named: false }
+    }
+
+    /// The path as an import spells it: no extension, and a folder for the file that stands for it.
+    pub fn module(&self) -> &str {
+        let path = self.path.as_str();
+        let extension = self.path.file_name().rsplit_once('.').map_or(0, |(_, extension)| extension.len() + 1);
+        let bare = &path[..path.len() - extension];
+        ["/__init__", "/index", "/mod"].iter().find_map(|entry| bare.strip_suffix(entry)).unwrap_or(bare)
+    }
+
+    pub fn module_name(&self) -> &str {
+        self.module().rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn folder(&self) -> &str {
+        self.path.as_str().rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    pub fn is_under(&self, path: &ProjectPath) -> bool {
+        let rest = self.path.as_str().strip_prefix(path.as_str());
+        path.as_str().is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// Lifts the rules that only keep noise out of a prompt.
+    pub fn name(&mut self) {
+        self.is_named = true;
+        self.omission.take_if(|omission| *omission != Omission::Secret);
+    }
+}
+
+pub struct Catalog<'a> {
+    project: &'a Project,
+    /// In the order of their paths.
+    pub files: Vec<File>,
+    by_module_name: FxHashMap<String, Vec<FileId>>,
+}
+
+/// What the pass over the files found.
+pub struct Survey {
+    /// For each file. Empty for one that was not read.
+    pub counts: Vec<Counts>,
+    pub definitions: Definitions,
+}
+
+impl<'a> Catalog<'a> {
+    /// Every file that is not ignored, and those in or under `given` even if they are. Links are not followed.
+    pub fn list(project: &'a Project, given: &[ProjectPath]) -> Result<Self, ToolError> {
+        fs::read_dir(project.root()).map_err(|error| ToolError::io(project.root().display(), error))?;
+        let (sender, found) = mpsc::channel();
+        // Resolved again, since a path may have become a link while its task was waiting.
+        let given: Vec<_> = given.iter().filter_map(|path| project.resolve(path.as_str()).ok()).collect();
+        for start in given.iter().chain([&ProjectPath::default()]) {
+            project.walk(start).build_parallel().run(|| {
+                Box::new(|entry| {
+                    let file = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+                    let path = file.and_then(|file| project.relative(file.path())).filter(|path| !path.is_internal());
+                    match path.map(|path| sender.send(File::new(path))) {
+                        Some(Err(_)) => WalkState::Quit,
+                        _ => WalkState::Continue,
+                    }
+                })
+            });
+        }
+        let mut files: Vec<File> = found.try_iter().collect();
+        files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        files.dedup_by(|a, b| a.path == b.path);
+        let mut by_module_name = FxHashMap::<_, Vec<_>>::default();
+        for (id, file) in files.iter_mut().enumerate() {
+            let is_in_named_vendor_folder =
+                |path: &ProjectPath| kind::vendor_folder(&format!("{path}/")).is_some() && file.is_under(path);
+            if given.iter().any(|path| *path == file.path || is_in_named_vendor_folder(path)) {
+                file.name();
+            }
+            by_module_name.entry(file.module_name().to_owned()).or_default().push(id);
+        }
+        Ok(Self { project, files, by_module_name })
+    }
+
+    pub fn find(&self, path: &str) -> Option<FileId> {
+        self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok()
+    }
+
+    pub fn with_module_name(&self, name: &str) -> impl Iterator<Item = FileId> + Clone + use<'_> {
+        self.by_module_name.get(name).into_iter().flatten().copied()
+    }
+
+    /// A file's text, with Unix line endings.
+    pub fn read(&self, id: FileId) -> Result<String, Omission> {
+        let mut bytes = Vec::new();
+        self.read_into(id, &mut bytes)?;
+        Ok(text::decode(&bytes).replace("\r\n", "\n"))
+    }
+
+    fn read_into(&self, id: FileId, bytes: &mut Vec<u8>) -> Result<(), Omission> {
+        let file = &self.files[id];
+        file.omission.map_or(Ok(()), Err)?;
+        let limit = if file.is_named { LARGEST_NAMED } else { LARGEST_SEARCHED };
+        bytes.clear();
+        let opened = fs::File::open(self.project.absolute(&file.path));
+        opened.and_then(|opened| opened.take(limit + 1).read_to_end(bytes)).map_err(|_| Omission::Unreadable)?;
+        match () {
+            _ if text::is_binary(bytes) => Err(Omission::Binary),
+            _ if bytes.len() as u64 > limit => Err(Omission::TooLarge),
+            _ => Ok(()),
+        }
+    }
+
+    /// Counts `terms` and notes definitions in each file that `include` accepts, and marks those that turn out to be
+    /// unfit for a prompt.
+    pub fn survey(&mut self, terms: &Terms, include: impl Fn(&File) -> bool + Sync) -> Survey {
+        let next = AtomicUsize::new(0);
+        // Not a parallel iterator, which would start a counter afresh for each of its many splits.
+        let shares = rayon::broadcast(|_| {
+            let (mut counter, mut bytes, mut defined) = (terms.counter(), Vec::new(), Vec::new());
+            let ids = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            let mut examine = |id: FileId| {
+                let file = &self.files[id];
+                self.read_into(id, &mut bytes)?;
+                let text = text::decode(&bytes);
+                kind::omission_by_text(&text).filter(|_| !file.is_named).map_or(Ok(()), Err)?;
+                if matches!(file.kind, Kind::Source | Kind::Test) {
+                    defined
+                        .extend(text.lines().filter_map(definitions::defined_by).map(|name| (NameKey::of(name), id)));
+                }
+                Ok(counter.count(&text))
+            };
+            let ids = ids.take_while(|&id| id < self.files.len()).filter(|&id| include(&self.files[id]));
+            let examined: Vec<_> = ids.map(|id| (id, examine(id))).collect();
+            (examined, defined)
+        });
+        let (mut counts, mut definitions) = (vec![Counts::default(); self.files.len()], Vec::new());
+        for (examined, defined) in shares {
+            definitions.extend(defined);
+            for (id, result) in examined {
+                match result {
+                    Ok(found) => counts[id] = found,
+                    Err(omission) => self.files[id].omission = Some(omission),
+                }
+            }
+        }
+        Survey { counts, definitions: Definitions::new(definitions) }
+    }
+}

@@ -1,0 +1,159 @@
+//! The signals, what each is worth, and how each explains itself.
+//!
+//! A score is a sum of strengths times weights, and is read as the logarithm of a chance.
+
+use super::kind::Kind;
+use super::outline::Role;
+use super::terms::{Field, Form};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Signal {
+    Shares(Field, Form),
+    /// The words of a file's name, or of a piece's, are in the task.
+    Called(Field),
+    /// The same for a file's folders, or a piece's class.
+    Within(Field),
+    Defines(Field),
+    /// A piece's class is named.
+    Member(Field),
+    /// Named with its class or module.
+    Qualified,
+    Path,
+    Module,
+    Frame,
+    InnermostFrame,
+    /// So many calls away from a failing test.
+    Exercised(u8),
+    /// So many calls away from what the task names.
+    Reached(u8),
+    UsedByLeader,
+    UsesLeader,
+    NextToLeader,
+    ImportedByLeader,
+    /// Named after a failing test's file.
+    FailingCounterpart,
+    /// Named after a test file that matches the task.
+    MatchingCounterpart,
+    Uncommitted,
+    RecentlyChanged,
+    SimilarCommit,
+    /// The scores of a file's pieces, taken together.
+    Pieces,
+    Size,
+    Is(Kind),
+    Plays(Role),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    File,
+    Piece,
+}
+
+impl Signal {
+    fn weight(self, level: Level) -> f32 {
+        let (file, piece) = match self {
+            Self::Shares(Field::Report, Form::Word) => (4.0, 2.5),
+            Self::Shares(Field::Title, Form::Word) => (2.0, 1.0),
+            Self::Shares(..) => (0.7, 0.5),
+            Self::Called(_) | Self::Defines(_) => (1.0, 1.0),
+            Self::Within(_) | Self::Member(_) => (0.5, 0.5),
+            Self::Path | Self::Module | Self::Qualified => (2.0, 1.0),
+            Self::Frame | Self::InnermostFrame => (1.5, 1.5),
+            Self::Exercised(_) | Self::FailingCounterpart => (2.0, 2.0),
+            Self::Pieces | Self::Size => (0.4, 0.4),
+            Self::Is(Kind::Test) => (-6.0, -6.0),
+            Self::Is(Kind::Source) | Self::Plays(_) => (0.0, 0.0),
+            Self::Is(_) => (-4.0, 0.0),
+            _ => (0.5, 0.5),
+        };
+        if level == Level::File { file } else { piece }
+    }
+
+    fn reason(self, subject: &str) -> Option<String> {
+        let source = |field| match field {
+            Field::Title | Field::Report => "the task",
+            Field::TestOutput => "the test output",
+            Field::TestCode => "the failing test",
+        };
+        Some(match self {
+            Self::Shares(field, Form::Quote) => format!("holds \"{subject}\" from {}", source(field)),
+            Self::Shares(field, _) => format!("shares words with {} ({subject})", source(field)),
+            Self::Called(field) | Self::Within(field) => format!("{subject} matches words of {}", source(field)),
+            Self::Defines(field) => format!("defines {subject}, named in {}", source(field)),
+            Self::Member(field) => format!("part of {subject}, named in {}", source(field)),
+            Self::Qualified | Self::Path | Self::Module => format!("named as {subject}"),
+            Self::Frame | Self::InnermostFrame => format!("in a stack trace ({subject})"),
+            Self::Exercised(1) => "used by the failing test".to_owned(),
+            Self::Exercised(_) => format!("reached from the failing test through {subject}"),
+            Self::Reached(_) | Self::UsedByLeader => format!("used by {subject}"),
+            Self::UsesLeader => format!("uses {subject}"),
+            Self::NextToLeader => format!("next to {subject}"),
+            Self::ImportedByLeader => format!("imported by {subject}"),
+            Self::FailingCounterpart | Self::MatchingCounterpart => format!("tested by {subject}"),
+            Self::Uncommitted => "has uncommitted changes".to_owned(),
+            Self::RecentlyChanged => "changed recently".to_owned(),
+            Self::SimilarCommit => format!("changed by a similar commit ({subject})"),
+            Self::Pieces | Self::Size | Self::Is(_) | Self::Plays(_) => return None,
+        })
+    }
+}
+
+/// The signals that fired for one file or one piece.
+#[derive(Debug, Clone, Default)]
+pub struct Evidence(pub Vec<Finding>);
+
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub signal: Signal,
+    /// The sum of what was added.
+    pub amount: f32,
+    /// What the largest addition was about, and its size.
+    subject: (Box<str>, f32),
+}
+
+impl Finding {
+    /// More of the same evidence counts for less and less.
+    pub fn strength(&self) -> f32 {
+        match self.signal {
+            Signal::Shares(_, Form::Word) | Signal::Pieces | Signal::Size | Signal::Is(_) | Signal::Plays(_) => {
+                self.amount
+            }
+            _ => (self.amount * 4.0).ln_1p() / 5f32.ln(),
+        }
+    }
+}
+
+impl Evidence {
+    pub fn add(&mut self, signal: Signal, amount: f32, subject: &str) {
+        match self.0.iter_mut().find(|finding| finding.signal == signal) {
+            _ if amount == 0.0 => {}
+            None => self.0.push(Finding { signal, amount, subject: (subject.into(), amount) }),
+            Some(finding) => {
+                finding.amount += amount;
+                if amount > finding.subject.1 {
+                    finding.subject = (subject.into(), amount);
+                }
+            }
+        }
+    }
+
+    pub fn score(&self, level: Level) -> f32 {
+        self.0.iter().map(|finding| finding.strength() * finding.signal.weight(level)).sum()
+    }
+
+    /// The two reasons that count most, or nothing where no signal points here.
+    pub fn why(&self, level: Level) -> Option<String> {
+        // Nearly everything shares some words, so a reason of another sort tells more.
+        let telling = |finding: &Finding| {
+            let is_common = matches!(finding.signal, Signal::Shares(_, form) if form != Form::Quote);
+            finding.strength() * finding.signal.weight(level) * if is_common { 0.2 } else { 1.0 }
+        };
+        let mut findings: Vec<_> = self.0.iter().filter(|finding| telling(finding) > 0.0).collect();
+        findings.sort_by(|a, b| telling(b).total_cmp(&telling(a)));
+        findings.dedup_by_key(|finding| std::mem::discriminant(&finding.signal));
+        let reasons: Vec<_> =
+            findings.iter().filter_map(|found| found.signal.reason(&found.subject.0)).take(2).collect();
+        (!reasons.is_empty()).then(|| reasons.join("; "))
+    }
+}

@@ -1,0 +1,222 @@
+//! Cuts a file into pieces that together hold every line: by syntax where the language is known, else by lines.
+
+use std::ops::{Range, RangeInclusive};
+
+use tree_sitter::Node;
+
+use super::definitions;
+use super::shape::{Definition, Shape};
+use crate::syntax::Language;
+
+/// In bytes. A longer function is cut into parts.
+pub const LONGEST_PIECE: usize = 7000;
+/// In bytes: the size that text outside functions is cut to.
+const PASSAGE: usize = 1200;
+const DEEPEST: usize = 8;
+const LARGEST_PARSED: usize = 1 << 20;
+const NEARBY_LINES: usize = 15;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Imports,
+    /// The opening lines of a class, or of anything else whose inside is cut further.
+    Heading,
+    Function,
+    /// Any other lines.
+    Passage,
+}
+
+#[derive(Debug, Clone)]
+pub struct Piece {
+    /// Counted from 0.
+    pub lines: Range<usize>,
+    pub role: Role,
+    /// What it defines or is a part of. A test's title counts as a name.
+    pub name: String,
+    /// The index of the heading that it stands under.
+    pub heading: Option<usize>,
+    /// The lines of the whole function that it is or is a part of, without the comments and attributes above it.
+    pub function: Option<Range<usize>>,
+    /// Whether it is marked as a test or stands in a module that is, as Rust's unit tests are.
+    pub is_inline_test: bool,
+}
+
+/// A text whose lines can be sliced.
+pub struct Lines {
+    pub text: String,
+    /// Where each line starts, and where the text ends.
+    starts: Vec<usize>,
+}
+
+impl Lines {
+    pub fn new(text: String) -> Self {
+        let ends = text.split_inclusive('\n').scan(0, |end, line| {
+            *end += line.len();
+            Some(*end)
+        });
+        Self { starts: std::iter::once(0).chain(ends).collect(), text }
+    }
+
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn slice(&self, lines: &Range<usize>) -> &str {
+        let start = |line: usize| self.starts[line.min(self.count())];
+        &self.text[start(lines.start)..start(lines.end)]
+    }
+
+    fn line(&self, line: usize) -> &str {
+        self.slice(&(line..line + 1))
+    }
+}
+
+/// The function around a line, or nearby lines where there is none. Lines count from 1.
+pub fn enclosing(path: &str, source: &str, line: usize) -> RangeInclusive<usize> {
+    let lines = Lines::new(source.to_owned());
+    let last = lines.count().max(1);
+    let line = line.clamp(1, last);
+    let piece = cut(path, &lines, LONGEST_PIECE).into_iter().find(|piece| piece.lines.contains(&(line - 1)));
+    match piece.and_then(|piece| piece.function).filter(|function| function.contains(&(line - 1))) {
+        Some(function) => function.start + 1..=function.end,
+        None => line.saturating_sub(NEARBY_LINES).max(1)..=(line + NEARBY_LINES).min(last),
+    }
+}
+
+/// The pieces of a file, in order. Only a single line can make one much longer than `longest` bytes.
+pub fn cut(path: &str, lines: &Lines, longest: usize) -> Vec<Piece> {
+    let mut cutter = Cutter { lines, longest, pieces: Vec::new(), done: 0 };
+    let language = Language::of(path).filter(|_| lines.text.len() <= LARGEST_PARSED);
+    if let Some(tree) = language.and_then(|language| language.parse(&lines.text)) {
+        cutter.children(tree.root_node(), None, 0);
+    }
+    cutter.passages(lines.count(), None);
+    cutter.pieces
+}
+
+struct Cutter<'a> {
+    lines: &'a Lines,
+    longest: usize,
+    pieces: Vec<Piece>,
+    /// The first line that is in no piece yet.
+    done: usize,
+}
+
+impl Cutter<'_> {
+    fn children(&mut self, parent: Node, heading: Option<usize>, depth: usize) {
+        // Where the comments and attributes directly above the next node start and end.
+        let mut preface: Option<Range<usize>> = None;
+        for node in parent.named_children(&mut parent.walk()) {
+            let lines = lines_of(node);
+            let start =
+                preface.take().filter(|above| above.end >= lines.start).map_or(lines.start, |above| above.start);
+            if lines.start < self.done {
+                continue;
+            }
+            match Shape::of(node, &self.lines.text) {
+                Shape::Preface => preface = Some(start..lines.end),
+                Shape::Import if heading.is_none() => {
+                    self.passages(start, heading);
+                    self.imports(lines.end);
+                }
+                Shape::Definition(definition) => {
+                    self.passages(start, heading);
+                    self.definition(&definition, lines.end, heading, depth);
+                }
+                Shape::Import | Shape::Other => {}
+            }
+        }
+    }
+
+    fn imports(&mut self, end: usize) {
+        match self.pieces.last_mut() {
+            Some(last) if last.role == Role::Imports && self.lines.slice(&last.lines).len() < PASSAGE => {
+                (last.lines.end, self.done) = (end, end);
+            }
+            _ => self.push(end, Role::Imports, "", None),
+        }
+    }
+
+    fn definition(&mut self, definition: &Definition, end: usize, heading: Option<usize>, depth: usize) {
+        let own = lines_of(definition.node);
+        let size = self.lines.slice(&(self.done..end)).len();
+        let above = self.lines.slice(&(self.done..own.start));
+        let is_marked = above.lines().any(|line| line.trim_start().starts_with("#[") && is_test_attribute(line));
+        let is_whole = size <= if definition.is_function { self.longest } else { 0 } || own.len() == 1;
+        let body = definition.body;
+        let first_inside = body.named_child(0).map_or(end, |first| first.start_position().row).max(own.start + 1);
+        let role = if definition.is_function { Role::Function } else { Role::Passage };
+        let index = self.pieces.len();
+        match is_whole {
+            true => self.push(end, role, definition.name, heading),
+            false => self.push(first_inside.min(end), Role::Heading, definition.name, heading),
+        }
+        let Some(piece) = self.pieces.get_mut(index) else { return };
+        piece.is_inline_test |= is_marked;
+        if definition.is_function {
+            piece.function = Some(own);
+        }
+        if !is_whole {
+            if depth < DEEPEST {
+                self.children(body, Some(index), depth + 1);
+            }
+            self.passages(end, Some(index));
+        }
+    }
+
+    /// Cuts the lines before `end` by size, at a blank line where there is one.
+    fn passages(&mut self, end: usize, heading: Option<usize>) {
+        let size = PASSAGE.min(self.longest / 2);
+        while self.done < end {
+            let rest = self.lines.slice(&(self.done..end));
+            // Blank lines and closing brackets are no piece of their own.
+            if let Some(last) =
+                self.pieces.last_mut().filter(|_| !rest.contains(char::is_alphanumeric) && rest.len() < size)
+            {
+                (last.lines.end, self.done) = (end, end);
+                return;
+            }
+            let is_break = |&line: &usize| {
+                let length = self.lines.slice(&(self.done..line)).len();
+                length > 2 * size || length > size && self.lines.line(line - 1).trim().is_empty()
+            };
+            let stop = (self.done + 1..end).find(is_break).unwrap_or(end);
+            let name = match heading {
+                Some(heading) => self.pieces[heading].name.clone(),
+                None => (self.done..stop)
+                    .find_map(|line| definitions::defined_by(self.lines.line(line)))
+                    .unwrap_or_default()
+                    .to_owned(),
+            };
+            self.push(stop, Role::Passage, &name, heading);
+        }
+    }
+
+    fn push(&mut self, end: usize, role: Role, name: &str, heading: Option<usize>) {
+        let end = end.min(self.lines.count());
+        if end <= self.done {
+            return;
+        }
+        let outer = heading.map(|heading| &self.pieces[heading]);
+        let function = outer.and_then(|outer| outer.function.clone());
+        let is_inline_test = outer.is_some_and(|outer| outer.is_inline_test);
+        self.pieces.push(Piece {
+            lines: self.done..end,
+            role,
+            name: name.to_owned(),
+            heading,
+            function,
+            is_inline_test,
+        });
+        self.done = end;
+    }
+}
+
+fn is_test_attribute(line: &str) -> bool {
+    line.contains("test]") || line.contains("::test(") || line.contains("cfg(test)") || line.contains("cfg(all(test")
+}
+
+fn lines_of(node: Node) -> Range<usize> {
+    let (start, end) = (node.start_position(), node.end_position());
+    start.row..(end.row + usize::from(end.column > 0)).max(start.row + 1)
+}

@@ -1,0 +1,86 @@
+//! The code that was chosen for a prompt, why, and what was not.
+
+use serde::{Deserialize, Serialize};
+
+use super::kind::Omission;
+use crate::tools::ProjectPath;
+
+/// Each list is best first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pack {
+    pub files: Vec<RankedFile>,
+    pub snippets: Vec<Snippet>,
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RankedFile {
+    pub path: ProjectPath,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snippet {
+    pub path: ProjectPath,
+    pub first_line: usize,
+    pub last_line: usize,
+    /// The length of the whole file.
+    pub file_lines: usize,
+    pub why: String,
+    pub tokens: usize,
+    /// Masked, with Unix line endings.
+    #[serde(skip)]
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub path: ProjectPath,
+    pub reason: Omission,
+}
+
+impl Pack {
+    /// The code for a prompt: by file, in line order and verbatim, with each gap marked.
+    pub fn render(&self) -> String {
+        let mut ordered: Vec<_> = self.snippets.iter().collect();
+        ordered.sort_by_cached_key(|snippet| {
+            (self.files.iter().position(|file| file.path == snippet.path), &snippet.path, snippet.first_line)
+        });
+        let mut code = String::new();
+        for snippets in ordered.chunk_by(|a, b| a.path == b.path) {
+            code += &opening(&snippets[0].path);
+            let mut next = 1;
+            for snippet in snippets {
+                code += &gap(next, snippet.first_line - 1);
+                code += &snippet.text;
+                if !code.ends_with('\n') {
+                    code.push('\n');
+                }
+                next = snippet.last_line + 1;
+            }
+            code += &gap(next, snippets[0].file_lines);
+            code += CLOSING;
+        }
+        code
+    }
+}
+
+const CLOSING: &str = "</file>\n";
+
+fn opening(path: &ProjectPath) -> String {
+    format!("<file path=\"{}\">\n", path.as_str().replace(char::is_control, "\u{fffd}"))
+}
+
+fn gap(first: usize, last: usize) -> String {
+    if first > last { String::new() } else { format!("[… lines {first}-{last} not shown …]\n") }
+}
+
+/// The most bytes that marking one gap takes in a file of so many lines.
+pub fn gap_size(file_lines: usize) -> usize {
+    gap(file_lines, file_lines).len()
+}
+
+/// The most bytes that a file takes apart from its snippets and the gaps before them.
+pub fn frame_size(path: &ProjectPath, file_lines: usize) -> usize {
+    opening(path).len() + 1 + gap_size(file_lines) + CLOSING.len()
+}

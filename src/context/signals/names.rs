@@ -1,0 +1,97 @@
+//! Identifiers in the task, resolved to their definitions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::context::board::{Board, PieceId};
+use crate::context::evidence::Signal;
+use crate::context::kind::Kind;
+use crate::context::terms::{Bm25, Field};
+use crate::context::words;
+
+/// What a word of a sentence is worth as a name, against one that is written as code.
+const PLAIN_WORD: f32 = 0.25;
+
+pub struct Names<'a> {
+    /// How surely each name is meant as one, in each field.
+    strengths: BTreeMap<&'a str, [f32; Field::ALL.len()]>,
+    /// Each owner with its member.
+    qualified: BTreeSet<(&'a str, &'a str)>,
+}
+
+impl<'a> Names<'a> {
+    pub fn of(texts: &[(Field, &'a str)], bm25: &Bm25) -> Self {
+        let mut names = Self { strengths: BTreeMap::new(), qualified: BTreeSet::new() };
+        for &(field, text) in texts {
+            for mention in words::mentions(text).filter(|mention| mention.name.len() > 1) {
+                let strength = &mut names.strengths.entry(mention.name).or_default()[field as usize];
+                let style = if mention.is_code { 1.0 } else { PLAIN_WORD };
+                *strength = strength.max(style * bm25.rarity_of_name(mention.name));
+                names.qualified.extend(mention.owner.map(|owner| (owner, mention.name)));
+            }
+        }
+        names
+    }
+
+    pub fn weigh_files(&self, board: &mut Board) {
+        for (name, strengths) in &self.strengths {
+            let rivals = rivals(board, name);
+            for file in board.definitions.files(name) {
+                for (field, strength) in Field::ALL.into_iter().zip(strengths) {
+                    board.evidence[file].add(Signal::Defines(field), strength / rivals, name);
+                }
+            }
+        }
+        for (owner, name) in &self.qualified {
+            let owners: BTreeSet<_> =
+                board.definitions.files(owner).chain(board.catalog.with_module_name(owner)).collect();
+            let files: Vec<_> = board.definitions.files(name).filter(|file| owners.contains(file)).collect();
+            for &file in &files {
+                board.evidence[file].add(Signal::Qualified, 1.0 / files.len() as f32, &format!("{owner}.{name}"));
+            }
+        }
+    }
+
+    /// The open pieces that the description names, each with how surely it is meant.
+    pub fn named(&self, board: &Board) -> Vec<(PieceId, f32)> {
+        let named = board.pieces().filter(|&id| !board.is_test(id)).filter_map(|id| {
+            let name = board.piece(id).name.as_str();
+            let strengths = self.strengths.get(name)?;
+            Some((id, (strengths[Field::Title as usize] + strengths[Field::Report as usize]) / rivals(board, name)))
+        });
+        named.collect()
+    }
+
+    pub fn weigh_pieces(&self, board: &mut Board) {
+        for (&file, source) in &mut board.open {
+            let mut namesakes = BTreeMap::<&str, f32>::new();
+            source.pieces.iter().for_each(|piece| *namesakes.entry(&piece.name).or_default() += 1.0);
+            let mut findings = Vec::new();
+            for (index, piece) in source.pieces.iter().enumerate() {
+                let (name, owner) = (piece.name.as_str(), source.owner(index));
+                for field in Field::ALL {
+                    let strength = |name| self.strengths.get(name).map_or(0.0, |strengths| strengths[field as usize]);
+                    findings.push((
+                        index,
+                        Signal::Defines(field),
+                        strength(name) / namesakes[name].sqrt(),
+                        name.to_owned(),
+                    ));
+                    findings
+                        .extend(owner.map(|owner| (index, Signal::Member(field), strength(owner), owner.to_owned())));
+                }
+                let owner = owner.unwrap_or(board.catalog.files[file].module_name());
+                if self.qualified.contains(&(owner, name)) {
+                    findings.push((index, Signal::Qualified, 1.0, format!("{owner}.{name}")));
+                }
+            }
+            for (index, signal, amount, subject) in findings {
+                source.evidence[index].add(signal, amount, &subject);
+            }
+        }
+    }
+}
+
+/// How many source files define a name.
+fn rivals(board: &Board, name: &str) -> f32 {
+    board.definitions.files(name).filter(|&file| board.catalog.files[file].kind == Kind::Source).count().max(1) as f32
+}

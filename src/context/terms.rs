@@ -1,0 +1,229 @@
+//! What a task's text is made of, counted in other texts and scored with BM25.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::words;
+
+/// Where in a task a text stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Field {
+    Title,
+    /// The whole description, and the log.
+    Report,
+    TestOutput,
+    /// The names and the code of the failing tests.
+    TestCode,
+}
+
+impl Field {
+    pub const ALL: [Self; 4] = [Self::Title, Self::Report, Self::TestOutput, Self::TestCode];
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// The stem of a word.
+    Word,
+    /// Two words in a row, however they are joined: "header rows" is found in `header_row`.
+    Pair,
+    /// An identifier, letter for letter.
+    Name,
+    /// Three identifiers in a row, which is how error messages and pasted code are found.
+    Quote,
+}
+
+impl Form {
+    pub const ALL: [Self; 4] = [Self::Word, Self::Pair, Self::Name, Self::Quote];
+}
+
+type TermId = u32;
+
+pub struct Term {
+    pub form: Form,
+    /// As the task first wrote it.
+    pub text: String,
+    /// How much it counts in each field.
+    weights: [f32; Field::ALL.len()],
+}
+
+#[derive(Default)]
+pub struct Terms {
+    all: Vec<Term>,
+    words: FxHashMap<String, TermId>,
+    pairs: FxHashMap<[TermId; 2], TermId>,
+    names: FxHashMap<String, TermId>,
+    quotes: FxHashMap<[TermId; 3], TermId>,
+}
+
+impl Terms {
+    pub fn of<'a>(texts: impl IntoIterator<Item = (Field, &'a str)>) -> Self {
+        let mut terms = Self::default();
+        for (field, text) in texts {
+            text.lines().for_each(|line| terms.add_line(field, line));
+        }
+        // A word said ten times is not ten times the clue.
+        for weight in terms.all.iter_mut().flat_map(|term| &mut term.weights) {
+            *weight = *weight * 3.0 / (*weight + 2.0);
+        }
+        terms
+    }
+
+    fn add_line(&mut self, field: Field, line: &str) {
+        let mut note = |id: &mut TermId, form, text: &str| {
+            if *id == TermId::MAX {
+                *id = self.all.len() as TermId;
+                self.all.push(Term { form, text: text.to_owned(), weights: Default::default() });
+            }
+            self.all[*id as usize].weights[field as usize] += 1.0;
+            *id
+        };
+        let (mut names, mut last_word) = (Vec::new(), None);
+        for (start, name) in words::identifiers(line) {
+            names.push((start, note(self.names.entry(name.to_owned()).or_insert(TermId::MAX), Form::Name, name)));
+            if let [.., (first, a), (_, b), (_, c)] = names[..] {
+                let text = &line[first..start + name.len()];
+                note(self.quotes.entry([a, b, c]).or_insert(TermId::MAX), Form::Quote, text);
+            }
+            for (word, stem) in words::parts(name).filter_map(|word| Some((word, words::stem(word)?))) {
+                let id = note(self.words.entry(stem).or_insert(TermId::MAX), Form::Word, word);
+                let Some((last_id, last)) = last_word.replace((id, word)) else { continue };
+                note(self.pairs.entry([last_id, id]).or_insert(TermId::MAX), Form::Pair, &format!("{last} {word}"));
+                // Names of files and modules often run their words together.
+                let joined = format!("{last}{word}");
+                if let Some(stem) = words::stem(&joined) {
+                    note(self.words.entry(stem).or_insert(TermId::MAX), Form::Word, &joined);
+                }
+            }
+        }
+    }
+
+    pub fn counter(&self) -> Counter<'_> {
+        Counter { terms: self, seen: FxHashMap::default(), words: Vec::new(), tally: vec![0; self.all.len()] }
+    }
+
+    /// How much the word with this stem counts in a field.
+    pub fn weight_of(&self, stem: &str, field: Field) -> f32 {
+        self.words.get(stem).map_or(0.0, |&id| self.all[id as usize].weights[field as usize])
+    }
+}
+
+/// How often each term stands in one text.
+#[derive(Debug, Clone, Default)]
+pub struct Counts {
+    terms: Vec<(TermId, u32)>,
+    /// In identifiers.
+    pub length: usize,
+}
+
+/// Counts terms. It splits and stems each distinct identifier once, so one counter should serve many texts.
+pub struct Counter<'a> {
+    terms: &'a Terms,
+    /// An identifier as a name, and the place of its words in `words`.
+    seen: FxHashMap<Box<str>, (Option<TermId>, Range<u32>)>,
+    words: Vec<Option<TermId>>,
+    tally: Vec<u32>,
+}
+
+impl Counter<'_> {
+    const MOST_REMEMBERED: usize = 100_000;
+
+    pub fn count(&mut self, text: &str) -> Counts {
+        if self.seen.len() > Self::MOST_REMEMBERED {
+            self.seen.clear();
+            self.words.clear();
+        }
+        let Self { terms, seen, words, tally } = self;
+        let (mut found, mut length) = (Vec::new(), 0);
+        let mut note = |id: Option<TermId>| {
+            let Some(id) = id else { return };
+            if tally[id as usize] == 0 {
+                found.push(id);
+            }
+            tally[id as usize] += 1;
+        };
+        let (mut names, mut last_word) = ([None; 3], None);
+        for (_, identifier) in words::identifiers(text) {
+            let (name, place) = seen.get(identifier).cloned().unwrap_or_else(|| {
+                let start = words.len() as u32;
+                words.extend(words::stems(identifier).map(|stem| terms.words.get(&stem).copied()));
+                let entry = (terms.names.get(identifier).copied(), start..words.len() as u32);
+                seen.insert(identifier.into(), entry.clone());
+                entry
+            });
+            length += 1;
+            note(name);
+            names = [names[1], names[2], name];
+            if let [Some(a), Some(b), Some(c)] = names {
+                note(terms.quotes.get(&[a, b, c]).copied());
+            }
+            for &word in &words[place.start as usize..place.end as usize] {
+                note(word);
+                if let (Some(a), Some(b)) = (std::mem::replace(&mut last_word, word), word) {
+                    note(terms.pairs.get(&[a, b]).copied());
+                }
+            }
+        }
+        Counts { terms: found.into_iter().map(|id| (id, std::mem::take(&mut tally[id as usize]))).collect(), length }
+    }
+}
+
+/// A text's score for the terms of one form in one field, and the term that gave the most.
+#[derive(Clone, Copy, Default)]
+pub struct Match<'a> {
+    pub score: f32,
+    pub best: Option<&'a Term>,
+    best_score: f32,
+}
+
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
+
+/// Scores texts against each other: a term counts for more the fewer of them have it.
+pub struct Bm25<'a> {
+    terms: &'a Terms,
+    rarity: Vec<f32>,
+    mean_length: f32,
+}
+
+impl<'a> Bm25<'a> {
+    pub fn new<'c>(terms: &'a Terms, texts: impl Iterator<Item = &'c Counts>) -> Self {
+        let (mut holders, mut number, mut length) = (vec![0; terms.all.len()], 0, 0);
+        for counts in texts.filter(|counts| counts.length > 0) {
+            (number, length) = (number + 1, length + counts.length);
+            counts.terms.iter().for_each(|&(id, _)| holders[id as usize] += 1);
+        }
+        let rarity = holders.into_iter().map(|holders| rarity(holders, number)).collect();
+        Self { terms, rarity, mean_length: length as f32 / number.max(1) as f32 }
+    }
+
+    /// Indexed by field, then by form.
+    pub fn score(&self, counts: &Counts) -> [[Match<'a>; Form::ALL.len()]; Field::ALL.len()] {
+        let damping = K1 * (1.0 - B + B * counts.length as f32 / self.mean_length);
+        let mut matches = [[Match::default(); Form::ALL.len()]; Field::ALL.len()];
+        for &(id, count) in &counts.terms {
+            let term = &self.terms.all[id as usize];
+            let damping = if term.form == Form::Quote { 0.0 } else { damping };
+            let worth = self.rarity[id as usize] * count as f32 / (count as f32 + damping);
+            let worth = if term.form == Form::Quote { worth.powi(3) } else { worth };
+            for (field, weight) in matches.iter_mut().zip(term.weights) {
+                let found = &mut field[term.form as usize];
+                found.score += weight * worth;
+                if weight * worth > found.best_score {
+                    (found.best, found.best_score) = (Some(term), weight * worth);
+                }
+            }
+        }
+        matches
+    }
+
+    pub fn rarity_of_name(&self, name: &str) -> f32 {
+        self.terms.names.get(name).map_or(1.0, |&id| self.rarity[id as usize])
+    }
+}
+
+/// Inverse document frequency, scaled to be 1 for what only one of `all` has, whatever the size of the project.
+pub fn rarity(holders: usize, all: usize) -> f32 {
+    let idf = |holders: usize| ((all as f32 + 1.0) / (holders.max(1) as f32 - 0.5 + 1.0)).ln();
+    if all < 2 { 1.0 } else { idf(holders) / idf(1) }
+}

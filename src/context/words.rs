@@ -1,0 +1,111 @@
+//! Text as identifiers, and identifiers as the stems of the words in them.
+
+/// Each run of letters, digits and underscores, with its offset.
+pub fn identifiers(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end + run(&text[end..], false);
+        end = start + run(&text[start..], true);
+        (start < end).then(|| (start, &text[start..end]))
+    })
+}
+
+/// The identifier that `text` starts with, which may be empty, and the rest.
+pub fn leading(text: &str) -> (&str, &str) {
+    text.split_at(run(text, true))
+}
+
+/// How many bytes at the start of `text` are inside an identifier, or outside one. Every byte of the project
+/// passes through here, hence the table.
+#[inline(always)]
+fn run(text: &str, inside: bool) -> usize {
+    const CLASS: [u8; 256] = {
+        let (mut table, mut byte) = ([2; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = (byte.is_ascii_alphanumeric() || byte == b'_') as u8;
+            byte += 1;
+        }
+        table
+    };
+    let Some(stop) = text.bytes().position(|byte| CLASS[byte as usize] != inside as u8) else { return text.len() };
+    if text.as_bytes()[stop].is_ascii() {
+        return stop;
+    }
+    text[stop..].find(|c: char| (c.is_alphanumeric() || c == '_') != inside).map_or(text.len(), |more| stop + more)
+}
+
+/// The words of an identifier: `parseHTTPHeader_v2` has `parse`, `HTTP`, `Header` and `v`.
+pub fn parts(identifier: &str) -> impl Iterator<Item = &str> {
+    let mut rest = identifier;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start_matches(|c: char| !c.is_alphabetic());
+        let capitals = rest.bytes().take_while(u8::is_ascii_uppercase).count();
+        let small = rest[capitals..].find(|c: char| !c.is_alphabetic() || c.is_ascii_uppercase());
+        let end = small.map_or(rest.len(), |small| capitals + small);
+        let starts_next_word = capitals > 1 && end > capitals && &rest[capitals..end] != "s";
+        let part;
+        (part, rest) = rest.split_at(if starts_next_word { capitals - 1 } else { end });
+        (!part.is_empty()).then_some(part)
+    })
+}
+
+/// The stems of the words in `text` that carry meaning.
+pub fn stems(text: &str) -> impl Iterator<Item = String> {
+    parts(text).filter_map(stem)
+}
+
+/// One form for `validate`, `validators` and `Validation`. `None` for a word that says nothing.
+pub fn stem(word: &str) -> Option<String> {
+    const ENDINGS: [&str; 17] = [
+        "ation", "ator", "ating", "ated", "ate", "ing", "ion", "ied", "ie", "er", "or", "ed", "ly", "al", "e", "y", "i",
+    ];
+    let mut word = word.to_lowercase();
+    if word.len() < 2 || is_filler(&word) {
+        return None;
+    }
+    if word.len() > 3 && word.ends_with('s') && !word.ends_with("ss") {
+        word.pop();
+    }
+    let cut = ENDINGS.iter().find_map(|ending| word.strip_suffix(ending).filter(|stem| stem.len() >= 4));
+    word.truncate(cut.map_or(word.len(), str::len));
+    if word.len() > 4 && matches!(word.as_bytes(), [.., a, b] if a == b && a.is_ascii()) {
+        word.pop();
+    }
+    Some(word)
+}
+
+#[rustfmt::skip]
+fn is_filler(word: &str) -> bool {
+    matches!(
+        word,
+        "about" | "also" | "am" | "an" | "and" | "are" | "as" | "at" | "be" | "because" | "been" | "being" | "but"
+            | "by" | "can" | "could" | "did" | "do" | "does" | "doesn" | "don" | "for" | "from" | "had" | "has"
+            | "have" | "here" | "how" | "however" | "if" | "in" | "into" | "is" | "isn" | "it" | "its" | "just"
+            | "like" | "me" | "might" | "my" | "no" | "not" | "of" | "on" | "or" | "our" | "please" | "seems"
+            | "self" | "should" | "so" | "some" | "such" | "than" | "thanks" | "that" | "the" | "their" | "them"
+            | "then" | "there" | "these" | "they" | "think" | "this" | "to" | "ve" | "very" | "was" | "we" | "were"
+            | "what" | "when" | "which" | "while" | "why" | "will" | "with" | "would" | "you" | "your"
+    )
+}
+
+/// An identifier in a text, as a possible reference to a definition.
+pub struct Mention<'a> {
+    pub name: &'a str,
+    /// `Owner` in `Owner.name` or `Owner::name`.
+    pub owner: Option<&'a str>,
+    /// Whether it is written as code, not as a word of a sentence.
+    pub is_code: bool,
+}
+
+pub fn mentions(text: &str) -> impl Iterator<Item = Mention<'_>> {
+    let mut previous = (0, "");
+    identifiers(text).map(move |(start, name)| {
+        let (before, after) = (&text[..start], &text[start + name.len()..]);
+        let (previous_end, previous_name) = std::mem::replace(&mut previous, (start + name.len(), name));
+        let owner = matches!(&text[previous_end..start], "." | "::" | "#").then_some(previous_name);
+        let is_compound = name.contains('_') || parts(name).nth(1).is_some();
+        let has_member = after.strip_prefix('.').or(after.strip_prefix("::")).is_some_and(|rest| run(rest, true) > 0);
+        let is_marked = before.ends_with(['.', '`', '@', '(', '<']) || after.starts_with(['(', '`', '{']);
+        Mention { name, owner, is_code: is_compound || owner.is_some() || has_member || is_marked }
+    })
+}
