@@ -3,13 +3,14 @@
 //!
 //! The library offers the direct [`tools`]. Everything else is reached through the command line.
 
-mod error;
 mod context;
+mod error;
 mod model;
 mod scan;
 mod secrets;
 mod syntax;
 mod task;
 mod text;
+mod time;
 pub mod tools;
 mod verify;

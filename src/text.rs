@@ -59,3 +59,14 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&typed, name), name));
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 > 0.6).map(|best| best.1)
 }
+
+/// A short name for these bytes, the same in every release.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(bytes)[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The number of the line that holds the byte at `offset`.
+pub fn line_of(text: &str, offset: usize) -> usize {
+    memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count() + 1
+}

@@ -12,3 +12,14 @@ pub struct Change {
     /// Permission bits, kept so that a deleted file comes back as it was. `None` is the default for a new file.
     pub mode: Option<u32>,
 }
+
+/// What it takes to put a file back, whenever the process that is changing it may die.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Backup {
+    /// The original bytes, and those about to be written.
+    pub change: Change,
+    /// What the file holds until that write has happened.
+    pub previous: Option<Vec<u8>>,
+    /// How many of the folders above it were made for it.
+    pub new_folders: usize,
+}

@@ -1,14 +1,54 @@
 //! The direct tools: what an agent learns about a project without spending a token.
+//!
+//! ```
+//! use runner::tools::{Answer, Call, Project, Search, Tools};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), runner::tools::ToolError> {
+//! let tools = Tools::new(Project::find(".")?);
+//! let calls = [Call::Search(Search::new("fn main")), Call::Exists { path: "../outside".into() }];
+//! let answers = tools.call_all(calls).await;
+//! assert!(matches!(&answers[0], Ok(Answer::Matches(page)) if page.total_matched > 0));
+//! assert!(answers[1].is_err());
+//! # Ok(()) }
+//! ```
 
+pub(crate) mod atomic;
+mod batch;
 mod change;
 mod error;
+mod files;
+mod git;
 mod process;
 mod project;
 mod sandbox;
+mod search;
 
-pub(crate) use change::Change;
+use std::sync::Arc;
+
+pub use batch::{Answer, Answered, Call, GitCall};
+pub(crate) use change::{Backup, Change};
 pub use error::ToolError;
+pub(crate) use files::glob;
+pub use files::{Entry, Excerpt, Page, Written};
+pub(crate) use git::Git;
 pub(crate) use process::end_leftovers;
 pub use process::{Command, Exit, Output};
 pub use project::{Project, ProjectPath};
 pub(crate) use sandbox::{Containment, Sandbox, SandboxSettings};
+pub use search::{Match, Search};
+
+use crate::secrets::Masks;
+
+/// The tools, for one project. Paths may be relative to it or absolute, but must stay inside it. All text that
+/// comes back has its secrets masked.
+#[derive(Clone)]
+pub struct Tools {
+    pub(crate) project: Project,
+    pub(crate) masks: Arc<Masks>,
+}
+
+impl Tools {
+    pub fn new(project: Project) -> Self {
+        Self { project, masks: Arc::default() }
+    }
+}

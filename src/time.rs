@@ -1,0 +1,166 @@
+//! Durations and moments, as people type and read them.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::civil::{Date, DateTime, Time, Weekday};
+use jiff::{SpanRelativeTo, Timestamp, ToSpan, ZonedDateTime};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// A length of time: `90s`, `20m`, `1h 30m`, `2 days`, or a number of seconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span(pub Duration);
+
+const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_lowercase();
+        let duration = match text.parse::<f64>() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => (text.parse::<jiff::Span>().ok())
+                .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
+                .and_then(|signed| signed.try_into().ok()),
+        };
+        (duration.filter(|duration| *duration <= LONGEST).map(Self))
+            .ok_or_else(|| format!("`{text}` is not a length of time: write it like 90s, 20m, 6h or 30d"))
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ms = self.0.as_millis();
+        let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+        let (size, unit) = units.into_iter().find(|(size, _)| ms >= *size && ms % size == 0).unwrap_or((1, "ms"));
+        write!(f, "{}{unit}", ms / size)
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => text.parse(),
+            other => other.to_string().parse(),
+        }
+        .map_err(de::Error::custom)
+    }
+}
+
+/// `moment` plus `delay`, or the end of time.
+pub fn later(moment: Timestamp, delay: Duration) -> Timestamp {
+    moment.checked_add(delay).unwrap_or(Timestamp::MAX)
+}
+
+/// A moment in the local time zone, to the minute.
+pub fn local(moment: Timestamp) -> String {
+    moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// Reads `2h`, `in 20 minutes`, `22:00`, `9pm`, `tomorrow 6:30`, `monday 9am`, `2027-01-05 03:00` or RFC 3339.
+pub fn parse_moment(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
+    let text = typed.trim().to_lowercase();
+    if text == "now" {
+        return Ok(now.timestamp());
+    }
+    if let Ok(moment) = text.parse() {
+        return Ok(moment);
+    }
+    if text.parse::<f64>().is_ok() {
+        return Err(format!("`{text}` could be an hour or a delay: write it like 9:00 or 9m"));
+    }
+    if let Ok(Span(delay)) = text.trim_start_matches("in ").trim_start_matches('+').parse() {
+        return Ok(later(now.timestamp(), delay));
+    }
+    let civil = text.parse::<DateTime>().ok().or_else(|| day_and_time(&text, now.datetime()));
+    let zoned = civil.and_then(|civil| civil.to_zoned_datetime(now.time_zone().clone()).ok());
+    zoned.map(|zoned| zoned.timestamp()).ok_or_else(|| {
+        format!("`{typed}` is not a time that can be read one way: write it like 2h, 22:00, tomorrow 9am or 2027-01-05 03:00")
+    })
+}
+
+fn day_and_time(text: &str, now: DateTime) -> Option<DateTime> {
+    let words: Vec<&str> = text.split([' ', ',']).filter(|word| !matches!(*word, "" | "at" | "on" | "next")).collect();
+    let (first, rest) = words.split_first()?;
+    match day(first, now.date()) {
+        Some(day) if rest.is_empty() => Some(day.at(0, 0, 0, 0)),
+        Some(day) => Some(day.to_datetime(time_of_day(&rest.concat())?)),
+        None => {
+            let (last, front) = words.split_last()?;
+            if let Some(day) = day(last, now.date()) {
+                return Some(day.to_datetime(time_of_day(&front.concat())?));
+            }
+            let today = now.date().to_datetime(time_of_day(&words.concat())?);
+            if today > now { Some(today) } else { today.checked_add(1.day()).ok() }
+        }
+    }
+}
+
+fn day(word: &str, today: Date) -> Option<Date> {
+    let named = |day: &Weekday| word.len() >= 3 && format!("{day:?}").to_lowercase().starts_with(word);
+    match word {
+        "today" | "tonight" => Some(today),
+        "tomorrow" => today.tomorrow().ok(),
+        _ => match Weekday::Monday.cycle_forward().take(7).find(named) {
+            Some(weekday) => today.nth_weekday(1, weekday).ok(),
+            // Only with the year first: 01/02/2027 is two different days.
+            None if word.find(['-', '/', '.']) == Some(4) => {
+                Date::strptime("%Y-%m-%d", word.replace(['/', '.'], "-")).ok()
+            }
+            None => None,
+        },
+    }
+}
+
+fn time_of_day(text: &str) -> Option<Time> {
+    let text = text.replace("noon", "12:00").replace("midnight", "0:00");
+    ["%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"].iter().find_map(|format| Time::strptime(format, &text).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn moments_are_read_as_people_type_them() {
+        let now: ZonedDateTime = "2026-12-25T16:00[Europe/Berlin]".parse().unwrap();
+        for (typed, expected) in [
+            ("2h", "2026-12-25 18:00"),
+            ("in 20 Minutes", "2026-12-25 16:20"),
+            ("+1d", "2026-12-26 16:00"),
+            ("22:00", "2026-12-25 22:00"),
+            ("2:30", "2026-12-26 02:30"),
+            ("9 PM", "2026-12-25 21:00"),
+            ("Tomorrow at 6:30am", "2026-12-26 06:30"),
+            ("9am tomorrow", "2026-12-26 09:00"),
+            ("mon noon", "2026-12-28 12:00"),
+            ("2027-01-05 03:00", "2027-01-05 03:00"),
+            ("2027/1/5 3:00", "2027-01-05 03:00"),
+            ("2027-01-05T03:00:00Z", "2027-01-05 04:00"),
+        ] {
+            let moment = parse_moment(typed, &now).unwrap().to_zoned_datetime(now.time_zone().clone());
+            assert_eq!(moment.strftime("%Y-%m-%d %H:%M").to_string(), expected, "{typed}");
+        }
+        for ambiguous in ["01/02/2027", "9", "soon", ""] {
+            assert!(parse_moment(ambiguous, &now).is_err(), "{ambiguous}");
+        }
+    }
+
+    #[test]
+    fn spans_survive_being_written_and_read() {
+        for (typed, shown) in [("90", "90s"), ("1h 30m", "90m"), ("2 Weeks", "14d"), ("0.25", "250ms")] {
+            let span: Span = typed.parse().unwrap();
+            assert_eq!(span.to_string(), shown);
+            assert_eq!(shown.parse(), Ok(span));
+        }
+        assert!("-5m".parse::<Span>().is_err());
+    }
+}
