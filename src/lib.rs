@@ -4,6 +4,7 @@
 //! The library offers the direct [`tools`]. Everything else is reached through the command line.
 
 mod context;
+mod edit;
 mod error;
 mod model;
 mod scan;

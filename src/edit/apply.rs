@@ -1,0 +1,175 @@
+//! Writes changes into a tree and takes them back, never over bytes that someone else wrote.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use similar::TextMerge;
+
+use super::plan::untouched;
+use crate::task::{Cause, Reason};
+use crate::tools::{Backup, Change, Project, ProjectPath, ToolError, atomic};
+
+/// The files of one tree that a task has written to, with what it takes to put them back.
+pub struct Journal {
+    project: Project,
+    backups: BTreeMap<ProjectPath, Backup>,
+    /// The latest modification time given out, so that even a file deleted and made again moves on.
+    last_second: i64,
+}
+
+impl Journal {
+    /// `backups` are those of a process that died; a new task has none.
+    pub fn new(project: Project, backups: Vec<Backup>) -> Self {
+        let backups = backups.into_iter().map(|backup| (backup.change.path.clone(), backup)).collect();
+        Self { project, backups, last_second: 0 }
+    }
+
+    /// Makes the tree its original self plus exactly `changes`. `save` must make the backups durable: it is called
+    /// before the first write.
+    pub fn put(
+        &mut self,
+        changes: &[Change],
+        save: impl FnOnce(&[Backup]) -> Result<(), Reason>,
+    ) -> Result<(), Reason> {
+        let mut next = self.backups.clone();
+        for backup in next.values_mut() {
+            backup.previous = std::mem::replace(&mut backup.change.after, backup.change.before.clone());
+        }
+        for change in changes {
+            next.entry(change.path.clone()).or_insert_with(|| self.first_backup(change)).change.after =
+                change.after.clone();
+        }
+        if let Some(changed) = next.values().find(|backup| !self.holds(&backup.change.path, &backup.previous)) {
+            let message = format!("{} was changed by someone else while the task ran", changed.change.path);
+            return Err(Reason::new(Cause::Conflict, message));
+        }
+        let due: Vec<Backup> = next.values().filter(|backup| backup.previous != backup.change.after).cloned().collect();
+        if due.is_empty() {
+            return Ok(());
+        }
+        save(&due)?;
+        self.backups = next;
+        due.iter().try_for_each(|backup| self.write(backup, backup.change.after.as_deref()))
+    }
+
+    /// The files that no longer hold what was last put there.
+    pub fn disturbed(&self) -> Vec<ProjectPath> {
+        let changes = self.backups.values().map(|backup| &backup.change);
+        changes.filter(|change| !self.holds(&change.path, &change.after)).map(|change| change.path.clone()).collect()
+    }
+
+    /// Takes back all that was written, and tells of each file that someone else has changed since. It tries every
+    /// file before it gives up on one.
+    pub fn roll_back(&mut self) -> Result<Vec<String>, Reason> {
+        let (mut notes, mut failure) = (Vec::new(), None);
+        for (path, backup) in std::mem::take(&mut self.backups) {
+            match self.restore(&backup) {
+                Ok(note) => notes.extend(note),
+                Err(reason) => {
+                    failure = Some(reason);
+                    self.backups.insert(path, backup);
+                }
+            }
+        }
+        failure.map_or(Ok(notes), Err)
+    }
+
+    fn restore(&mut self, backup: &Backup) -> Result<Option<String>, Reason> {
+        let Change { path, before, after, .. } = &backup.change;
+        let left = Some(format!(
+            "{path} was changed by someone else and was left as it is: it may still hold the task's edit"
+        ));
+        if !self.is_itself(path) {
+            return Ok(left);
+        }
+        atomic::remove_spare(&self.project.absolute(path));
+        let now = match self.project.bytes(path) {
+            Err(ToolError::Refused { .. }) => return Ok(left),
+            Err(ToolError::Io { source, .. }) if source.kind() == std::io::ErrorKind::NotADirectory => None,
+            now => now.map_err(unwritable)?,
+        };
+        if now == *before {
+            self.remove_folders(backup);
+            return Ok(None);
+        }
+        if now == *after || now == backup.previous {
+            return self.write(backup, before.as_deref()).map(|()| None);
+        }
+        let Some(merged) = merge(after, &now, before) else { return Ok(left) };
+        if Some(&merged) != now.as_ref() {
+            self.write(backup, Some(&merged))?;
+        }
+        Ok(Some(format!(
+            "{path} was changed by someone else: that change was kept, and only the task's edit was taken back"
+        )))
+    }
+
+    fn first_backup(&self, change: &Change) -> Backup {
+        let missing = change.path.folders().take_while(|folder| !self.project.absolute(folder).exists());
+        Backup { change: change.clone(), previous: change.before.clone(), new_folders: missing.count() }
+    }
+
+    /// False once a link has taken the place of the file or of a folder above it.
+    fn is_itself(&self, path: &ProjectPath) -> bool {
+        self.project.resolve(path.as_str()).is_ok_and(|real| real == *path)
+    }
+
+    fn holds(&self, path: &ProjectPath, expected: &Option<Vec<u8>>) -> bool {
+        self.is_itself(path) && self.project.bytes(path).is_ok_and(|now| now == *expected)
+    }
+
+    fn write(&mut self, backup: &Backup, bytes: Option<&[u8]>) -> Result<(), Reason> {
+        let path = self.project.absolute(&backup.change.path);
+        let written = match bytes {
+            Some(bytes) => atomic::replace(&path, bytes, backup.change.mode, self.last_second)
+                .map(|second| self.last_second = second),
+            None => fs::remove_file(&path).map(|()| self.remove_folders(backup)),
+        };
+        written.map_err(|source| unwritable(ToolError::Io { subject: backup.change.path.to_string(), source }))
+    }
+
+    /// Removes the folders that were made for a new file, unless something else has come to live in them.
+    fn remove_folders(&self, backup: &Backup) {
+        for folder in backup.change.path.folders().take(backup.new_folders) {
+            let _ = fs::remove_dir(self.project.absolute(&folder));
+        }
+    }
+}
+
+fn unwritable(error: ToolError) -> Reason {
+    let cause = if error.retryable() { Cause::Environment } else { Cause::EditRefused };
+    Reason::new(cause, format!("a file could not be written: {error}"))
+        .hint("check the free space and the permissions there")
+}
+
+/// `changes`, carried over to files that may have moved on since they were planned. `Err` lists the files where they
+/// no longer fit.
+pub fn rebase(project: &Project, changes: &[Change]) -> Result<Vec<Change>, Vec<ProjectPath>> {
+    let (mut fitted, mut conflicts) = (Vec::new(), Vec::new());
+    for change in changes {
+        let fit = |now: Change| match &now.before {
+            bytes if *bytes == change.before || *bytes == change.after => {
+                Some(Change { after: change.after.clone(), mode: now.mode.or(change.mode), ..now })
+            }
+            bytes => Some(Change { after: Some(merge(&change.before, bytes, &change.after)?), ..now }),
+        };
+        match untouched(project, &change.path).ok().and_then(fit) {
+            Some(change) if change.before == change.after => {}
+            Some(change) => fitted.push(change),
+            None => conflicts.push(change.path.clone()),
+        }
+    }
+    if conflicts.is_empty() { Ok(fitted) } else { Err(conflicts) }
+}
+
+/// The changes that take `changes` back.
+pub fn reversed(changes: &[Change]) -> Vec<Change> {
+    changes.iter().cloned().map(|change| Change { before: change.after, after: change.before, ..change }).collect()
+}
+
+/// What two sides made of `base`, unless they touched the same lines.
+fn merge(base: &Option<Vec<u8>>, ours: &Option<Vec<u8>>, theirs: &Option<Vec<u8>>) -> Option<Vec<u8>> {
+    let merge = TextMerge::from_lines(base.as_deref()?, ours.as_deref()?, theirs.as_deref()?);
+    let mut merged = Vec::new();
+    (!merge.is_conflicted() && merge.to_writer(&mut merged).is_ok()).then_some(merged)
+}

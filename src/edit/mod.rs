@@ -1,0 +1,21 @@
+//! From a reply to changed files and back, in separate steps: parse, plan, apply, roll back.
+
+mod apply;
+mod fenced;
+mod indent;
+mod locate;
+mod parse;
+mod patch;
+mod plan;
+mod splice;
+#[cfg(test)]
+mod tests;
+
+pub use apply::{Journal, rebase, reversed};
+pub use fenced::parse_fenced;
+pub use parse::{MAX_REPLY_BYTES, Operation, Proposal, Status, parse};
+pub use patch::{diff, patch};
+pub use plan::{check_syntax, plan};
+
+/// After this long a diff settles for a longer answer, which is still right.
+const DIFF_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);

@@ -1,0 +1,160 @@
+//! Replaces one stretch of a file's bytes, and leaves every other byte as it is.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use similar::{Algorithm, DiffTag};
+
+use super::indent::{Indents, indent_of};
+use super::locate::{Miss, Place, locate};
+
+const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum SpliceError {
+    Miss(Miss),
+    EmptyOld,
+    /// The new text stands in for real code with this comment.
+    Placeholder(String),
+    UnknownEncoding,
+}
+
+/// `file` with `old` replaced by `new`.
+pub fn splice(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, SpliceError> {
+    match encoding_rs::Encoding::for_bom(file) {
+        Some((encoding, length)) if encoding != encoding_rs::UTF_8 => {
+            let text = encoding.decode_without_bom_handling_and_without_replacement(&file[length..]);
+            let edited = splice_lines(text.ok_or(SpliceError::UnknownEncoding)?.as_bytes(), old, new)?;
+            let unit = if encoding == encoding_rs::UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+            Ok(file[..length]
+                .iter()
+                .copied()
+                .chain(String::from_utf8_lossy(&edited).encode_utf16().flat_map(unit))
+                .collect())
+        }
+        Some(_) => Ok([UTF8_BOM, &splice_lines(&file[UTF8_BOM.len()..], old, new)?].concat()),
+        None => splice_lines(file, old, new),
+    }
+}
+
+/// A line's content and its ending.
+type Line<'a> = (&'a [u8], &'a [u8]);
+
+fn split_ending(line: &[u8]) -> Line<'_> {
+    let content = line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line);
+    line.split_at(content.len())
+}
+
+fn splice_lines(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, SpliceError> {
+    let [old, new] = [old, new].map(|text| text.trim_start_matches('\u{feff}'));
+    if old.trim().is_empty() {
+        return if file.trim_ascii().is_empty() { Ok(new.into()) } else { Err(SpliceError::EmptyOld) };
+    }
+    let raw: Vec<Line<'_>> = file.split_inclusive(|byte| *byte == b'\n').map(split_ending).collect();
+    let decoded: Vec<_> = raw.iter().map(|line| String::from_utf8_lossy(line.0)).collect();
+    let lines: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
+    let place = locate(&lines, &old.lines().collect::<Vec<_>>()).map_err(SpliceError::Miss)?;
+    let [old, new] = [old, new].map(|text| within(&place, text));
+    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+
+    let anchor =
+        |(index, at): (usize, &Option<usize>)| Some((index, indent_of(old.get(index)?), indent_of(lines[(*at)?])));
+    let written = |(index, _): &(usize, &Option<usize>)| old.get(*index).is_some_and(|line| !line.trim().is_empty());
+    let indents = Indents::new(place.lines.iter().enumerate().filter(written).filter_map(anchor).collect(), &new);
+    let reindent = !indents.agree();
+    let legacy = is_in_legacy_encoding(file);
+    let neighbours = raw[place.range.start..].iter().chain(raw[..place.range.start].iter().rev());
+    let mut ending = neighbours.map(|line| line.1).find(|ending| !ending.is_empty()).unwrap_or(b"\n");
+
+    let mut edited: Vec<u8> =
+        raw[..place.range.start].iter().flat_map(|line| [line.0, line.1]).flatten().copied().collect();
+    let mut last_ending = place.range.start.checked_sub(1).map_or(0, |above| raw[above].1.len());
+    let deadline = std::time::Instant::now().checked_add(super::DIFF_PATIENCE);
+    for hunk in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
+        let (tag, old_range, new_range) = hunk.as_tag_tuple();
+        let real = |index: usize| Some(raw[(*place.lines.get(index)?)?]);
+        let replaced = old_range.clone().filter_map(real);
+        let mut strays = replaced
+            .flat_map(|line| line.0.utf8_chunks())
+            .map(|chunk| chunk.invalid())
+            .filter(|stray| !stray.is_empty());
+        for (offset, line) in new[new_range].iter().enumerate() {
+            let counterpart = real(old_range.start + offset).filter(|_| offset < old_range.len());
+            ending = counterpart.map(|line| line.1).filter(|own| !own.is_empty()).unwrap_or(ending);
+            match counterpart {
+                Some(kept) if tag == DiffTag::Equal => edited.extend(kept.0),
+                // A blank line that the reply quoted and kept, and that the file never had.
+                None if tag == DiffTag::Equal => continue,
+                _ if tag == DiffTag::Replace
+                    && is_placeholder(line)
+                    && !old.iter().any(|old| old.trim() == line.trim()) =>
+                {
+                    return Err(SpliceError::Placeholder(line.trim().to_owned()));
+                }
+                _ if legacy && line.chars().any(|c| !c.is_ascii() && c != char::REPLACEMENT_CHARACTER) => {
+                    return Err(SpliceError::UnknownEncoding);
+                }
+                _ if reindent => put_back(&indents.fit(line, old_range.start + offset), &mut strays, &mut edited),
+                _ => put_back(line, &mut strays, &mut edited),
+            }
+            edited.extend(ending);
+            last_ending = ending.len();
+        }
+    }
+    if place.range.end == raw.len() && !file.ends_with(b"\n") {
+        edited.truncate(edited.len() - last_ending);
+    }
+    edited.extend(raw[place.range.end..].iter().flat_map(|line| [line.0, line.1]).flatten());
+    Ok(edited)
+}
+
+/// `text` as whole lines, when the old text was only part of a line.
+fn within(place: &Place, text: &str) -> String {
+    let (before, after) = &place.margins;
+    if before.is_empty() && after.is_empty() {
+        return text.to_owned();
+    }
+    format!("{before}{}{after}\n", text.strip_suffix('\n').unwrap_or(text))
+}
+
+/// The model saw each byte that is not UTF-8 as U+FFFD. Where it repeats one, the real byte is written.
+fn put_back<'a>(line: &str, strays: &mut impl Iterator<Item = &'a [u8]>, edited: &mut Vec<u8>) {
+    for (index, piece) in line.split(char::REPLACEMENT_CHARACTER).enumerate() {
+        if index > 0 {
+            edited.extend(strays.next().unwrap_or("\u{fffd}".as_bytes()));
+        }
+        edited.extend(piece.as_bytes());
+    }
+}
+
+/// Whether all that is not ASCII is not UTF-8 either, so that there is no telling how to write a new accent.
+fn is_in_legacy_encoding(file: &[u8]) -> bool {
+    !file.is_ascii() && file.utf8_chunks().all(|chunk| chunk.valid().is_ascii())
+}
+
+fn is_placeholder(line: &str) -> bool {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        let comment = r"(?:#|//|/\*+|\{/\*|<!--|--|;+)";
+        let dots = r"(?:\.\.\.|…)";
+        let close = r"[\s.…)\]*/}>-]*$";
+        let what = r"(?:rest|remainder|remaining|existing|previous|original|other|same|everything else)";
+        let code = r"(?:code|file|function|method|class|implementation|logic|body|content|module|test|line|import)s?";
+        let same = r"(?:unchanged|the same|as before|as is|omitted|elided|not shown|goes here|for brevity)";
+        let forms = [
+            format!(r"{comment}\s*{dots}{close}"),
+            format!(r"(?:{dots}\s*)?{comment}?\s*[(\[]?{dots}.*\b(?:{what}|{same})\b"),
+            format!(r"(?:{dots}\s*|pass\s*)?{comment}.*\b(?:{what}|{code})\b.*\b{same}(?: here| below| above)?{close}"),
+            format!(
+                r"(?:{dots}\s*|pass\s*)?{comment}\s*[(\[]?(?:keep |the )*{what} (?:of )?(?:the |your )?{code}(?: here)?{close}"
+            ),
+            format!(r"(?:{dots}\s*)?{comment}\s*[(\[]?(?:unchanged|same as before|no changes(?: here| below)?){close}"),
+        ];
+        Regex::new(&format!(r"(?i)^\s*(?:{})", forms.join("|"))).expect("valid")
+    });
+    // `...rest` is code in JavaScript.
+    let spread = line
+        .trim_start()
+        .strip_prefix("...")
+        .is_some_and(|rest| !rest.starts_with(' ') && !rest.contains(" unchanged"));
+    !spread && PLACEHOLDER.is_match(line)
+}
