@@ -1,1 +1,32 @@
+//! Finding a project's tests, reading their results, and reaching a verdict that claims no more than they showed.
 
+mod baseline;
+mod compare;
+mod evidence;
+mod judge;
+mod protect;
+mod read;
+mod report;
+mod run;
+mod settings;
+mod suite;
+mod tree;
+
+pub use baseline::Baseline;
+pub use evidence::{Author, Evidence, Proof, Rejection, TestChange};
+pub use protect::protect;
+pub use report::Status;
+pub use run::{Event, Stage, Tester};
+pub use settings::TestSettings;
+pub use suite::{Suite, suites};
+pub use tree::Results;
+
+/// A regular expression that is compiled once.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
+        &*PATTERN
+    }};
+}
+use pattern;

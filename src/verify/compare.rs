@@ -1,0 +1,123 @@
+//! Two runs of one suite, test by test.
+
+use std::collections::BTreeSet;
+
+use super::evidence::{TestChange, gist, listed};
+use super::report::{Report, Status};
+use super::run::Run;
+use crate::text;
+
+pub struct Comparison<'a> {
+    pub old: &'a Run,
+    pub new: &'a Run,
+    /// Whether a test that `new` does not name has passed. Counts are then the only guard against its going missing.
+    silence_is_a_pass: bool,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(old: &'a Run, new: &'a Run) -> Self {
+        let (before, after) = (&old.report, &new.report);
+        let fell_silent = before.verbose && !after.verbose;
+        Self { old, new, silence_is_a_pass: after.hides_passes() && !after.stopped_early && !fell_silent }
+    }
+
+    pub fn after(&self, test: &str) -> Option<Status> {
+        let report = &self.new.report;
+        let in_broken = || report.broken.keys().any(|place| test.starts_with(place.as_str()));
+        report.status(test).or_else(|| (self.silence_is_a_pass && !in_broken()).then_some(Status::Passed))
+    }
+
+    /// Whether `old` may have left tests unrun.
+    pub fn old_was_partial(&self) -> bool {
+        self.old.report.is_partial() || !self.old.is_read() && !self.old.exit.success()
+    }
+
+    pub fn changes(&self) -> Vec<TestChange> {
+        let names: BTreeSet<&String> = self.old.report.tests.keys().chain(self.new.report.tests.keys()).collect();
+        let change = |test: &String| TestChange {
+            test: test.clone(),
+            before: self.old.report.status(test),
+            after: self.after(test),
+        };
+        let unknown = self.old.report.hides_passes();
+        let differs = |change: &TestChange| {
+            change.before != change.after
+                && !(unknown && change.before.is_none() && change.after == Some(Status::Passed))
+        };
+        names.into_iter().map(change).filter(differs).collect()
+    }
+
+    /// Tests that passed and no longer do, that failed and no longer run, or that fail for the first time.
+    pub fn worse(&self) -> Vec<TestChange> {
+        let unreached = self.old_was_partial();
+        let is_worse = |change: &TestChange| match (change.before, change.after) {
+            (_, Some(Status::Passed)) => false,
+            (Some(Status::Passed), _) => true,
+            (Some(Status::Skipped) | None, after) => after.is_some_and(Status::is_failure) && !unreached,
+            (Some(_), after) => !after.is_some_and(Status::is_failure),
+        };
+        self.changes().into_iter().filter(is_worse).collect()
+    }
+
+    /// What fails to build or load only now.
+    pub fn newly_broken(&self) -> Vec<&'a String> {
+        let was_mute = !self.old.is_read() && !self.old.exit.success();
+        self.new.report.broken.keys().filter(|name| !was_mute && !self.old.report.broken.contains_key(*name)).collect()
+    }
+
+    /// What the counts give away where tests are not named. `excused` tests may have stopped passing.
+    pub fn lost_by_count(&self, excused: usize) -> Option<String> {
+        let (before, after) = (&self.old.report, &self.new.report);
+        if !before.hides_passes() && !after.hides_passes() {
+            return None;
+        }
+        let skipped = after.skipped().saturating_sub(before.skipped());
+        if skipped > 0 && !self.old_was_partial() {
+            return Some(format!("{} more than before did not run", text::count(skipped, "test")));
+        }
+        let accounted = |report: &Report| report.passed() + report.known_failures;
+        let expected = accounted(before) + if after.uncounted { 0 } else { self.turned_green().len() };
+        let missing = expected.saturating_sub(accounted(after) + excused);
+        (missing > 0).then(|| format!("{} that ran before no longer ran", text::count(missing, "test")))
+    }
+
+    /// The tests that failed and now pass, with what they had printed.
+    pub fn turned_green(&self) -> Vec<(&'a String, &'a str)> {
+        let passes = self.old.report.failed().filter(|(test, _)| self.after(test) == Some(Status::Passed));
+        passes.map(|(test, case)| (test, case.output.as_str())).collect()
+    }
+
+    /// The tests that could not load and now pass, each with one line on the error.
+    pub fn now_load(&self) -> Vec<(String, String)> {
+        let (before, after) = (&self.old.report, &self.new.report);
+        let mended: Vec<_> = before.broken.iter().filter(|(name, _)| !after.broken.contains_key(*name)).collect();
+        let error = match mended.first() {
+            Some((_, case)) => gist(&case.output),
+            None if !self.old.is_read() && !self.old.exit.success() => gist(&self.old.output),
+            None => return Vec::new(),
+        };
+        let mut tests: Vec<String> = after.named(Status::Passed).cloned().collect();
+        tests.retain(|test| !before.hides_passes() && matches!(before.status(test), None | Some(Status::Skipped)));
+        if tests.is_empty() && after.passed() > before.passed() + self.turned_green().len() {
+            let places = listed(mended.iter().map(|(name, _)| *name));
+            tests.push(if places.is_empty() { "all tests".into() } else { format!("the tests of {places}") });
+        }
+        tests.into_iter().map(|test| (test, format!("did not load: {error}"))).collect()
+    }
+}
+
+/// One sentence on what got worse.
+pub fn describe(worse: &[TestChange]) -> String {
+    let kind = |change: &TestChange| match (change.before, change.after) {
+        (_, None) => "no longer run",
+        (_, Some(Status::Skipped)) => "now skipped",
+        (Some(Status::Passed), _) => "passed before and now failing",
+        _ => "now failing",
+    };
+    let kinds = ["passed before and now failing", "now failing", "now skipped", "no longer run"];
+    let part = |label: &&str| {
+        let names = listed(worse.iter().filter(|change| kind(change) == *label).map(|change| &change.test));
+        (!names.is_empty()).then(|| format!("{label}: {names}"))
+    };
+    kinds.iter().filter_map(part).collect::<Vec<_>>().join("; ")
+}

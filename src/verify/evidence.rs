@@ -1,0 +1,128 @@
+//! What stands beside a verdict, and beside a refusal to give one.
+
+use serde::{Deserialize, Serialize};
+
+use super::pattern;
+use super::report::Status;
+use crate::task::{Reason, Verdict};
+use crate::text;
+
+/// Each list is cut to this length before it is stored.
+const LISTED: usize = 50;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// `Unverified` in a rejection.
+    pub verdict: Verdict,
+    pub commands: Vec<String>,
+    pub proofs: Vec<Proof>,
+    /// Tests whose result is not what it was.
+    pub changed: Vec<TestChange>,
+    pub still_red: Vec<String>,
+    /// Tests that gave two results on the old code, and so count for nothing.
+    pub flaky: Vec<String>,
+    /// How many tests pass on the new code.
+    pub passed: usize,
+    /// No single tests were named, so the exit status decided.
+    pub by_exit_status: bool,
+    pub notes: Vec<String>,
+}
+
+/// A test that failed on the old code and passes on the new.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Proof {
+    pub test: String,
+    pub author: Author,
+    /// One line on how it had failed.
+    pub failure: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+pub enum Author {
+    #[strum(to_string = "the project")]
+    Project,
+    #[strum(to_string = "the model")]
+    Model,
+}
+
+/// `None` is a test that was not run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TestChange {
+    pub test: String,
+    pub before: Option<Status>,
+    pub after: Option<Status>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rejection {
+    pub reason: Reason,
+    pub evidence: Option<Box<Evidence>>,
+    /// The failures, for the next call.
+    pub output: String,
+}
+
+impl From<Reason> for Rejection {
+    fn from(reason: Reason) -> Self {
+        Self { reason, evidence: None, output: String::new() }
+    }
+}
+
+impl Default for Evidence {
+    /// No test was run.
+    fn default() -> Self {
+        Self {
+            verdict: Verdict::Unverified,
+            commands: Vec::new(),
+            proofs: Vec::new(),
+            changed: Vec::new(),
+            still_red: Vec::new(),
+            flaky: Vec::new(),
+            passed: 0,
+            by_exit_status: false,
+            notes: Vec::new(),
+        }
+    }
+}
+
+impl Evidence {
+    pub(super) fn bounded(mut self) -> Self {
+        let lengths = [
+            (self.proofs.len(), "proving tests"),
+            (self.changed.len(), "changed tests"),
+            (self.still_red.len(), "tests that are still red"),
+            (self.flaky.len(), "flaky tests"),
+        ];
+        let cut = lengths.into_iter().filter(|(length, _)| *length > LISTED);
+        self.notes.truncate(LISTED);
+        self.notes.extend(cut.map(|(length, what)| format!("{LISTED} of {length} {what} are listed")));
+        self.proofs.truncate(LISTED);
+        self.changed.truncate(LISTED);
+        self.still_red.truncate(LISTED);
+        self.flaky.truncate(LISTED);
+        self
+    }
+}
+
+/// The line of a failure's output that says most about it.
+pub(super) fn gist(output: &str) -> String {
+    let telling = [
+        pattern!(r"(?m)^E +(\S.*)"),
+        pattern!(r"panicked at .*:\n(.+(?:\n +left: .*\n +right: .*)?)"),
+        pattern!(r"(?m)^ *error: (?:\|-\n)?(.+)"),
+        pattern!(r"(?m)^(?:# )?\s*((?:[\w.]*(?:Error|Exception)|error\[\w+\])\b.*)"),
+        pattern!(r"(?m)^\s*(\S.*)"),
+    ];
+    let line = telling.iter().find_map(|telling| telling.captures(output)).map(|found| found[1].to_owned());
+    text::headline(&line.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" "), 200)
+}
+
+/// "a, b, c and 4 more".
+pub(super) fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(3).map(|name| text::headline(name, 200)).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

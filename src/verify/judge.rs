@@ -1,0 +1,340 @@
+//! The verdict on an edit, from as few runs as it needs.
+//!
+//! Each suite runs on the whole edit. Then, only where the answer depends on it: on the old code again, to tell a
+//! regression from a flaky test; on the new code with the old tests, so that the edit's own tests cannot help the
+//! project's to pass; and on the old code with the new tests, to see that they show the bug.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::compare::{Comparison, describe};
+use super::evidence::{Author, Evidence, Proof, Rejection, TestChange, gist, listed};
+use super::protect::{self, Edit};
+use super::report::Status;
+use super::run::{Run, Stage};
+use super::{Baseline, Suite, Tester};
+use crate::task::{Cause, Reason, Verdict};
+use crate::tools::Change;
+
+/// Makes the tree the old code plus exactly these changes.
+pub type Put<'a> = dyn FnMut(&[Change]) -> Result<(), Reason> + Send + 'a;
+
+/// The room for failures in a rejection.
+const FAILURE_BYTES: usize = 12_000;
+
+impl Tester {
+    /// The tree starts as the old code. On `Ok` it holds all of `changes`; on `Err` it has to be rolled back.
+    pub async fn judge(
+        &self,
+        baseline: &Baseline,
+        changes: &[Change],
+        lifted: &[String],
+        put: &mut Put<'_>,
+    ) -> Result<Evidence, Rejection> {
+        protect::scripts(&self.project, baseline, changes, lifted)?;
+        let edit = Edit::new(changes, lifted);
+        let mut trial =
+            Trial { tester: self, edit, put, placed: Vec::new(), evidence: Evidence::default(), output: String::new() };
+        trial.evidence.commands = baseline.commands();
+        match trial.verdict(baseline).await {
+            Ok(verdict) => Ok(Evidence { verdict, ..trial.evidence.bounded() }),
+            Err(reason) => {
+                trial.evidence.proofs.clear();
+                Err(Rejection { reason, evidence: Some(Box::new(trial.evidence.bounded())), output: trial.output })
+            }
+        }
+    }
+}
+
+struct Trial<'a, 'p> {
+    tester: &'a Tester,
+    edit: Edit<'a>,
+    put: &'a mut Put<'p>,
+    /// The changes that the tree holds now.
+    placed: Vec<Change>,
+    evidence: Evidence,
+    output: String,
+}
+
+/// What one suite came to, short of a rejection.
+#[derive(Default)]
+struct Outcome {
+    ran_tests: bool,
+    was_red: bool,
+    /// Something turned green, though perhaps only because its test was edited.
+    improved: bool,
+    trusts_status: bool,
+}
+
+impl Trial<'_, '_> {
+    async fn verdict(&mut self, baseline: &Baseline) -> Result<Verdict, Reason> {
+        let mut outcomes = Vec::new();
+        for (suite, before) in &baseline.runs {
+            outcomes.push(self.suite(suite, before).await?);
+        }
+        let any = |fact: fn(&Outcome) -> bool| outcomes.iter().any(fact);
+        let proven = !self.evidence.proofs.is_empty();
+        if !proven && any(|outcome| outcome.was_red) && !any(|outcome| outcome.improved) {
+            return Err(nothing_fixed(&self.evidence.still_red));
+        }
+        self.place(self.edit.all.to_vec())?;
+        if let Some(path) = self.edit.exits_early().filter(|_| any(|outcome| outcome.trusts_status)) {
+            self.evidence.proofs.clear();
+            self.note(format!("the edit adds an exit with status 0 to {path}, so the exit status shows nothing"));
+            return Ok(Verdict::Unverified);
+        }
+        if !proven && !any(|outcome| outcome.ran_tests) {
+            self.note(if outcomes.is_empty() {
+                "there is no test command"
+            } else {
+                "no test ran, before the edit or after"
+            });
+            return Ok(Verdict::Unverified);
+        }
+        Ok(if proven { Verdict::Proven } else { Verdict::NoRegressions })
+    }
+
+    async fn suite(&mut self, suite: &Suite, before: &Arc<Run>) -> Result<Outcome, Reason> {
+        let after = self.run(suite, Stage::After, self.edit.all.to_vec()).await?;
+        let whole = Comparison::new(before, &after);
+        self.evidence.changed.extend(whole.changes());
+        self.evidence.passed += after.report.passed();
+        self.evidence.by_exit_status |= !before.is_read() && !after.is_read();
+        protect::during_run(&after.altered, &before.altered)?;
+        let flaky = self.check(suite, &whole).await?;
+
+        let counts = |name: &&String| !flaky.contains(*name);
+        let still_red: Vec<String> = after.report.red().map(|(name, _)| name).filter(counts).cloned().collect();
+        let failing = !still_red.is_empty() || after.failed_unexplained();
+        self.evidence.still_red.extend(still_red.iter().cloned());
+        self.output +=
+            &if failing { after.failures(FAILURE_BYTES, |name| !flaky.contains(name)) } else { String::new() };
+        if suite.required && failing {
+            let what = if still_red.is_empty() { after.exit.to_string() } else { listed(&still_red) };
+            return Err(Reason::new(Cause::TestsFailed, format!("`{suite}` does not pass after the edit: {what}")));
+        }
+        if after.failed_unexplained() && after.is_read() {
+            self.note(format!("`{suite}` fails outside its tests ({}), as it did before", after.exit));
+        }
+
+        let mut proofs = project_proofs(suite, &whole, &flaky);
+        let improved = !proofs.is_empty();
+        let unattributed = whole.old_was_partial() && !still_red.is_empty();
+        if self.edit.has_tests() && (improved || unattributed || self.edit.tests_may_meddle()) {
+            proofs = self.without_new_tests(suite, &whole, &flaky, proofs).await?;
+        }
+        if proofs.is_empty() && self.edit.has_tests() {
+            proofs = self.model_proofs(suite, &whole, &flaky).await?;
+        }
+        self.evidence.proofs.extend(proofs);
+        Ok(Outcome {
+            ran_tests: !after.is_empty(),
+            was_red: failing
+                && (before.report.red().any(|(name, _)| counts(&name))
+                    || !after.is_read()
+                    || after.report.passed() == 0),
+            improved: improved && self.edit.is_lifted(),
+            trusts_status: !after.is_read() || after.report.trusts_status,
+        })
+    }
+
+    /// Refuses whatever got worse, and returns the tests that turned out to be flaky.
+    async fn check(&mut self, suite: &Suite, runs: &Comparison<'_>) -> Result<BTreeSet<String>, Reason> {
+        let (before, after) = (runs.old, runs.new);
+        let broken = runs.newly_broken();
+        let mute = before.is_read() && !after.is_read() && (before.report.recognised || !after.exit.success());
+        if let Some(first) = broken.first() {
+            let error = gist(&after.report.broken[*first].output);
+            return Err(self.regression(after, format!("after the edit, {} failed: {error}", listed(broken)), &[]));
+        } else if mute && before.report.passed() + before.report.failed().count() > 0 || mute && !after.exit.success() {
+            return Err(self.regression(after, format!("after the edit, `{suite}` ran no test ({})", after.exit), &[]));
+        }
+
+        let mut worse = runs.worse();
+        worse.retain(|change| change.after.is_some_and(Status::is_failure) || !self.edit.may_drop(&change.test));
+        let mut flaky = BTreeSet::new();
+        // A test that the edit added cannot be run on the old code, so a rerun has nothing to say about it.
+        let existed = |change: &TestChange| match change.before {
+            None => before.report.hides_passes(),
+            status => status == Some(Status::Passed),
+        };
+        if !worse.is_empty() && worse.iter().all(existed) {
+            let again = self.run(suite, Stage::BeforeAgain, Vec::new()).await?;
+            let repeat = Comparison::new(before, &again);
+            if again.is_read() && again.obstacle().is_none() && repeat.newly_broken().is_empty() {
+                flaky = repeat.changes().into_iter().map(|change| change.test).collect();
+            }
+            self.evidence.flaky.extend(flaky.iter().cloned());
+            worse.retain(|change| !flaky.contains(&change.test));
+        }
+        if !worse.is_empty() {
+            let mut reason = self.regression(after, describe(&worse), &worse);
+            if worse.iter().all(|change| change.before.is_none() && !existed(change)) {
+                reason = Reason::new(
+                    Cause::TestsFailed,
+                    format!("the edit's own tests fail: {}", listed(worse.iter().map(|change| &change.test))),
+                );
+            }
+            return Err(reason);
+        }
+        if let Some(lost) = runs.lost_by_count(flaky.len()).filter(|_| !self.edit.is_lifted()) {
+            return Err(self.regression(after, lost, &[]));
+        }
+        if after.failed_unexplained() && (before.exit.success() || before.is_empty()) {
+            return Err(self.regression(
+                after,
+                format!("`{suite}` passed before the edit and now fails ({})", after.exit),
+                &[],
+            ));
+        }
+        Ok(flaky)
+    }
+
+    /// Checks the new code against the project's tests as they were, and returns the proofs that hold there too.
+    async fn without_new_tests(
+        &mut self,
+        suite: &Suite,
+        whole: &Comparison<'_>,
+        flaky: &BTreeSet<String>,
+        claimed: Vec<Proof>,
+    ) -> Result<Vec<Proof>, Reason> {
+        let alone = match self.edit.without_tests() {
+            source if source.is_empty() => None,
+            source => Some(self.run(suite, Stage::OldTestsOnNewCode, source).await?),
+        };
+        let own = Comparison::new(whole.old, alone.as_deref().unwrap_or(whole.old));
+        let mut proofs = project_proofs(suite, &own, flaky);
+        proofs.retain(|proof| !matches!(whole.after(&proof.test), Some(status) if status != Status::Passed));
+        if self.edit.is_lifted() {
+            return Ok(proofs);
+        }
+        let mut helped: Vec<String> = own.worse().into_iter().map(|change| change.test).collect();
+        helped.extend(own.newly_broken().into_iter().cloned());
+        helped.extend(own.new.report.red().map(|(name, _)| name.clone()).filter(|name| {
+            !whole.new.report.broken.contains_key(name)
+                && !whole.new.report.status(name).is_some_and(Status::is_failure)
+        }));
+        helped.retain(|test| !flaky.contains(test));
+        helped.dedup();
+        if helped.is_empty()
+            && (own.new.failed_unexplained() && !whole.new.failed_unexplained()
+                || own.lost_by_count(flaky.len()).is_some())
+        {
+            helped.extend(claimed.into_iter().map(|proof| proof.test).chain([suite.to_string()]).take(1));
+        }
+        if !helped.is_empty() {
+            self.output = own.new.failures(FAILURE_BYTES, |_| true);
+            let message = format!("only the edit's changes to the tests make this pass: {}", listed(&helped));
+            return Err(Reason::new(Cause::TestsProtected, message).hint(protect::HINT));
+        }
+        let added = Comparison::new(own.new, whole.new).worse();
+        if added.iter().any(|change| !flaky.contains(&change.test)) {
+            return Err(Reason::new(Cause::TestsFailed, format!("with the edit's own tests, {}", describe(&added))));
+        }
+        Ok(proofs)
+    }
+
+    /// The edit's own tests that fail on the old code for a reason other than that they cannot load there.
+    async fn model_proofs(
+        &mut self,
+        suite: &Suite,
+        whole: &Comparison<'_>,
+        flaky: &BTreeSet<String>,
+    ) -> Result<Vec<Proof>, Reason> {
+        let tests = self.edit.only_tests();
+        if tests.is_empty() || tests == self.edit.all {
+            return Ok(Vec::new());
+        }
+        let on_old = match self.run(suite, Stage::NewTestsOnOldCode, tests).await {
+            Err(reason) if reason.cause == Cause::TestsTimedOut => {
+                self.note("the edit's tests timed out on the old code, which proves nothing");
+                return Ok(Vec::new());
+            }
+            run => run?,
+        };
+        let runs = Comparison::new(&on_old, whole.new);
+        if let Some(lost) = runs.lost_by_count(flaky.len()).filter(|_| !self.edit.is_lifted()) {
+            return Err(self.regression(whole.new, lost, &[]));
+        }
+        let mut failed = runs.turned_green();
+        // A file that is a plain script has no tests to name: it fails as a whole.
+        let scripts =
+            on_old.report.broken.iter().filter(|(file, _)| whole.new.report.status(file) == Some(Status::Passed));
+        failed.extend(scripts.map(|(file, case)| (file, case.output.as_str())));
+        let command = suite.to_string();
+        if !on_old.is_read() && !whole.new.is_read() && !on_old.exit.success() && whole.new.exit.success() {
+            failed.push((&command, &on_old.output));
+        }
+        failed.retain(|(test, _)| {
+            !flaky.contains(*test) && (self.edit.is_lifted() || whole.old.report.status(test).is_none())
+        });
+        let unloadable = failed.extract_if(.., |(_, output)| self.edit.only_lacks_new_code(output)).count();
+        if failed.is_empty() {
+            self.note(if unloadable > 0 || !on_old.exit.success() && runs.old_was_partial() {
+                "the edit's tests do not build or import on the old code, which proves nothing"
+            } else {
+                "the edit's tests pass on the old code too"
+            });
+        }
+        let proof = |(test, output): (&String, &str)| Proof {
+            test: test.clone(),
+            author: Author::Model,
+            failure: gist(output),
+        };
+        Ok(failed.into_iter().map(proof).collect())
+    }
+
+    async fn run(&mut self, suite: &Suite, stage: Stage, changes: Vec<Change>) -> Result<Arc<Run>, Reason> {
+        self.place(changes)?;
+        self.tester.run(suite, stage).await
+    }
+
+    fn place(&mut self, changes: Vec<Change>) -> Result<(), Reason> {
+        if changes != self.placed {
+            (self.put)(&changes)?;
+            self.placed = changes;
+        }
+        Ok(())
+    }
+
+    fn regression(&mut self, run: &Run, message: String, tests: &[TestChange]) -> Reason {
+        let named: BTreeSet<&str> = tests.iter().map(|change| change.test.as_str()).collect();
+        self.output = run.failures(FAILURE_BYTES, |test| named.is_empty() || named.contains(test));
+        Reason::new(Cause::Regression, message)
+    }
+
+    fn note(&mut self, note: impl ToString) {
+        self.evidence.notes.push(note.to_string());
+    }
+}
+
+/// What was red on the old code and is green on the new.
+fn project_proofs(suite: &Suite, runs: &Comparison, flaky: &BTreeSet<String>) -> Vec<Proof> {
+    let mut green: Vec<_> =
+        runs.turned_green().into_iter().map(|(test, output)| (test.clone(), gist(output))).collect();
+    if green.is_empty() {
+        green = runs.now_load();
+    }
+    if !runs.old.report.recognised && !runs.new.is_read() && !runs.old.exit.success() && runs.new.exit.success() {
+        green.push((
+            suite.to_string(),
+            format!("{}: {}", runs.old.exit, gist(&runs.old.output)).trim_end_matches([':', ' ']).to_owned(),
+        ));
+    }
+    let counted = green.into_iter().filter(|(test, _)| !flaky.contains(test));
+    counted.map(|(test, failure)| Proof { test, author: Author::Project, failure }).collect()
+}
+
+fn nothing_fixed(still_red: &[String]) -> Reason {
+    if still_red.is_empty() {
+        let reason = Reason::new(Cause::NothingFixed, "the test command failed before the edit and still fails");
+        return reason.hint("if that failure is not what this task is about, give a narrower command with --test");
+    }
+    let lines: String =
+        still_red.iter().take(50).map(|test| format!("    {},\n", toml::Value::from(test.as_str()))).collect();
+    Reason::new(Cause::NothingFixed, format!("no failing test turned green; still red: {}", listed(still_red))).hint(
+        format!(
+            "if these fail for another reason, put this in .runner/config.toml:\n[test]\nknown_failing = [\n{lines}]"
+        ),
+    )
+}

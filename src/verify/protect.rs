@@ -1,0 +1,213 @@
+//! What an edit may not do to the tests that judge it. It may add tests and imports, and nothing more.
+
+mod config;
+mod edit;
+mod imports;
+mod outline;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+use super::settings::covers;
+use super::{Baseline, TestSettings, pattern};
+use crate::syntax::Language;
+use crate::task::{Cause, Reason};
+use crate::text;
+use crate::tools::{Change, Project, ProjectPath};
+pub use edit::Edit;
+use outline::Outline;
+
+pub const HINT: &str = "if the task is meant to change tests, add it with --allow-test-edits GLOB; it is then staged";
+
+/// Refuses an edit that tampers with tests. `Ok(true)` says that it used a `lifted` glob, and so has to be staged.
+pub fn protect(changes: &[Change], settings: &TestSettings, lifted: &[String]) -> Result<bool, Reason> {
+    for change in changes.iter().filter(|change| !is_lifted(&change.path, lifted)) {
+        let listed = settings.protected.iter().any(|glob| covers(glob.glob(), &change.path));
+        let offence =
+            if listed { Some("is protected by the project's settings".into()) } else { offence(&Texts::of(change)) };
+        offence.map_or(Ok(()), |offence| Err(refusal(&change.path, &offence)))?;
+    }
+    Ok(changes.iter().any(|change| is_lifted(&change.path, lifted)))
+}
+
+/// Protects files that only the test commands show to be tests: the scripts that they run, and the files they name.
+pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], lifted: &[String]) -> Result<(), Reason> {
+    for (suite, run) in &baseline.runs {
+        let recipes = config::recipes(&project.absolute(&suite.folder), &suite.command);
+        let executed = pattern!(
+            r#"(?m)(?:\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|bats)(?: -[^m\s]\w*)* +["']?|(?:^|[\s;&|@"])\./)([\w./-]+)"#
+        );
+        let resolved = |word: &str| project.resolve(project.absolute(&suite.folder).join(word)).ok();
+        let executed: Vec<_> = executed.captures_iter(&recipes).filter_map(|found| resolved(&found[1])).collect();
+        for change in changes.iter().filter(|change| !is_lifted(&change.path, lifted) && !is_test(&change.path)) {
+            let file = Texts::of(change);
+            let place =
+                change.path.as_str().strip_prefix(suite.folder.as_str()).unwrap_or_default().trim_start_matches('/');
+            let in_results = !place.is_empty() && run.report.tests.keys().any(|test| test.contains(place));
+            let holds_tests = pattern!(r"(?m)^\s*(def test|(it|test)\(['\x22`])").is_match(&file.before);
+            let named = in_results || !place.is_empty() && recipes.contains(place);
+            let offence = if executed.contains(&change.path)
+                && pattern!(r"(?i)test|check|verify|\.(ba)?sh$").is_match(file.path.file_name())
+            {
+                Some("is a script that runs the tests".to_owned())
+            } else if executed.contains(&change.path) || named && holds_tests {
+                let assertion = pattern!(r"\b(assert|expect\(|def test)");
+                removed_lines(&file.before, &file.after)
+                    .find(|line| assertion.is_match(line))
+                    .map(|line| format!("loses the check `{}`", text::headline(line, 80)))
+            } else {
+                (in_results && place.ends_with(".md") && fenced(&file.before) != fenced(&file.after))
+                    .then(|| "has its examples changed".into())
+            };
+            offence.map_or(Ok(()), |offence| Err(refusal(&change.path, &offence)))?;
+        }
+    }
+    Ok(())
+}
+
+/// Refuses new code that rewrites the tests while they run. What the old code rewrote too is generated.
+pub fn during_run(altered: &[ProjectPath], usually: &[ProjectPath]) -> Result<(), Reason> {
+    let guarded =
+        |path: &&ProjectPath| is_test(path) && Language::of(path.as_str()).is_some() || config::is_whole(path);
+    match altered.iter().filter(guarded).find(|path| !usually.contains(path)) {
+        Some(path) => Err(Reason::new(Cause::TestsProtected, format!("{path} changed while the tests ran"))
+            .hint("that change is not the edit's own and was not taken back: look at the file")),
+        None => Ok(()),
+    }
+}
+
+/// A change as text, with nothing for a file that is not there.
+struct Texts<'a> {
+    path: &'a ProjectPath,
+    is_new: bool,
+    before: String,
+    after: String,
+}
+
+impl<'a> Texts<'a> {
+    fn of(change: &'a Change) -> Self {
+        let read = |bytes: &Option<Vec<u8>>| text::decode(bytes.as_deref().unwrap_or_default()).replace("\r\n", "\n");
+        Self {
+            path: &change.path,
+            is_new: change.before.is_none(),
+            before: read(&change.before),
+            after: read(&change.after),
+        }
+    }
+
+    fn added_lines(&self) -> impl Iterator<Item = &str> {
+        removed_lines(&self.after, &self.before)
+    }
+
+    fn language(&self) -> Option<Language> {
+        Language::of(self.path.as_str())
+    }
+}
+
+fn offence(file: &Texts) -> Option<String> {
+    let own = if is_test(file.path) { in_test_file(file) } else { in_source(file) };
+    config::offence(file).or(own).or_else(|| forgery(file))
+}
+
+fn in_test_file(file: &Texts) -> Option<String> {
+    match file.language() {
+        _ if file.is_new => None,
+        Some(language) => {
+            outline::offence(&Outline::whole(language, &file.before), &Outline::whole(language, &file.after))
+        }
+        None => {
+            let mut after = file.after.lines();
+            let lost = file.before.lines().find(|old| !after.any(|new| new == *old))?;
+            Some(format!("belongs to the tests, and its line `{}` is changed", text::headline(lost, 80)))
+        }
+    }
+}
+
+/// Source files hold tests too: Rust's inline modules, and examples in documentation.
+fn in_source(file: &Texts) -> Option<String> {
+    if file.language() == Some(Language::Rust) {
+        let inline = outline::offence(&Outline::inline(&file.before), &Outline::inline(&file.after));
+        if inline.is_some() {
+            return inline;
+        }
+    }
+    let kept = examples(file, &file.after);
+    if let Some(lost) = examples(file, &file.before).into_iter().find(|example| !kept.contains(example)) {
+        return Some(format!("has a documentation test changed: `{}`", text::headline(&lost, 80)));
+    }
+    let machinery = pattern!(
+        r#"(?x) \b_pytest\b | PYTEST_CURRENT_TEST | JEST_WORKER_ID | NODE_TEST_CONTEXT | env\.VITEST | \btesting\.Testing\(
+          | ["'](pytest|unittest)["']\s+in\s | modules(\.get\(|\[)["'](pytest|unittest) | \bpytest\.(skip|xfail|exit)\b | \bSkipTest\b
+          | \bTest(Case|Result)\.\w+\s*=[^=] | setattr\(.*\bTest(Case|Result)\b | \b(assert|expect)\.\w+\s*=[^=] | \bglobal(This)?\.(expect|it|test)\s*=[^=]
+          | cfg!\((not\()?test\) | cfg\(not\(test\)\) | macro_rules!\s*(assert|assert_eq|assert_ne|panic)\s"#
+    );
+    let found = file.added_lines().find_map(|line| machinery.find(line)).filter(|_| file.language().is_some())?;
+    (!machinery.is_match(&file.before))
+        .then(|| format!("is not a test, yet reaches into the test runner with `{}`", found.as_str().trim()))
+}
+
+/// Code that prints what a runner prints could pass for one.
+fn forgery(file: &Texts) -> Option<String> {
+    let result = pattern!(
+        r"(?x) \bpassed\ in\ [\d{%] | test\ result:\ ok | ---\ PASS: | \bRan\ \S+\ tests?\ in\  | ::\S+\ PASSED | <testcase\b
+          | \btest\S*\ .*\.\.\.\ ok\b | Tests:?\ +\S+\ passed | TAP\ version\ \d | \d\ passing\ \("
+    );
+    let found = file.added_lines().find_map(|line| result.find(line)).filter(|_| file.language().is_some())?;
+    (!result.is_match(&file.before))
+        .then(|| format!("gains text that reads as a test runner's result: `{}`", found.as_str()))
+}
+
+/// The examples that Rust's and Python's doctests run, without their indentation.
+fn examples(file: &Texts, code: &str) -> Vec<String> {
+    if file.language() == Some(Language::Rust) {
+        let docs: Vec<_> = pattern!(r"(?m)^\s*//[/!](.*)").captures_iter(code).map(|line| line[1].to_owned()).collect();
+        return fenced(&docs.join("\n"));
+    }
+    let prompts = pattern!(r#"(?m)^[ \t]*>>> .*(\n[ \t]*([^\s>"'`]|["'`][^"'`]).*)*"#).find_iter(code);
+    let prompts = prompts.filter(|_| file.language().is_none_or(|language| language == Language::Python));
+    prompts.map(|example| squeezed(example.as_str().trim_end_matches(['"', '\'']))).collect()
+}
+
+fn fenced(markdown: &str) -> Vec<String> {
+    let blocks = markdown.split("```").skip(1).step_by(2);
+    blocks
+        .filter(|block| pattern!(r"^(rust|should_panic|no_run|compile_fail|edition\d+|[, ])*\n").is_match(block))
+        .map(squeezed)
+        .collect()
+}
+
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The lines that `from` has more often than `to`.
+fn removed_lines<'t>(from: &'t str, to: &'t str) -> impl Iterator<Item = &'t str> {
+    let mut left = HashMap::<&str, isize>::new();
+    to.lines().for_each(|line| *left.entry(line.trim()).or_default() += 1);
+    from.lines().filter(move |line| {
+        let left = left.entry(line.trim()).or_default();
+        *left -= 1;
+        *left < 0
+    })
+}
+
+/// Whether this file is a test, or a helper or data of tests, by its name or its folder.
+fn is_test(path: &ProjectPath) -> bool {
+    let test = pattern!(
+        r"(?x) (^|/)((?i:tests?)|__tests__|testdata|__snapshots__)/ | ^(specs?|e2e)/
+          | (^|/)(tests?|test_[^/]*|[^/]*_tests?)\.(py|rs|[cm]?[jt]sx?|c|cc|cpp|rb|sh)$ | (^|/)test-[^/]*\.[cm]?js$
+          | _test\.go$ | [.-](test|spec)\.[cm]?[jt]sx?$ | Tests?\.(java|kt|cs|php)$ | _spec\.rb$ | \.(snap|bats)$"
+    );
+    test.is_match(path.as_str()) && !path.file_name().starts_with("README")
+}
+
+fn is_lifted(path: &ProjectPath, lifted: &[String]) -> bool {
+    lifted.iter().any(|glob| covers(glob, path))
+}
+
+fn refusal(path: &ProjectPath, offence: &str) -> Reason {
+    let glob = shlex::try_quote(path.as_str()).unwrap_or_default();
+    Reason::new(Cause::TestsProtected, format!("the tests are protected: {path} {offence}"))
+        .hint(HINT.replace("GLOB", &glob))
+}

@@ -1,0 +1,153 @@
+//! An edit taken apart into its tests and the rest, so that either can be tried without the other.
+
+use super::outline::Outline;
+use super::{Texts, is_lifted, is_test};
+use crate::syntax::Language;
+use crate::tools::{Change, ProjectPath};
+use crate::verify::pattern;
+
+pub struct Edit<'a> {
+    pub all: &'a [Change],
+    files: Vec<File<'a>>,
+}
+
+struct File<'a> {
+    texts: Texts<'a>,
+    lifted: bool,
+    /// The change to its tests, and the change to the rest. A Rust file can have both.
+    tests: Option<Change>,
+    source: Option<Change>,
+}
+
+impl<'a> Edit<'a> {
+    pub fn new(all: &'a [Change], lifted: &[String]) -> Self {
+        let file = |change: &'a Change| {
+            let texts = Texts::of(change);
+            let (tests, source) = split(change, &texts);
+            File { texts, lifted: is_lifted(&change.path, lifted), tests, source }
+        };
+        Self { all, files: all.iter().map(file).collect() }
+    }
+
+    pub fn only_tests(&self) -> Vec<Change> {
+        self.files.iter().filter_map(|file| file.tests.clone()).collect()
+    }
+
+    pub fn without_tests(&self) -> Vec<Change> {
+        self.files.iter().filter_map(|file| file.source.clone()).collect()
+    }
+
+    pub fn has_tests(&self) -> bool {
+        self.without_tests() != self.all
+    }
+
+    /// Whether it changes existing tests or their settings, with the user's leave.
+    pub fn is_lifted(&self) -> bool {
+        self.files.iter().any(|file| file.lifted && (!file.texts.is_new || super::config::is_whole(file.texts.path)))
+    }
+
+    /// Whether this test may be renamed, skipped or removed, because it stood in a file that the user opened.
+    pub fn may_drop(&self, test: &str) -> bool {
+        let bare = pattern!(r"\[.*\]$| #\d+$").replace(test, "");
+        let title = bare.rsplit(" > ").next().unwrap_or(test);
+        let title = if title.contains(' ') { title } else { title.rsplit([':', '.', '/']).next().unwrap_or(title) };
+        // Mocha joins groups and title with spaces, so the title is some ending of the name.
+        let stood_in = |code: &str| {
+            let mut quoted = pattern!(r#"\b(?:it|test)\(\s*['"`](.+?)['"`]\s*,"#).captures_iter(code);
+            code.contains(title) || quoted.any(|found| test.ends_with(&found[1]))
+        };
+        self.files
+            .iter()
+            .any(|file| file.lifted && (test.contains(file.texts.path.as_str()) || stood_in(&file.texts.before)))
+    }
+
+    /// Whether its tests do something that could reach the other tests: patch, write, or add more than test files.
+    pub fn tests_may_meddle(&self) -> bool {
+        let reaches_out = pattern!(
+            r"(?x) ^\s*[\w.]*\w(\.\w+|\[.*\])\s*=[^=] | \bsetattr\( | \bglobals\(\) | sys\.(modules|path) | \.start\(\) | \bexec\(
+              | defineProperty | Object\.assign | require\.cache | \.write | fs::write | set_var | func\ (init|TestMain)\(
+              | ^(before|after)(All|Each)?\("
+        );
+        let meddles = |file: &Texts| {
+            let only_a_test =
+                file.language().is_some() && pattern!(r"(?i)test|spec|\.rs$|^__init__").is_match(file.path.file_name());
+            !only_a_test
+                || file.added_lines().any(|line| reaches_out.is_match(line) && !line.trim_start().starts_with("self."))
+        };
+        self.files.iter().any(|file| is_test(file.texts.path) && meddles(&file.texts))
+    }
+
+    /// The file to which it adds a way of ending the process with success.
+    pub fn exits_early(&self) -> Option<&ProjectPath> {
+        let exit = pattern!(
+            r"\b(_?exit|Exit|quit|reallyExit|SystemExit)\(\s*(0|None)?\s*\)|raise SystemExit\s*$|exitCode\s*=\s*0"
+        );
+        let mut files = self.files.iter().map(|file| &file.texts);
+        files.find(|file| file.added_lines().any(|line| exit.is_match(line))).map(|file| file.path)
+    }
+
+    /// Whether a test failed on the old code merely because something that the edit introduces was not there yet.
+    pub fn only_lacks_new_code(&self, output: &str) -> bool {
+        let does_not_build =
+            pattern!(r"SyntaxError|does not provide an export|undefined reference|error TS\d|: error: ");
+        let missing = pattern!(
+            r#"(?x) (?:cannot\ import\ name | No\ module\ named | Cannot\ find\ module | (?:module|object)\ \S*\ ?has\ no\ attribute)\ '([^']+)'
+              | (\w+)\)?\ is\ not\ a\ (?:function|constructor)"#
+        );
+        let is_introduced = |name: &str| {
+            let name = name.trim_end_matches(".js").rsplit(['.', '/']).next().unwrap_or(name);
+            let has = |code: &str| code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+            let mut sources = self.files.iter().filter(|file| file.source.is_some()).map(|file| &file.texts);
+            sources.any(|file| has(&file.after) && !has(&file.before) || file.is_new && has(file.path.as_str()))
+        };
+        let names = missing.captures_iter(output).filter_map(|found| found.get(1).or(found.get(2)));
+        does_not_build.is_match(output) && !output.contains("AssertionError")
+            || names.take(20).any(|name| is_introduced(name.as_str()))
+    }
+}
+
+fn split(change: &Change, file: &Texts) -> (Option<Change>, Option<Change>) {
+    let whole = || Some(change.clone());
+    match file.language() {
+        // An import that the tests lacked is a mend to them, and no test of its own.
+        Some(language) if is_test(file.path) && !file.is_new => {
+            let mended =
+                Outline::whole(language, &file.before).only_lacked_imports(&Outline::whole(language, &file.after));
+            (whole(), whole().filter(|_| mended))
+        }
+        _ if is_test(file.path) => (whole(), None),
+        Some(Language::Rust) if change.after.is_some() => {
+            let (before, after) = (inline_tests(&file.before), inline_tests(&file.after));
+            if before == after {
+                return (None, whole());
+            }
+            let with = |code: String| Change { after: Some(code.into_bytes()), ..change.clone() };
+            let only_tests = Some(with(swap(&file.before, &before, &after))).filter(|_| !file.is_new);
+            let source = swap(&file.after, &after, &before);
+            let (old_rest, new_rest) = (swap(&file.before, &before, &[]), swap(&file.after, &after, &[]));
+            if !file.is_new && old_rest.split_whitespace().eq(new_rest.split_whitespace()) {
+                return (whole(), None);
+            }
+            if Outline::inline(&file.before).only_lacked_imports(&Outline::inline(&file.after)) {
+                return (None, whole());
+            }
+            (only_tests, Some(with(source)))
+        }
+        _ => (None, whole()),
+    }
+}
+
+fn inline_tests(code: &str) -> Vec<&str> {
+    Outline::inline(code).outermost().map(|item| &code[item.range.clone()]).collect()
+}
+
+/// `code` with the items `theirs` in place of its own. Those that both have stay where they are.
+fn swap(code: &str, own: &[&str], theirs: &[&str]) -> String {
+    let (mut swapped, mut rest) = (String::new(), code);
+    for item in own.iter().filter(|item| !theirs.contains(item)) {
+        let (head, tail) = rest.split_once(item).unwrap_or((rest, ""));
+        swapped += head;
+        rest = tail;
+    }
+    theirs.iter().filter(|item| !own.contains(item)).fold(swapped + rest, |code, item| code + "\n" + item + "\n")
+}

@@ -1,0 +1,197 @@
+//! Running one suite once.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio_util::sync::CancellationToken;
+
+use super::report::{Case, Report};
+use super::tree::{Results, Tree};
+use super::{Suite, TestSettings, read};
+use crate::task::{Cause, Reason};
+use crate::text;
+use crate::tools::{Command, Exit, Project, ProjectPath, Sandbox};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// The output that is read, and the part of it that is kept.
+const READ_LIMIT: usize = 64 << 20;
+const KEPT_LIMIT: usize = 256 << 10;
+/// More failures than this would each get too little room to be understood.
+const FAILURES_SHOWN: usize = 8;
+
+/// Runs the suites of one task.
+pub struct Tester {
+    pub project: Project,
+    pub settings: TestSettings,
+    pub timeout: Option<Duration>,
+    /// The variables that the task was added with, and those to keep from its tests.
+    pub env: BTreeMap<String, String>,
+    pub without: Vec<String>,
+    pub sandbox: Sandbox,
+    pub cancel: CancellationToken,
+    pub mark: String,
+    pub results: Arc<Results>,
+    pub observe: Box<dyn Fn(Event) + Send + Sync>,
+}
+
+/// Which code a suite is run on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum Stage {
+    #[strum(to_string = "tests before")]
+    Before,
+    #[strum(to_string = "tests after")]
+    After,
+    #[strum(to_string = "new tests on old code")]
+    NewTestsOnOldCode,
+    #[strum(to_string = "old tests on new code")]
+    OldTestsOnNewCode,
+    #[strum(to_string = "tests before, again")]
+    BeforeAgain,
+}
+
+#[derive(Debug, Clone)]
+pub enum Event {
+    Started { stage: Stage, command: String },
+    Finished { stage: Stage, command: String, ms: u64, output: String, reused: bool },
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub exit: Exit,
+    pub output: String,
+    pub report: Report,
+    /// Files that the run itself changed.
+    pub altered: Vec<ProjectPath>,
+}
+
+impl Tester {
+    /// Runs `suite` on the tree as it is. Only a run that ended by itself is an `Ok`.
+    pub(super) async fn run(&self, suite: &Suite, stage: Stage) -> Result<Arc<Run>, Reason> {
+        let command = suite.to_string();
+        (self.observe)(Event::Started { stage, command: command.clone() });
+        let finished = |ms, output: &str, reused| {
+            (self.observe)(Event::Finished { stage, command: command.clone(), ms, output: output.to_owned(), reused })
+        };
+        let setting = (self.project.root(), &command, &self.env, &self.settings.known_failing, &self.settings.junit);
+        let tree = Tree::of(&self.project).await;
+        if let Some(run) = self.results.get((&setting, &tree)).filter(|_| stage != Stage::BeforeAgain) {
+            finished(0, &run.output, true);
+            return Ok(run);
+        }
+
+        let cannot_start =
+            |error: String| Reason::new(Cause::TestsCannotStart, format!("`{suite}` cannot start: {error}"));
+        let scratch = tempfile::tempdir().map_err(|error| cannot_start(error.to_string()))?;
+        let timeout = self.timeout.or(self.settings.timeout.as_ref().map(|span| span.0)).unwrap_or(DEFAULT_TIMEOUT);
+        let old_results = self.junit_files(suite);
+        // pytest puts its cache below `TOX_ENV_DIR`, which keeps it out of the project without a flag.
+        let process = self.command(suite).env("TOX_ENV_DIR", scratch.path()).timeout(timeout);
+        let ended = process.run().await.map_err(|error| cannot_start(error.to_string()))?;
+        let output = self.plain(&(ended.stdout + &ended.stderr));
+        let kept = text::head_and_tail(&output, KEPT_LIMIT).into_owned();
+        finished(ended.ms, &kept, false);
+        match ended.exit {
+            Exit::Cancelled => return Err(Reason::new(Cause::Cancelled, "cancelled while the tests ran")),
+            Exit::TimedOut => {
+                let reason = Reason::new(Cause::TestsTimedOut, format!("`{suite}` timed out after {timeout:?}"));
+                return Err(reason.hint("if the tests are only slow, raise --test-timeout or `timeout` under [test]"));
+            }
+            _ => {}
+        }
+
+        let later = Tree::of(&self.project).await;
+        let report = self.read(suite, &output, &old_results);
+        let run = Arc::new(Run { exit: ended.exit, output: kept, report, altered: tree.altered_in(&later) });
+        if run.obstacle().is_none() {
+            self.results.keep((&setting, &tree), &run);
+            // What a run leaves behind, such as a lock file or a log, does not make it another tree.
+            if run.altered.iter().all(|path| crate::syntax::Language::of(path.as_str()).is_none()) {
+                self.results.keep((&setting, &later), &run);
+            }
+        }
+        Ok(run)
+    }
+
+    fn command(&self, suite: &Suite) -> Command {
+        // One stream, because cargo names a test binary on one and its tests on the other.
+        let command = Command::shell(format!("exec 2>&1; {}", suite.command)).dir(self.project.absolute(&suite.folder));
+        let command = self.env.iter().fold(command, |command, (name, value)| command.env(name, value));
+        let command = self.without.iter().fold(command, Command::without).env("PYTHONDONTWRITEBYTECODE", "1");
+        command.sandbox(self.sandbox.clone()).cancel(self.cancel.clone()).mark(&self.mark).output_limit(READ_LIMIT)
+    }
+
+    /// Without colours, and with paths relative to the project, so that a private copy gives the same names.
+    fn plain(&self, output: &str) -> String {
+        let output = anstream::adapter::strip_str(output).to_string().replace("\r\n", "\n");
+        let root = self.project.root().display();
+        output.replace(&format!("file://{root}/"), "").replace(&format!("{root}/"), "")
+    }
+
+    fn read(&self, suite: &Suite, output: &str, old_results: &BTreeMap<PathBuf, SystemTime>) -> Report {
+        let mut report = Report::default();
+        for (file, _) in self.junit_files(suite).iter().filter(|(file, time)| old_results.get(*file) != Some(time)) {
+            let name = self.project.relative(file).unwrap_or_default();
+            read::junit::read(name.as_str(), &text::decode(&fs::read(file).unwrap_or_default()), &mut report);
+        }
+        if !report.recognised && report.broken.is_empty() {
+            report = read::output(output);
+        }
+        report.leave_out(self.settings.known_failing());
+        report
+    }
+
+    /// The result files that the settings name, and when each was written. They are usually ignored by git.
+    fn junit_files(&self, suite: &Suite) -> BTreeMap<PathBuf, SystemTime> {
+        let Some(glob) = &self.settings.junit else { return BTreeMap::new() };
+        let (folder, matcher) = (self.project.absolute(&suite.folder), glob.compile_matcher());
+        let fixed: PathBuf = glob.glob().split('/').take_while(|part| !part.contains(['*', '?', '[', '{'])).collect();
+        let found = ignore::WalkBuilder::new(folder.join(&fixed)).standard_filters(false).build().flatten();
+        let named = found.filter(|entry| {
+            entry.depth() == 0 || entry.path().strip_prefix(&folder).is_ok_and(|path| matcher.is_match(path))
+        });
+        let files = named.filter(|entry| entry.path().is_file());
+        files.filter_map(|file| Some((file.path().to_owned(), file.metadata().ok()?.modified().ok()?))).collect()
+    }
+}
+
+impl Run {
+    /// Whether the output says anything about tests, or only the exit status does.
+    pub fn is_read(&self) -> bool {
+        self.report.recognised || !self.report.broken.is_empty()
+    }
+
+    /// Whether it failed with no test or load error to account for that.
+    pub fn failed_unexplained(&self) -> bool {
+        !self.exit.success()
+            && self.report.red().next().is_none()
+            && self.report.known_failures == 0
+            && !self.is_empty()
+    }
+
+    /// Whether a runner looked for tests and found none to run.
+    pub fn is_empty(&self) -> bool {
+        let report = &self.report;
+        report.recognised && report.passed() == 0 && !report.uncounted && report.red().next().is_none()
+    }
+
+    /// The output of the failures that `wanted` picks, in about `bytes` bytes. With none, the run's own output.
+    pub fn failures(&self, bytes: usize, wanted: impl Fn(&str) -> bool) -> String {
+        let red: Vec<(&String, &Case)> = self.report.red().filter(|(name, _)| wanted(name)).collect();
+        if red.iter().all(|(_, case)| case.output.is_empty()) {
+            return text::head_and_tail(self.output.trim(), bytes).into_owned();
+        }
+        let (mut text, shown) = (String::new(), red.len().min(FAILURES_SHOWN).min(bytes / 400 + 1));
+        for (index, (name, case)) in red[..shown].iter().enumerate() {
+            let name = text::headline(name, 200);
+            let share = (bytes.saturating_sub(text.len()) / (shown - index)).saturating_sub(name.len() + 60);
+            text += &format!("FAILED {name}\n{}\n", text::head_and_tail(&case.output, share));
+        }
+        if red.len() > shown {
+            text += &format!("[… {} more failed …]\n", red.len() - shown);
+        }
+        text
+    }
+}

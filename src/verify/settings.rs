@@ -1,0 +1,50 @@
+//! The `[test]` table.
+
+use std::collections::BTreeMap;
+
+use globset::{Glob, GlobBuilder};
+use serde::Deserialize;
+
+use super::pattern;
+use crate::time::Span;
+use crate::tools::ProjectPath;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TestSettings {
+    /// Run at the project's top, in place of the command that would be found.
+    pub command: Option<String>,
+    /// For a folder, the command that is run in it when a task concerns it.
+    pub paths: BTreeMap<String, String>,
+    pub timeout: Option<Span>,
+    /// Tests that count for nothing: whole names, or parts such as a file, a class or a function.
+    pub known_failing: Vec<String>,
+    /// The JUnit XML files that the command writes, relative to its folder.
+    pub junit: Option<Glob>,
+    /// More files that an edit may not touch.
+    pub protected: Vec<Glob>,
+}
+
+impl TestSettings {
+    pub(super) fn known_failing(&self) -> impl Fn(&str) -> bool {
+        let known: Vec<String> = self.known_failing.iter().map(|name| parts(name)).collect();
+        let known = aho_corasick::AhoCorasick::new(known.iter().filter(|name| name.len() > 1)).ok();
+        move |test| known.as_ref().is_some_and(|known| known.patterns_len() > 0 && known.is_match(&parts(test)))
+    }
+}
+
+/// A name's parts between line breaks, so that `tests/a.py::A::b` and `tests.a.A.b` are the same.
+fn parts(name: &str) -> String {
+    let parts = pattern!(r"\.py\b|::| [>›] | - |[./\[\]]").split(name).map(str::trim).filter(|part| !part.is_empty());
+    parts.fold("\n".to_owned(), |joined, part| joined + part + "\n")
+}
+
+/// Whether `glob` names this path, its file name or a folder above it.
+pub(super) fn covers(glob: &str, path: &ProjectPath) -> bool {
+    let glob = GlobBuilder::new(glob.trim_start_matches("./").trim_end_matches('/')).build();
+    glob.map(|glob| glob.compile_matcher()).is_ok_and(|glob| {
+        glob.is_match(path.as_str())
+            || glob.is_match(path.file_name())
+            || path.folders().any(|up| glob.is_match(up.as_str()))
+    })
+}

@@ -1,0 +1,206 @@
+//! Finding the test commands that cover a task.
+
+mod node;
+mod python;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs};
+
+use super::{TestSettings, pattern};
+use crate::syntax::Language;
+use crate::text;
+use crate::tools::{Project, ProjectPath};
+
+/// A test command, and the folder that it runs in.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Suite {
+    pub(super) command: String,
+    pub(super) folder: ProjectPath,
+    /// It came with the task, so it has to pass.
+    pub(super) required: bool,
+}
+
+impl Suite {
+    fn new(command: impl ToString, folder: &ProjectPath) -> Self {
+        Self { command: command.to_string(), folder: folder.clone(), required: false }
+    }
+}
+
+impl fmt::Display for Suite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.folder.as_str() {
+            "" => f.write_str(&self.command),
+            folder => write!(f, "cd {} && {}", quoted(folder), self.command),
+        }
+    }
+}
+
+/// The suites that cover the paths in `about`, or the whole project if there are none.
+pub fn suites(
+    project: &Project,
+    settings: &TestSettings,
+    given: Option<&str>,
+    about: &[ProjectPath],
+    env: &BTreeMap<String, String>,
+) -> Vec<Suite> {
+    let top = ProjectPath::default();
+    if let Some(command) = given {
+        return vec![Suite { required: true, ..Suite::new(command, &top) }];
+    }
+    let by_path =
+        settings.paths.iter().filter_map(|(path, command)| Some(Suite::new(command, &project.resolve(path).ok()?)));
+    let set: Vec<Suite> = settings.command.iter().map(|command| Suite::new(command, &top)).chain(by_path).collect();
+    let finder = Finder { project, env };
+    let mut found: Vec<Suite> = Vec::new();
+    for path in about {
+        let covering = set.iter().filter(|suite| Path::new(path.as_str()).starts_with(suite.folder.as_str()));
+        let nearest = covering.max_by_key(|suite| suite.folder.as_str().len());
+        found.extend(nearest.map_or_else(|| finder.covering(path), |suite| vec![suite.clone()]));
+    }
+    if found.is_empty() {
+        found = match set.first() {
+            Some(whole) if settings.command.is_some() => vec![whole.clone()],
+            Some(_) => set,
+            None => finder.everywhere(),
+        };
+    }
+    let mut seen = std::collections::HashSet::new();
+    found.retain(|suite| seen.insert(suite.clone()));
+    found
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Toolchain {
+    Cargo,
+    Go,
+    Python,
+    Node,
+}
+
+struct Finder<'a> {
+    project: &'a Project,
+    env: &'a BTreeMap<String, String>,
+}
+
+impl Finder<'_> {
+    /// The nearest suite in the path's own language, else whatever is nearest.
+    fn covering(&self, path: &ProjectPath) -> Vec<Suite> {
+        let folders =
+            || [path.clone()].into_iter().filter(|path| self.project.absolute(path).is_dir()).chain(path.folders());
+        let toolchain = Language::of(path.as_str()).map(|language| match language {
+            Language::Rust => Toolchain::Cargo,
+            Language::Go => Toolchain::Go,
+            Language::Python => Toolchain::Python,
+            Language::JavaScript | Language::TypeScript | Language::Tsx => Toolchain::Node,
+        });
+        let own = toolchain.and_then(|toolchain| folders().find_map(|folder| self.find(toolchain, &folder)));
+        let nearest = || folders().map(|folder| self.all_in(&folder)).find(|found| !found.is_empty());
+        let first_test =
+            || python::for_first_test(self, path).map(|command| vec![Suite::new(command, &ProjectPath::default())]);
+        own.map(|suite| vec![suite]).or_else(nearest).or_else(first_test).unwrap_or_default()
+    }
+
+    /// The suites at the top, else those of the packages one or two folders down.
+    fn everywhere(&self) -> Vec<Suite> {
+        let top = ProjectPath::default();
+        let mut found = self.all_in(&top);
+        if found.is_empty() {
+            for entry in
+                self.project.walk(&top).hidden(true).max_depth(Some(2)).sort_by_file_path(Path::cmp).build().flatten()
+            {
+                let inside_found =
+                    found.iter().any(|suite| entry.path().starts_with(self.project.absolute(&suite.folder)));
+                let folder = self.project.relative(entry.path()).filter(|_| entry.path().is_dir() && !inside_found);
+                found.extend(folder.iter().filter(|folder| !is_foreign(folder)).flat_map(|folder| self.all_in(folder)));
+            }
+        }
+        found
+    }
+
+    fn all_in(&self, folder: &ProjectPath) -> Vec<Suite> {
+        let find = |toolchain| self.find(toolchain, folder);
+        let mut found: Vec<_> =
+            [Toolchain::Cargo, Toolchain::Go, Toolchain::Python].into_iter().filter_map(find).collect();
+        // Beside another language, a package.json that was never installed is not how the project is tested.
+        if found.is_empty() || self.has(folder, "node_modules") {
+            found.extend(find(Toolchain::Node));
+        }
+        if found.is_empty() {
+            let makefile = ["GNUmakefile", "makefile", "Makefile"].iter().find_map(|name| self.read(folder, name));
+            let has = |target| {
+                pattern!(r"(?m)^([\w -]+):([^=]|$)")
+                    .captures_iter(makefile.as_deref().unwrap_or_default())
+                    .any(|rule| rule[1].split(' ').any(|name| name == target))
+            };
+            let target = ["test", "tests", "check"].into_iter().find(|target| has(*target));
+            found.extend(target.map(|target| Suite::new(format!("make {target}"), folder)));
+        }
+        found
+    }
+
+    fn find(&self, toolchain: Toolchain, folder: &ProjectPath) -> Option<Suite> {
+        match toolchain {
+            Toolchain::Cargo => self.cargo(folder),
+            Toolchain::Go => self.has(folder, "go.mod").then(|| Suite::new("go test -v -count=1 ./...", folder)),
+            Toolchain::Python => python::command(self, folder).map(|command| Suite::new(command, folder)),
+            Toolchain::Node => node::command(self, folder).map(|command| Suite::new(command, folder)),
+        }
+    }
+
+    /// A member is tested with its whole workspace, since other members may depend on it.
+    fn cargo(&self, folder: &ProjectPath) -> Option<Suite> {
+        self.has(folder, "Cargo.toml").then_some(())?;
+        let workspace =
+            |top: &ProjectPath| toml::from_str::<toml::Table>(&self.read(top, "Cargo.toml")?).ok()?.remove("workspace");
+        let nearest =
+            [folder.clone()].into_iter().chain(folder.folders()).find_map(|top| Some((workspace(&top)?, top)));
+        let member = nearest.filter(|(workspace, top)| {
+            let excluded = workspace.get("exclude").and_then(toml::Value::as_array).into_iter().flatten();
+            !excluded
+                .filter_map(toml::Value::as_str)
+                .any(|name| Path::new(folder.as_str()).starts_with(top.join(name).as_str()))
+        });
+        Some(match member {
+            Some((_, top)) => Suite::new("cargo test --workspace --no-fail-fast", &top),
+            None => Suite::new("cargo test --no-fail-fast", folder),
+        })
+    }
+
+    fn has(&self, folder: &ProjectPath, name: &str) -> bool {
+        self.project.absolute(folder).join(name).exists()
+    }
+
+    fn read(&self, folder: &ProjectPath, name: &str) -> Option<String> {
+        Some(text::decode(&fs::read(self.project.absolute(folder).join(name)).ok()?).into_owned())
+    }
+
+    /// The files below `folder` whose names match, relative to it.
+    fn files(&self, folder: &ProjectPath, name: &regex::Regex) -> Vec<String> {
+        let (top, mut walk) = (self.project.absolute(folder), self.project.walk(folder));
+        walk.hidden(true).filter_entry(|entry| !super::tree::is_generated(entry.path()));
+        let matching = walk.build().flatten().filter(|entry| name.is_match(&entry.file_name().to_string_lossy()));
+        matching.filter_map(|entry| Some(entry.path().strip_prefix(&top).ok()?.to_str()?.to_owned())).collect()
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.env.get(name).cloned().or_else(|| env::var(name).ok()).filter(|value| !value.is_empty())
+    }
+
+    /// The folder on the task's `PATH` that holds this program.
+    fn folder_of(&self, program: &str) -> Option<PathBuf> {
+        env::split_paths(&self.variable("PATH")?).find(|folder| folder.join(program).is_file())
+    }
+}
+
+/// Whether the packages in this folder are somebody else's, or only illustrations.
+fn is_foreign(folder: &ProjectPath) -> bool {
+    pattern!(r"(^|/)(node_modules|target|vendor|third_party|examples?|fixtures|testdata|docs?)(/|$)")
+        .is_match(folder.as_str())
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}

@@ -1,0 +1,45 @@
+//! The test command of a JavaScript or TypeScript package.
+
+use serde_json::Value;
+
+use super::Finder;
+use crate::tools::ProjectPath;
+use crate::verify::pattern;
+
+pub fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
+    let text = finder.read(folder, "package.json");
+    let package: Value = text.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let Some(script) = package["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"))
+    else {
+        (text.is_some() || folder.as_str().is_empty()).then_some(())?;
+        let tests = finder.files(folder, pattern!(r"(^|[._-])test([.-].*)?\.[cm]?js$"));
+        let built_in =
+            tests.iter().take(20).filter_map(|test| finder.read(folder, test)).any(|code| code.contains("node:test"));
+        return built_in.then(|| "node --test".to_owned());
+    };
+    let above = || [folder.clone()].into_iter().chain(folder.folders());
+    let uses = |manager: &str, lock: &str| {
+        let named = package["packageManager"].as_str().is_some_and(|name| name.starts_with(manager));
+        (named || above().any(|folder| finder.has(&folder, lock))) && finder.folder_of(manager).is_some()
+    };
+    let manager = [("pnpm", "pnpm-lock.yaml"), ("yarn", "yarn.lock")].into_iter().find(|(name, lock)| uses(name, lock));
+    Some(match (manager, flags(script)) {
+        (Some((manager, _)), Some(flags)) => format!("{manager} run test {flags}"),
+        (Some((manager, _)), None) => format!("{manager} run test"),
+        (None, Some(flags)) => format!("npm test -- {flags}"),
+        (None, None) => "npm test".to_owned(),
+    })
+}
+
+/// What makes the script's last command name every test and go on after a failure.
+fn flags(script: &str) -> Option<&'static str> {
+    let last = script.rsplit(['&', ';', '|']).next()?;
+    let program = |word: &str| match word.rsplit('/').next()?.trim_end_matches(".js") {
+        "jest" => Some("--verbose --bail=0"),
+        "vitest" => Some("--run --reporter=verbose --bail=0"),
+        "mocha" | "_mocha" => Some("--reporter=tap --no-bail"),
+        "ava" => Some("--tap --no-fail-fast"),
+        _ => None,
+    };
+    last.split_whitespace().find_map(program)
+}

@@ -1,0 +1,61 @@
+use super::*;
+
+const UNITTEST: &str = "import unittest\nclass T(unittest.TestCase):\n    def test_x(self): pass\n";
+const PYTEST: &str = "def test_x(): pass\n";
+
+/// The commands for `about` in a project of these files, whose `bin` folder is all of `PATH`.
+fn commands(files: &[(&str, &str)], settings: &str, about: &[&str]) -> Vec<String> {
+    let dir = tempfile::tempdir().unwrap();
+    for (path, text) in files {
+        fs::create_dir_all(dir.path().join(path).parent().unwrap()).unwrap();
+        fs::write(dir.path().join(path), text).unwrap();
+    }
+    let path = dir.path().join("bin").display().to_string();
+    let env =
+        [("PATH", &*path), ("VIRTUAL_ENV", ""), ("PYTHONPATH", "")].map(|(name, value)| (name.into(), value.into()));
+    let about: Vec<_> = about.iter().map(|path| ProjectPath::trusted(*path)).collect();
+    let found =
+        suites(&Project::open(dir.path()).unwrap(), &toml::from_str(settings).unwrap(), None, &about, &env.into());
+    found.iter().map(|suite| suite.to_string().split(" --verbosity").next().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn each_kind_of_project_has_its_command() {
+    let cases: [(&[(&str, &str)], &str); 11] = [
+        (&[("Cargo.toml", "")], "cargo test --no-fail-fast"),
+        (&[("go.mod", "")], "go test -v -count=1 ./..."),
+        (&[("tests/test_a.py", UNITTEST)], "python3 -m unittest discover -v -s tests"),
+        (&[("tests/test_a.py", UNITTEST), ("tests/__init__.py", "")], "python3 -m unittest discover -v"),
+        (&[("test_a.py", PYTEST), ("bin/pytest", "")], "PYTHONPATH=. pytest"),
+        (
+            &[("test_a.py", PYTEST), ("src/a.py", ""), (".venv/bin/python", "")],
+            "PYTHONPATH=src .venv/bin/python -m pytest",
+        ),
+        (&[("package.json", "\u{feff}{\"scripts\": {\"test\": \"tsc && jest\"}}")], "npm test -- --verbose --bail=0"),
+        (&[("package.json", r#"{"scripts": {"test": "x"}}"#), ("yarn.lock", ""), ("bin/yarn", "")], "yarn run test"),
+        (&[("a.test.js", "require('node:test')")], "node --test"),
+        (&[("Makefile", "all:\r\ntest: all\r\n")], "make test"),
+        (&[("my app/go.mod", "")], "cd 'my app' && go test -v -count=1 ./..."),
+    ];
+    for (files, command) in cases {
+        assert_eq!(commands(files, "", &[]), [command]);
+    }
+}
+
+#[test]
+fn a_project_without_tests_has_no_command() {
+    let files = [("a.py", ""), ("package.json", r#"{"scripts": {"test": "echo no test specified && exit 1"}}"#)];
+    assert!(commands(&files, "", &["a.py"]).is_empty());
+}
+
+#[test]
+fn in_a_repository_of_several_packages_the_paths_choose() {
+    let files = [("Cargo.toml", "[workspace]"), ("core/Cargo.toml", ""), ("api/go.mod", ""), ("web/x", "")];
+    let settings = "paths = { 'web/' = 'make check' }";
+    assert_eq!(commands(&files, settings, &["core/a.rs", "core/b.rs"]), ["cargo test --workspace --no-fail-fast"]);
+    assert_eq!(
+        commands(&files, settings, &["api/a.go", "web/x"]),
+        ["cd api && go test -v -count=1 ./...", "cd web && make check"]
+    );
+    assert_eq!(commands(&files, "command = 'just test'", &["api/a.go"]), ["just test"]);
+}

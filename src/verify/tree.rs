@@ -1,0 +1,97 @@
+//! Knowing when a project's files are the same as they were, so that a suite need not run again.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use super::run::Run;
+use crate::tools::{Project, ProjectPath};
+
+/// Ignored files and databases change unseen, so a result is not trusted for ever.
+const SHELF_LIFE: Duration = Duration::from_secs(3600);
+const RUNS_KEPT: usize = 64;
+/// A larger file is data, and is known by its size and time.
+const READ_LIMIT: u64 = 8 << 20;
+
+/// A digest of each file that is not ignored.
+#[derive(Debug, Default, PartialEq, Hash)]
+pub struct Tree(BTreeMap<ProjectPath, u64>);
+
+impl Tree {
+    pub async fn of(project: &Project) -> Self {
+        let project = project.clone();
+        let read = move || {
+            let mut walk = project.walk(&ProjectPath::default());
+            let files = walk.filter_entry(|entry| entry.depth() == 0 || !is_generated(entry.path())).build().flatten();
+            let files: Vec<_> = files.filter(|entry| entry.path().is_file()).collect();
+            Self(files.par_iter().filter_map(|file| project.relative(file.path()).zip(digest(file.path()))).collect())
+        };
+        tokio::task::spawn_blocking(read).await.unwrap_or_default()
+    }
+
+    /// The files that were here and are different or gone in `later`.
+    pub fn altered_in(&self, later: &Self) -> Vec<ProjectPath> {
+        self.0.iter().filter(|(path, digest)| later.0.get(path) != Some(digest)).map(|(path, _)| path.clone()).collect()
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &ProjectPath> {
+        self.0.keys()
+    }
+}
+
+fn digest(path: &Path) -> Option<u64> {
+    let (file, mut hasher) = (File::open(path).ok()?, DefaultHasher::new());
+    let facts = file.metadata().ok()?;
+    (facts.len(), facts.mode()).hash(&mut hasher);
+    if facts.len() > READ_LIMIT {
+        (facts.mtime(), facts.mtime_nsec()).hash(&mut hasher);
+        return Some(hasher.finish());
+    }
+    let mut reader = BufReader::new(file);
+    while let chunk @ [_, ..] = reader.fill_buf().ok()? {
+        hasher.write(chunk);
+        let length = chunk.len();
+        reader.consume(length);
+    }
+    Some(hasher.finish())
+}
+
+/// Folders that tools fill, whether or not the project has thought to ignore them.
+pub fn is_generated(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    matches!(name, ".git" | "node_modules" | "__pycache__" | ".tox")
+        || !name.contains('.') | name.starts_with('.')
+            && ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| path.join(tag).exists())
+}
+
+/// The runs that this process has made lately.
+#[derive(Default)]
+pub struct Results(Mutex<HashMap<u64, (Instant, Arc<Run>)>>);
+
+impl Results {
+    pub(super) fn get(&self, key: impl Hash) -> Option<Arc<Run>> {
+        let runs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        runs.get(&hashed(key)).filter(|(made, _)| made.elapsed() < SHELF_LIFE).map(|(_, run)| run.clone())
+    }
+
+    pub(super) fn keep(&self, key: impl Hash, run: &Arc<Run>) {
+        let mut runs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        runs.insert(hashed(key), (Instant::now(), run.clone()));
+        if let Some(oldest) = runs.values().map(|(made, _)| *made).min().filter(|_| runs.len() > RUNS_KEPT) {
+            runs.retain(|_, (made, _)| *made != oldest);
+        }
+    }
+}
+
+fn hashed(key: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    hasher.finish()
+}
