@@ -109,7 +109,10 @@ fn operator<'a>(before: &str, rest: &'a str) -> Option<(&'static str, &'a str)> 
     let operators = ["===", "!==", "==", "!=", ":=", "=>", "||", "??", "=", ":", ",", ">"];
     let operator = operators.into_iter().find(|operator| rest.starts_with(operator))?;
     let fits = match operator {
-        "," => before.ends_with("(\"") || before.ends_with("('"),
+        // The default of a setting, as in `getenv("NAME", "value")`.
+        "," => before.strip_suffix(['"', '\'']).and_then(|call| call.strip_suffix('(')).is_some_and(|call| {
+            ["env", "Env", "get", "fetch", "default", "define", "config"].iter().any(|end| call.ends_with(end))
+        }),
         ">" => before.ends_with('<'),
         _ => true,
     };
@@ -206,9 +209,11 @@ pub fn is_reference(value: &str) -> bool {
         || has_hole && !is_random(value)
 }
 
+/// Whether a value says where or which, as a path, an address or a version does.
 fn is_location(value: &str) -> bool {
     let is_path = value.starts_with(['/', '.', '~', '#', '^']) && !is_random(value);
-    is_path || value.contains("://") || value.starts_with("arn:") || super::is_secret_file(value)
+    let is_version = value.split('.').take(2).all(|number| number.parse::<u16>().is_ok()) && value.contains('.');
+    is_path || is_version || value.contains("://") || value.starts_with("arn:") || super::is_secret_file(value)
 }
 
 pub fn is_stand_in(value: &str) -> bool {

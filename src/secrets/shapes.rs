@@ -133,5 +133,8 @@ pub fn is_sample_url(password: &str, rest: &str) -> bool {
 pub fn header_credential(text: &str, start: usize) -> Option<Range<usize>> {
     let end = run_end(text, start, |byte| is_base64(byte) || b"._~-".contains(&byte));
     let value = text[start..end].trim_end_matches('.');
-    is_random(value).then_some(start..start + value.len())
+    // "Basic" is an ordinary word, so it counts only where its header is named.
+    let before = text[text.floor_char_boundary(start.saturating_sub(40))..start].to_ascii_lowercase();
+    let is_header = before.ends_with("bearer ") || before.contains("authorization");
+    (is_header && is_random(value)).then_some(start..start + value.len())
 }

@@ -1,0 +1,41 @@
+//! A rule's examples are its tests.
+
+use super::file::FileScanner;
+use super::rules::{Rule, Rules};
+use crate::error::Result;
+use crate::syntax::Language;
+
+/// What is wrong with the examples of `checked`, which are among `rules`.
+pub fn failures(rules: &Rules, checked: &[Rule]) -> Result<Vec<String>> {
+    let scanner = FileScanner::new(rules);
+    let mut failures = Vec::new();
+    let pool = super::deep_stacks()?;
+    for rule in checked {
+        if rule.must_match.is_empty() {
+            failures.push(format!("the rule {} has no example in must_match", rule.id));
+        }
+        for (examples, expected) in [(&rule.must_match, true), (&rule.must_not_match, false)] {
+            for example in examples {
+                // `<>` parts a fake secret, so that the rule file holds none.
+                let text = if rule.secret.is_some() { example.replace("<>", "") } else { example.clone() };
+                let outcome = pool.install(|| scanner.scan(file_name(rule), &text));
+                if outcome.findings.iter().any(|finding| finding.rule == rule.id) != expected {
+                    let fault = if expected { "misses" } else { "wrongly matches" };
+                    failures.push(format!("the rule {} {fault} its example: {}", rule.id, example.trim()));
+                }
+            }
+        }
+    }
+    Ok(failures)
+}
+
+fn file_name(rule: &Rule) -> &'static str {
+    match rule.languages.first() {
+        Some(Language::Python) => "app.py",
+        Some(Language::JavaScript | Language::Tsx) => "app.tsx",
+        Some(Language::TypeScript) => "app.ts",
+        Some(Language::Rust) => "app.rs",
+        Some(Language::Go) => "app.go",
+        None => "app.conf",
+    }
+}

@@ -1,0 +1,92 @@
+//! What a scan finds, and what it could not look at.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::task::Severity;
+
+/// A hash of the rule, the file and the offending code, but not of the line's number. Exact twins in one function
+/// share the hash, and the later ones add `-2`, `-3`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct FindingId(pub String);
+
+impl FindingId {
+    /// What twins have in common.
+    pub fn content(&self) -> &str {
+        self.0.split('-').next().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for FindingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// No field holds a secret: they are redacted when the finding is made, before any output or store sees it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: FindingId,
+    pub rule: String,
+    /// Such as `CWE-89`.
+    pub cwe: Option<String>,
+    pub severity: Severity,
+    pub path: String,
+    pub line: usize,
+    /// Columns count UTF-16 units from 1, as SARIF's do, and the end is exclusive.
+    pub column: usize,
+    pub end_line: usize,
+    pub end_column: usize,
+    pub title: String,
+    pub message: String,
+    pub help: String,
+    pub excerpt: String,
+    /// The first and last line of the code that explains it.
+    pub enclosing: (usize, usize),
+    /// GitHub's fingerprint of the line.
+    pub line_hash: String,
+    /// The comment in the code that dismisses it.
+    pub suppression: Option<String>,
+    /// The scanner that it was imported from.
+    pub tool: Option<String>,
+}
+
+impl Finding {
+    /// Whether this is a credential, which is to be rotated as well as removed.
+    pub fn is_secret(&self) -> bool {
+        self.cwe.as_deref().is_some_and(is_secret_cwe)
+    }
+}
+
+pub(super) fn is_secret_cwe(cwe: &str) -> bool {
+    ["CWE-798", "CWE-259", "CWE-321"].contains(&cwe)
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub findings: Vec<Finding>,
+    pub skipped: Vec<Skipped>,
+    /// How many files were read.
+    pub files: usize,
+}
+
+impl Outcome {
+    pub fn skip(path: impl ToString, reason: impl ToString) -> Self {
+        Self { skipped: vec![Skipped { path: path.to_string(), reason: reason.to_string() }], ..Self::default() }
+    }
+
+    pub fn merge(mut self, other: Self) -> Self {
+        self.findings.extend(other.findings);
+        self.skipped.extend(other.skipped);
+        self.files += other.files;
+        self
+    }
+}

@@ -1,0 +1,126 @@
+//! Gives values to variables: assignments, and the patterns that take a value apart.
+
+use tree_sitter::Node;
+
+use super::Walk;
+use super::form::{Form, children, form};
+use super::value::{ITEM, Value, extended};
+use crate::syntax::Language;
+
+impl Walk<'_, '_> {
+    pub(super) fn assign(
+        &mut self,
+        node: Node<'_>,
+        target: Node<'_>,
+        value: Option<Node<'_>>,
+        declares: bool,
+    ) -> Value {
+        let mut value = value.map(|value| self.eval(value)).unwrap_or_default();
+        if let Some(kind) = node.child_by_field_name("type").map(|kind| self.type_of(kind)) {
+            // Python and TypeScript do not enforce what a variable is said to hold.
+            if kind.holes.is_empty() && matches!(self.language, Language::Rust | Language::Go) {
+                value = Value::harmless();
+            } else if !value.imported && (value.name.is_empty() || !value.is_tainted()) {
+                value.name = kind.name;
+            }
+        }
+        // Rust's `let … else`.
+        if let Some(otherwise) = node.child_by_field_name("alternative") {
+            self.branch(&[], true, |walk| walk.eval(otherwise));
+        }
+        self.bind(target, value.clone(), declares || node.kind() == "variable_declarator" && !self.is_hoisted(node));
+        value
+    }
+
+    /// Whether a JavaScript declaration is a `var`, which outlives its block.
+    fn is_hoisted(&self, declarator: Node<'_>) -> bool {
+        let before = self.source[..declarator.start_byte()].trim_end();
+        !before.ends_with("let") && !before.ends_with("const")
+    }
+
+    pub(super) fn append(&mut self, node: Node<'_>, target: Node<'_>, value: Node<'_>) -> Value {
+        let (old, added) = (self.eval(target), self.eval(value));
+        let new = if old.fields.is_some() { old.then_text(ITEM) } else { old.clone() }.then(&added);
+        let target = if target.kind() == "expression_list" { target.named_child(0).unwrap_or(target) } else { target };
+        match form(target, self.language) {
+            Form::Name => self.scopes.set(self.text(target), new),
+            _ => self.store(node, target, &added, new),
+        }
+        Value::default()
+    }
+
+    pub(super) fn bind(&mut self, target: Node<'_>, value: Value, declares: bool) {
+        self.descend(|walk| walk.bind_pattern(target, value, declares));
+    }
+
+    fn bind_pattern(&mut self, target: Node<'_>, mut value: Value, declares: bool) {
+        let field = |name: &str| target.child_by_field_name(name);
+        match target.kind() {
+            "identifier" | "shorthand_property_identifier_pattern" | "shorthand_field_identifier" => {
+                let name = self.text(target);
+                if value.name.is_empty() {
+                    value.name = extended("", &[".", name]);
+                }
+                if declares { self.scopes.declare(name, value) } else { self.scopes.set(name, value) }
+            }
+            "object_pattern" | "struct_pattern" => {
+                for entry in children(target).into_iter().filter(|&entry| Some(entry) != field("type")) {
+                    let key = ["key", "left", "name"].iter().find_map(|name| entry.child_by_field_name(name));
+                    let pattern = ["value", "pattern"].iter().find_map(|name| entry.child_by_field_name(name));
+                    let member = self.member(&value, self.text(key.unwrap_or(entry)), "");
+                    self.bind(pattern.or(key).unwrap_or(entry), member, declares);
+                }
+            }
+            "assignment_pattern" | "match_pattern" => {
+                if let Some(pattern) = target.named_child(0) {
+                    self.bind(pattern, value, declares);
+                }
+            }
+            "scoped_identifier" => {}
+            _ if matches!(form(target, self.language), Form::Member { .. } | Form::Index { .. }) => {
+                self.store(target, target, &value.clone(), value);
+            }
+            _ => {
+                let parts: Vec<_> = children(target).into_iter().filter(|&part| Some(part) != field("type")).collect();
+                for (position, part) in parts.iter().enumerate() {
+                    let item = match value.field(&position.to_string()) {
+                        Some(item) if parts.len() > 1 => item.clone(),
+                        // Go's results after the first are errors and flags.
+                        _ if self.language == Language::Go && position > 0 && self.text(*part) == "err" => {
+                            Value::harmless()
+                        }
+                        _ => value.clone(),
+                    };
+                    self.bind(*part, item, declares);
+                }
+            }
+        }
+    }
+
+    /// Writes to a member or an item. `added` is what is new in `value`.
+    fn store(&mut self, node: Node<'_>, target: Node<'_>, added: &Value, value: Value) {
+        let (object, key) = match form(target, self.language) {
+            Form::Member { object, property } => (object, Value::constant(self.text(property))),
+            Form::Index { object, key } => (object, self.eval(key)),
+            _ => return,
+        };
+        let container = self.eval(object);
+        let is_item = self.text(target).ends_with(']');
+        let spelt = self.spelling(target);
+        self.check_setting(node, &extended(&container.name, &[".", &key.text]), spelt, added);
+        // An object that was built in sight grows. Anything else remembers the one member.
+        if container.fields.is_some() || container.is_blank() || is_item && !container.imported {
+            let fields = container.fields.iter().flat_map(|fields| fields.iter());
+            let entries = fields
+                .map(|(key, value)| (Some(key.as_str()), value.clone()))
+                .chain([(Some(&*key.text), value.clone())]);
+            let mut grown = Value::collection(entries.collect());
+            if container.fields.is_none() || key.text.contains('\0') {
+                grown = container.clone().or(value.clone());
+            }
+            self.scopes.set(self.spelling(object), Value { name: container.name, ..grown });
+        } else {
+            self.scopes.set(spelt, value);
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The values of names, members, strings, collections and operators.
+
+use tree_sitter::Node;
+
+use super::form::{Form, children, form};
+use super::value::{Origin, Proof, Value, datum, extended};
+use super::{PATH_TRAVERSAL, REQUEST_FORGERY, Walk};
+use crate::syntax::Language;
+
+impl<'s> Walk<'s, '_> {
+    pub(super) fn variable(&self, name: &str) -> Value {
+        let value = self.scopes.get(name).unwrap_or_else(|| {
+            let mut candidates = self.glob_imports.iter().map(|module| format!("{module}.{name}"));
+            let is_known =
+                |full: &String| self.catalog.calls.get(full, "").len() > self.catalog.calls.get(name, "").len();
+            Value::named(
+                candidates.find(is_known).unwrap_or_else(|| name.to_owned()),
+                !["self", "this"].contains(&name),
+            )
+        });
+        if value.imported { self.sourced(value, "") } else { value }
+    }
+
+    /// `value`, or data from outside if its name says so.
+    pub(super) fn sourced(&self, value: Value, spelt: &str) -> Value {
+        let origin = self.catalog.sources.get(&value.name, spelt).into_iter().max();
+        self.scopes.with_proofs(match origin {
+            Some(origin) => Value { name: value.name.clone(), ..Value::from(origin, datum(&value.name)) },
+            None => value,
+        })
+    }
+
+    /// The end of a node's text: enough to match a pattern against, however long a chain of calls is.
+    pub(super) fn spelling(&self, node: Node<'_>) -> &'s str {
+        let text = self.text(node);
+        &text[text.ceil_char_boundary(text.len().saturating_sub(80))..]
+    }
+
+    /// The object, and its member.
+    pub(super) fn member_at(&mut self, node: Node<'_>, object: Node<'_>, property: Node<'_>) -> (Value, Value) {
+        let object = self.eval(object);
+        let spelt = self.spelling(node);
+        let member = self.scopes.get(spelt).unwrap_or_else(|| self.member(&object, self.text(property), spelt));
+        (object, member)
+    }
+
+    pub(super) fn member(&self, object: &Value, property: &str, spelt: &str) -> Value {
+        if let Some(field) = object.field(property) {
+            return self.scopes.with_proofs(field.clone());
+        }
+        if object.imported && property == "default" {
+            return object.clone();
+        }
+        let named = Value::named(extended(&object.name, &[".", property]), object.imported);
+        let is_of_module = object.imported && !object.holes.is_empty();
+        let value = match property {
+            "length" => Value::harmless(),
+            "name" | "stem" if object.name.ends_with("Path()") => object.part(None).safe_from(PATH_TRAVERSAL),
+            _ if is_of_module || named.holes.is_empty() && !object.is_tainted() => named,
+            _ => Value { name: named.name, imported: false, ..object.part(Some(property)) },
+        };
+        self.sourced(value, spelt)
+    }
+
+    pub(super) fn index(&mut self, object: Node<'_>, key: Node<'_>) -> Value {
+        let (object, key) = (self.eval(object), self.eval(key));
+        if key.holes.is_empty() && !key.text.is_empty() && !object.is_tainted() {
+            return self.member(&object, &key.text, "");
+        }
+        let found = self.look_up(&object, &key);
+        if found.name.is_empty() { Value { name: extended(&object.name, &["[]"]), ..found } } else { found }
+    }
+
+    /// What a container holds under a key. Finding something there vouches for the key.
+    pub(super) fn look_up(&self, container: &Value, key: &Value) -> Value {
+        let found = self.scopes.with_proofs(container.part(Some(key.text.as_str()).filter(|_| key.holes.is_empty())));
+        let is_table = container.holes.is_empty() && !container.is_blank();
+        Value { proofs: if is_table { equal(key) } else { Vec::new() }, ..found }
+    }
+
+    pub(super) fn string(&mut self, node: Node<'_>) -> Value {
+        let mut value = Value::default();
+        for part in children(node) {
+            value = match part.kind() {
+                "string_start" | "string_end" => value,
+                "interpolation" | "template_substitution" | "string" => value.then(&self.eval(part)),
+                _ => value.then_text(&self.text(part).replace(['\t', '\0'], " ")),
+            };
+        }
+        value
+    }
+
+    pub(super) fn collection(&mut self, node: Node<'_>, body: Node<'_>) -> Value {
+        let entries = children(body).into_iter().map(|entry| self.entry(entry)).collect();
+        let name = node.child_by_field_name("type").map(|kind| self.type_of(kind).name).unwrap_or_default();
+        Value { name, ..Value::collection(entries) }
+    }
+
+    /// An entry of a collection or of a list of arguments, with its key if it has one.
+    pub(super) fn entry(&mut self, node: Node<'_>) -> (Option<&'s str>, Value) {
+        match form(node, self.language) {
+            Form::Pair { key, value } => {
+                let (key, value) = (self.text(key).trim_matches(['"', '\'']), self.eval(value));
+                self.check_setting(node, &extended("", &[".", key]), "", &value);
+                (Some(key), value)
+            }
+            _ if node.kind().starts_with("shorthand_") => (Some(self.text(node)), self.eval(node)),
+            _ => (None, self.eval(node)),
+        }
+    }
+
+    pub(super) fn binary(&mut self, left: Node<'_>, operator: &str, right: Node<'_>) -> Value {
+        let left = self.eval(left);
+        if let "and" | "&&" | "or" | "||" | "??" = operator {
+            let goes_on_if = matches!(operator, "and" | "&&");
+            let right = self.branch(&left.proofs, goes_on_if, |walk| walk.eval(right)).0;
+            let both = left.proofs.iter().chain(&right.proofs);
+            let holds = |proof: &&Proof| {
+                proof.when == goes_on_if || left.proofs.contains(proof) && right.proofs.contains(proof)
+            };
+            let proofs = Value::boolean(both.filter(holds).copied()).proofs;
+            return Value { proofs, ..if goes_on_if { right } else { left.or(right) } };
+        }
+        let right = self.eval(right);
+        let is_python = self.language == Language::Python;
+        match operator {
+            "+" => left.then(&right),
+            "/" if is_python => left.then(&right),
+            "%" if is_python => match &right.fields {
+                Some(fields) => {
+                    filled(&left, &fields.iter().map(|(key, value)| (Some(&**key), value)).collect::<Vec<_>>(), None)
+                }
+                None => filled(&left, &[(None, &right)], Some(&right)),
+            },
+            "*" if is_python && left.holes.is_empty() => left,
+            "in" => contains(&right, &left),
+            "not in" => contains(&right, &left).negated(),
+            "==" | "===" | "is" => compared(&left, &right),
+            "!=" | "!==" | "is not" => compared(&left, &right).negated(),
+            // The position of something in a list, against -1 or 0.
+            ">" | ">=" => Value::boolean(left.proofs),
+            "<" => left.negated(),
+            _ => Value::harmless(),
+        }
+    }
+}
+
+/// What it proves that `value` equals something trusted. A piece of a datum vouches only for a URL, as its host.
+fn equal(value: &Value) -> Vec<Proof> {
+    let proof = |hole: &super::value::Hole| Proof {
+        when: true,
+        datum: hole.datum,
+        cwe: hole.derived.then_some(REQUEST_FORGERY),
+    };
+    value.holes.iter().map(proof).collect()
+}
+
+fn compared(left: &Value, right: &Value) -> Value {
+    match right.text.as_str() {
+        "None" | "null" | "undefined" | "nil" | "false" | "False" => left.negated(),
+        "true" | "True" => Value::boolean(left.proofs.clone()),
+        // A position, against -1.
+        _ if !left.proofs.is_empty() && right.text == "0" => left.negated(),
+        _ if right.holes.is_empty() => Value::boolean(equal(left)),
+        _ if left.holes.is_empty() => Value::boolean(equal(right)),
+        _ => Value::harmless(),
+    }
+}
+
+/// Whether `item` is in `container`.
+pub(super) fn contains(container: &Value, item: &Value) -> Value {
+    if item.holes.is_empty() && item.text.starts_with("..") {
+        Value::boolean(container.proofs_of(false, Some(PATH_TRAVERSAL)))
+    } else if container.name.ends_with(".parents") {
+        Value::boolean(container.proofs_of(true, Some(PATH_TRAVERSAL)))
+    } else if container.is_tainted() {
+        Value::harmless()
+    } else {
+        Value::boolean(equal(item))
+    }
+}
+
+/// `template` with its `%s` or `{}` placeholders filled from `arguments`, or from `fallback` when they run out.
+pub(super) fn filled(template: &Value, arguments: &[(Option<&str>, &Value)], fallback: Option<&Value>) -> Value {
+    let mut result = Value { holes: template.holes.clone(), ..Value::default() };
+    let mut unused: Vec<_> = arguments.iter().map(|(_, value)| Some(*value)).collect();
+    let mut position = 0;
+    let mut rest = template.text.as_str();
+    while let Some((before, key, is_number, after)) = placeholder(rest) {
+        let named = arguments.iter().position(|(name, _)| *name == Some(key));
+        let index = named.or(key.parse().ok()).unwrap_or_else(|| {
+            position += 1;
+            position - 1
+        });
+        let argument = arguments.get(index).map(|(_, value)| *value).or(fallback).filter(|_| !is_number);
+        unused.get_mut(index).map(Option::take);
+        result = result.then_text(before).then(argument.unwrap_or(&Value::harmless()));
+        rest = after;
+    }
+    unused.into_iter().flatten().fold(result.then_text(rest), Value::then)
+}
+
+/// The text before the first placeholder, its key, whether it takes only numbers, and the text after it.
+pub(super) fn placeholder(text: &str) -> Option<(&str, &str, bool, &str)> {
+    let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || c == '_');
+    text.match_indices(['%', '{']).find_map(|(at, mark)| {
+        let (before, rest) = (&text[..at], &text[at + 1..]);
+        if mark == "{" {
+            let (inside, after) = rest.split_once('}')?;
+            let key = inside.split([':', '!', '.', '[']).next().filter(|key| is_key(key))?;
+            return Some((before, key, inside.ends_with(":d"), after));
+        }
+        let (key, rest) = rest.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or(("", rest));
+        let verb = rest.trim_start_matches(|c: char| c.is_ascii_digit() || "+-#.".contains(c));
+        let after = verb.strip_prefix(['s', 'r', 'v', 'q', 'd', 'i', 'f', 'x', 't'])?;
+        let is_escaped = (before.len() - before.trim_end_matches('%').len()) % 2 == 1;
+        (!is_escaped).then_some((before, key, verb.starts_with(['d', 'i', 'f', 'x', 't']), after))
+    })
+}
+
+/// A value that nothing is known about, told apart from others by its place in the file.
+pub(super) fn unknown(origin: Origin, node: Node<'_>) -> Value {
+    Value::from(origin, datum(node.start_byte()))
+}

@@ -1,0 +1,93 @@
+//! Binds imported names to the dotted names that rules use.
+
+use tree_sitter::Node;
+
+use super::Walk;
+use super::form::children;
+use super::value::{MOST_PARTS, Value};
+use crate::scan::names::last_segment;
+use crate::syntax::Language;
+
+/// A JavaScript module. One of the project's own keeps its leading dot, so no rule mistakes it for a package.
+pub(super) fn module(specifier: &str) -> Value {
+    Value::named(specifier.trim_start_matches("node:").to_owned(), true)
+}
+
+impl<'s> Walk<'s, '_> {
+    pub(super) fn import(&mut self, node: Node<'_>) {
+        match self.language {
+            Language::Python => self.python_import(node),
+            Language::Go => self.go_import(node),
+            Language::Rust => children(node).into_iter().for_each(|tree| self.rust_use(tree, "")),
+            Language::JavaScript | Language::TypeScript | Language::Tsx => self.javascript_import(node, ""),
+        }
+    }
+
+    fn field_text(&self, node: Node<'_>, field: &str) -> Option<&'s str> {
+        node.child_by_field_name(field).map(|child| self.text(child).trim_matches(['"', '\'', '`']))
+    }
+
+    fn alias(&mut self, local: &'s str, name: &str) {
+        if local == "*" && self.glob_imports.len() < MOST_PARTS {
+            self.glob_imports.push(name.trim_end_matches(".*").to_owned());
+        }
+        self.scopes.set(local, module(name));
+    }
+
+    fn python_import(&mut self, node: Node<'_>) {
+        let from = self.field_text(node, "module_name");
+        for item in children(node).into_iter().skip(usize::from(from.is_some())) {
+            let (name, alias) =
+                (self.field_text(item, "name").unwrap_or(self.text(item)), self.field_text(item, "alias"));
+            match (from, alias) {
+                (Some(from), _) => self.alias(alias.unwrap_or(name), &format!("{from}.{name}")),
+                (None, Some(alias)) => self.alias(alias, name),
+                // An unbound name stands for itself already.
+                (None, None) => {}
+            }
+        }
+    }
+
+    /// A package goes by the last part of its path, without a version.
+    fn go_import(&mut self, node: Node<'_>) {
+        let is_version = |part: &&str| part.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
+        let mut parts = self.field_text(node, "path").unwrap_or_default().rsplit(['/', '.']);
+        let package = parts.find(|part| !is_version(part)).unwrap_or_default();
+        let local = self.field_text(node, "name").unwrap_or(package);
+        self.alias(if local == "." { "*" } else { local }, package);
+    }
+
+    fn javascript_import(&mut self, node: Node<'_>, from: &str) {
+        let from = self.field_text(node, "source").unwrap_or(from);
+        match (node.kind(), self.field_text(node, "name")) {
+            ("identifier", _) | (_, Some("default")) => {
+                self.alias(self.field_text(node, "alias").unwrap_or(self.text(node)), from)
+            }
+            (_, Some(name)) => self.alias(self.field_text(node, "alias").unwrap_or(name), &format!("{from}.{name}")),
+            _ => children(node).into_iter().for_each(|child| self.descend(|walk| walk.javascript_import(child, from))),
+        }
+    }
+
+    fn rust_use(&mut self, tree: Node<'_>, prefix: &str) {
+        let path =
+            self.field_text(tree, "path").filter(|_| tree.kind() != "scoped_identifier").unwrap_or(self.text(tree));
+        let full = || format!("{prefix}{}", path.replace("::", ".")).trim_end_matches(".self").to_owned();
+        match tree.kind() {
+            "use_list" => children(tree).into_iter().for_each(|item| self.descend(|walk| walk.rust_use(item, prefix))),
+            "scoped_use_list" => {
+                let prefix = super::value::extended(&full(), &["."]);
+                tree.child_by_field_name("list")
+                    .into_iter()
+                    .for_each(|list| self.descend(|walk| walk.rust_use(list, &prefix)));
+            }
+            "self" => {
+                // The name is borrowed from the path before the list.
+                let name = full();
+                let before = &self.source[..tree.start_byte()];
+                let local = before.rfind(last_segment(&name)).map(|at| &before[at..at + last_segment(&name).len()]);
+                local.into_iter().for_each(|local| self.alias(local, &name));
+            }
+            _ => self.alias(self.field_text(tree, "alias").or(path.rsplit("::").next()).unwrap_or(path), &full()),
+        }
+    }
+}

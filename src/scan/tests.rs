@@ -1,0 +1,57 @@
+use super::*;
+use crate::task::Severity;
+
+fn rules() -> Rules {
+    Rules::load(&[]).unwrap()
+}
+
+fn findings(path: &str, text: &str) -> Vec<Finding> {
+    scan_texts(&[(path.into(), text.into())], &rules()).unwrap()
+}
+
+#[test]
+fn every_rule_passes_its_examples() {
+    let rules = rules();
+    let failures = examples::failures(&rules, &rules.rules).unwrap();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn severity_follows_the_origin_of_the_value() {
+    let code = "os.system(request.args['c'])\nos.system(sys.argv[1])\nos.system(other)\nos.system('ls')";
+    let severities: Vec<_> = findings("a.py", code).iter().map(|finding| finding.severity).collect();
+    assert_eq!(severities, [Severity::Critical, Severity::High, Severity::Medium]);
+}
+
+#[test]
+fn an_identity_survives_moved_lines_and_line_endings_but_not_a_change_of_content() {
+    let id = |text: &str| findings("a.py", text)[0].id.clone();
+    let code = "def f(x):\n    command = 'ls ' + x\n    os.system(\n        command)\n";
+    assert_eq!(id(code), id(&format!("import os\n\n{code}").replace('\n', "\r\n")));
+    assert_ne!(id(code), id(&code.replace("ls", "rm")));
+    assert_ne!(id(code), id(&code.replace("+ x", "+ request.args['x']")));
+}
+
+#[test]
+fn twins_have_identities_of_their_own() {
+    let found = findings("a.py", "eval(x)\neval(x)\n");
+    assert_ne!(found[0].id, found[1].id);
+    assert_eq!(found[0].id.content(), found[1].id.content());
+}
+
+#[test]
+fn a_comment_dismisses_only_its_own_line_or_the_one_below() {
+    let code = "eval(a)  # runner:ignore trusted\neval(b)\n# runner:ignore[python-code-evaluation] trusted\neval(c)\n\
+                eval(d)  # runner:ignore[another-rule]\neval(e + '# runner:ignore')\n";
+    let dismissed: Vec<_> = findings("a.py", code).iter().map(|finding| finding.suppression.is_some()).collect();
+    assert_eq!(dismissed, [true, false, true, false, false]);
+}
+
+#[test]
+fn code_nested_past_the_limit_is_listed_and_the_rest_of_its_file_is_scanned() {
+    let code = format!("x = {}1{}\neval(y)\n", "[".repeat(20_000), "]".repeat(20_000));
+    let rules = rules();
+    let outcome = deep_stacks().unwrap().install(|| FileScanner::new(&rules).scan("a.js", &code));
+    assert_eq!(outcome.findings.len(), 1);
+    assert!(outcome.skipped[0].reason.contains("nested"));
+}
