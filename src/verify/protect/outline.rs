@@ -180,7 +180,7 @@ impl<'a> Existing<'a> {
         let name = &*new.name;
         let same = self.bindings.iter().any(|(_, old)| *old == new);
         let in_use =
-            self.words.contains(name) && (self.imported.contains(name) || self.defined.contains(&(scope, name)));
+            self.words.contains(name) && self.imported.contains(name) || self.defined.contains(&(scope, name));
         // In Python the last import wins. In Rust a name beats a `*`, and is usually the very thing that it brought.
         let python = new.origin.contains(' ');
         let over_a_star =
