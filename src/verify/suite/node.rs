@@ -23,12 +23,29 @@ pub fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
         (named || above().any(|folder| finder.has(&folder, lock))) && finder.folder_of(manager).is_some()
     };
     let manager = [("pnpm", "pnpm-lock.yaml"), ("yarn", "yarn.lock")].into_iter().find(|(name, lock)| uses(name, lock));
-    Some(match (manager, flags(script)) {
-        (Some((manager, _)), Some(flags)) => format!("{manager} run test {flags}"),
-        (Some((manager, _)), None) => format!("{manager} run test"),
-        (None, Some(flags)) => format!("npm test -- {flags}"),
-        (None, None) => "npm test".to_owned(),
-    })
+    let (command, separator) = match manager {
+        Some((manager, _)) => (format!("{manager} run {name}"), " "),
+        None if name == "test" => ("npm test".to_owned(), " -- "),
+        None => (format!("npm run {name}"), " -- "),
+    };
+    Some([command.as_str()].into_iter().chain(flags(script)).collect::<Vec<_>>().join(separator))
+}
+
+/// The script `test`, or the one that it hands over to if all else that it does is to lint and audit. A linter that
+/// stops the script, or an audit that needs the network, would keep the tests from saying anything.
+fn test_script(scripts: &Value) -> Option<(&str, &str)> {
+    let steps = |name: &str| -> Vec<&str> {
+        let is_check = pattern!(r"^(npx |(npm|pnpm|yarn) (run )?(--silent )?)?(\w*lint|standard|xo|prettier|readme|aud)\b| audit\b");
+        let steps = scripts[name].as_str().unwrap_or_default().split("&&").map(str::trim);
+        steps.filter(|step| !step.is_empty() && !is_check.is_match(step)).collect()
+    };
+    let test = scripts["test"].as_str().filter(|script| !script.contains("no test specified"))?;
+    let inner = match (&steps("pretest")[..], &steps("test")[..], &steps("posttest")[..]) {
+        ([], [only], []) => pattern!(r"^(?:npm run|pnpm run|yarn run|pnpm|yarn) ([\w:.-]+)$").captures(only),
+        _ => None,
+    };
+    let inner = inner.and_then(|call| call.get(1)).map(|name| name.as_str());
+    Some(inner.and_then(|name| Some((name, scripts[name].as_str()?))).unwrap_or(("test", test)))
 }
 
 /// What makes the script's last command name every test and go on after a failure.
