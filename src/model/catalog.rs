@@ -72,11 +72,15 @@ impl Catalog {
                 Reason::new(Cause::Settings, format!("`{typed}` names no model"))
                     .hint(format!("write {provider_name}/NAME"))
             })?;
+        let is_embedded = provider.format == Some(Format::Embedded);
+        // A folder is named in full, since the task may be run from somewhere else.
+        let folder = is_embedded.then(|| std::fs::canonicalize(name).ok()).flatten();
+        let name = folder.as_ref().and_then(|folder| folder.to_str()).unwrap_or(name);
         let id = format!("{provider_name}/{name}");
         let [own, built_in] = [self, &BUILT_IN].map(|catalog| catalog.models.get(&id).cloned().unwrap_or_default());
         let model = own.over(built_in);
         let window = model.window.or(provider.window).map_or(DEFAULT_WINDOW, usize::from);
-        let small = model.small.unwrap_or(provider.format == Some(Format::Embedded));
+        let small = model.small.unwrap_or(is_embedded);
         let usual_output = if small { SMALL_MAX_OUTPUT } else { DEFAULT_MAX_OUTPUT };
         Ok(ModelInfo {
             window,
@@ -109,6 +113,9 @@ impl Catalog {
                 max_tokens_field: settings.max_tokens_field.unwrap_or_default(),
             }),
             Format::Ollama => Box::new(Ollama { endpoint: endpoint()? }),
+            #[cfg(feature = "local")]
+            Format::Embedded => Box::new(super::local::Local),
+            #[cfg(not(feature = "local"))]
             Format::Embedded => {
                 return Err(Reason::new(Cause::NoModel, "this build of runner has no embedded model")
                     .hint("build or install it again with `--features local`"));

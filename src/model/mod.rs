@@ -8,6 +8,8 @@ mod conversation;
 mod events;
 mod fault;
 mod http;
+#[cfg(feature = "local")]
+mod local;
 mod ollama;
 mod openai;
 mod price;
