@@ -6,8 +6,10 @@ use std::sync::OnceLock;
 use super::catalog::Catalog;
 use super::finding::Outcome;
 use super::flow::{self, DEEPEST, Origin};
+use super::prefilter::Candidates;
 use super::rules::{Rule, Rules, covers};
 use super::source::{Draft, Source};
+use super::trim;
 use crate::secrets::{self, Kind, Secret};
 use crate::syntax::Language;
 use crate::task::Severity;
@@ -68,13 +70,16 @@ impl<'r> FileScanner<'r> {
     /// Adds what the rules for `language` find. The error says what was left unread.
     fn follow_values(&self, language: Language, path: &str, text: &str, drafts: &mut Vec<Draft>) -> Result<(), String> {
         let catalog = self.catalogs[language as usize].get_or_init(|| Catalog::new(self.rules, language));
-        if !catalog.prefilter.may_match(text) {
-            return Ok(());
-        }
+        let places = match catalog.prefilter.candidates(text) {
+            Candidates::Nowhere => return Ok(()),
+            Candidates::At(places) if language == Language::Python => Some(places),
+            Candidates::At(_) | Candidates::Anywhere => None,
+        };
         if text.len() > LARGEST_PARSED {
             return Err(format!("over {} MiB of code: searched for secrets only", LARGEST_PARSED >> 20));
         }
-        let tree = language.parse(text).ok_or("could not be parsed: searched for secrets only")?;
+        let tree = places.and_then(|places| trim::parse_around(text, &places)).or_else(|| language.parse(text));
+        let tree = tree.ok_or("could not be parsed: searched for secrets only")?;
         let analysis = flow::analyse(catalog, language, text, tree.root_node());
         // Tests pass their own addresses and paths around all the time.
         let hits = analysis.hits.into_iter().filter(|hit| hit.severity > Severity::Low || !has_word(path, TESTS));

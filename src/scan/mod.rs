@@ -13,6 +13,7 @@ mod source;
 mod suppression;
 #[cfg(test)]
 mod tests;
+mod trim;
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -9,78 +9,145 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use super::names::expanded;
 use super::rules::{Effect, Flow, Rule, Sink};
 
-/// How a word occurs in a file.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Use {
-    Absent,
-    Mentioned,
-    /// Before a bracket or an assignment.
-    Applied,
+/// The ways in which a word occurs in a file, as bits.
+type Uses = u8;
+const MENTIONED: Uses = 1;
+const CALLED: Uses = 1 << 1;
+/// Not as a member of something, nor as the name of a new function.
+const BARE: Uses = 1 << 2;
+const SET: Uses = 1 << 3;
+/// Called, set, or given another name: anything but prose.
+const USED: Uses = 1 << 4;
+const RENAMED: Uses = 1 << 5;
+
+/// Where in a file a sink may be.
+pub enum Candidates {
+    Nowhere,
+    /// At these offsets, which are in order.
+    At(Vec<usize>),
+    Anywhere,
 }
 
-/// The words, by index, that a file needs for one pattern to match in it.
-type Needs = Vec<(usize, Use)>;
+/// The words, by index and last first, that a file needs for one pattern to match in it.
+type Needs = Vec<(usize, Uses)>;
+
+struct Gate<'r> {
+    sink: &'r Sink,
+    needs_source: bool,
+    patterns: Vec<Needs>,
+}
 
 pub struct Prefilter<'r> {
-    words: HashMap<&'r str, usize>,
+    words: Words<'r>,
     /// `None` if the words are too many to search for at once. Every file is parsed then.
     matcher: Option<RegexMatcher>,
-    sinks: Vec<(&'r Sink, bool, Vec<Needs>)>,
+    gates: Vec<Gate<'r>>,
     sources: Vec<Needs>,
 }
 
 impl<'r> Prefilter<'r> {
     pub fn new(rules: &[&'r Rule], flows: &[&'r Flow]) -> Self {
-        let mut words = HashMap::new();
-        let mut sinks = Vec::new();
+        let mut words = Words::default();
+        let mut gates = Vec::new();
         for (rule, sink) in rules.iter().flat_map(|rule| rule.sinks.iter().map(move |sink| (rule, sink))) {
-            let patterns = expanded(&sink.calls).chain(expanded(&sink.sets));
-            let needs = patterns.map(|pattern| needs(pattern, true, &mut words)).collect();
-            sinks.push((sink, sink.severity.unwrap_or(rule.severity).needs_source(), needs));
+            let calls = expanded(&sink.calls).map(|pattern| (pattern, CALLED));
+            let patterns = calls.chain(expanded(&sink.sets).map(|pattern| (pattern, SET)));
+            let patterns = patterns.map(|(pattern, usage)| words.needs(pattern, usage)).collect();
+            gates.push(Gate { sink, needs_source: sink.severity.unwrap_or(rule.severity).needs_source(), patterns });
         }
-        let sources = flows.iter().flat_map(|flow| expanded(&flow.request).chain(expanded(&flow.input)));
-        let sources = sources.chain(with_effect(flows, Effect::Leads)).map(|pattern| (pattern, false));
-        let sources = sources.chain(with_effect(flows, Effect::Routes).map(|pattern| (pattern, true)));
-        let sources = sources.map(|(pattern, is_called)| needs(pattern, is_called, &mut words)).collect();
-        let any_word = format!(r"\b(?:{})\b", words.keys().copied().collect::<Vec<_>>().join("|"));
+        let mut sources = Vec::new();
+        for flow in flows {
+            let with = |effect| flow.calls.get(&effect).into_iter().flat_map(|patterns| expanded(patterns));
+            let named = expanded(&flow.request).chain(expanded(&flow.input)).chain(with(Effect::Leads));
+            sources.extend(named.map(|pattern| words.needs(pattern, MENTIONED)));
+            sources.extend(with(Effect::Routes).map(|pattern| words.needs(pattern, CALLED)));
+        }
+        let any_word = format!(r"\b(?:{})\b", words.0.keys().copied().collect::<Vec<_>>().join("|"));
         let matcher = RegexMatcherBuilder::new().unicode(false).build(&any_word).ok();
-        Self { words, matcher, sinks, sources }
+        Self { words, matcher, gates, sources }
     }
 
-    pub fn may_match(&self, text: &str) -> bool {
-        let Some(matcher) = &self.matcher else { return true };
-        let mut uses = vec![Use::Absent; self.words.len()];
-        let searched = matcher.find_iter(text.as_bytes(), |hit| {
-            if let Some(&word) = text.get(hit.start()..hit.end()).and_then(|word| self.words.get(word)) {
-                let next = text[hit.end()..].trim_start_matches([' ', '\t', '"', '\'', ']', '?', '+']);
-                let is_applied = next.starts_with(['(', '<', '!', '=', ':']) || next.starts_with(".(");
-                uses[word] = uses[word].max(if is_applied { Use::Applied } else { Use::Mentioned });
+    pub fn candidates(&self, text: &str) -> Candidates {
+        let Some(matcher) = &self.matcher else { return Candidates::Anywhere };
+        let mut uses = vec![0; self.words.0.len()];
+        let mut occurrences = Vec::new();
+        let Ok(()) = matcher.find_iter(text.as_bytes(), |hit| {
+            if let Some(&word) = text.get(hit.start()..hit.end()).and_then(|word| self.words.0.get(word)) {
+                let usage = usage(&text[..hit.start()], &text[hit.end()..]);
+                uses[word] |= usage;
+                occurrences.push((hit.start(), word, usage));
             }
             true
-        });
-        let any_met = |all: &[Needs]| all.iter().any(|needs| needs.iter().all(|&(word, least)| uses[word] >= least));
-        let has_source = any_met(&self.sources);
-        searched.is_err()
-            || self.sinks.iter().any(|(sink, needs_source, needs)| {
-                (has_source || !needs_source)
-                    && any_met(needs)
-                    && sink.text.as_ref().is_none_or(|shape| shape.is_in(text))
-            })
+        }) else {
+            return Candidates::Anywhere;
+        };
+        let is_met = |needs: &&Needs| needs.iter().all(|&(word, way)| uses[word] & way == way);
+        let has_source = self.sources.iter().any(|needs| is_met(&needs));
+        let mut sink_words = HashMap::new();
+        for gate in self.gates.iter().filter(|gate| has_source || !gate.needs_source) {
+            let met: Vec<_> = gate.patterns.iter().filter(is_met).collect();
+            if met.is_empty() || gate.sink.only_in.as_ref().is_some_and(|pattern| !pattern.is_in(text)) {
+                continue;
+            }
+            for needs in met {
+                match needs.first() {
+                    Some(&(word, way)) if way != USED || uses[word] & RENAMED == 0 => {
+                        *sink_words.entry(word).or_insert(0) |= if way == MENTIONED { MENTIONED } else { USED };
+                    }
+                    _ => return Candidates::Anywhere,
+                }
+            }
+        }
+        occurrences.retain(|(_, word, usage)| sink_words.get(word).is_some_and(|way| usage & way != 0));
+        if occurrences.is_empty() {
+            Candidates::Nowhere
+        } else {
+            Candidates::At(occurrences.iter().map(|(at, ..)| *at).collect())
+        }
     }
 }
 
-fn with_effect<'r>(flows: &[&'r Flow], effect: Effect) -> impl Iterator<Item = &'r str> {
-    flows.iter().filter_map(move |flow| flow.calls.get(&effect)).flat_map(|patterns| expanded(patterns))
+fn usage(before: &str, after: &str) -> Uses {
+    let starts = |text: &str, marks: &[&str]| marks.iter().any(|mark| text.starts_with(mark));
+    let follows = |marks: &[&str]| marks.iter().any(|mark| before.ends_with(mark));
+    if follows(&["from '", "from \"", "require('", "require(\""]) {
+        return Uses::MAX;
+    }
+    let next = after.trim_start_matches([' ', '\t', '"', '\'', ']', '?', '+', '!']);
+    let is_renamed =
+        starts(next, &["as ", ".bind("]) || follows(&[".", "(", "= "]) && starts(next, &[";", ",", ")", "\n", "\r"]);
+    let (is_called, is_set) = (starts(next, &["(", "<", "::<", ".("]), starts(next, &["=", ":"]));
+    let ways = [
+        (MENTIONED, true),
+        (CALLED, is_called),
+        (BARE, !follows(&[".", "def "])),
+        (SET, is_set),
+        (RENAMED, is_renamed),
+        (USED, is_called || is_set || is_renamed),
+    ];
+    ways.into_iter().filter(|(_, applies)| *applies).map(|(way, _)| way).sum()
 }
 
-fn needs<'r>(pattern: &'r str, is_called: bool, words: &mut HashMap<&'r str, usize>) -> Needs {
-    let segments = pattern.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '*');
-    let literal = segments.filter(|word| !word.is_empty() && !word.contains('*'));
-    // A method or a built-in cannot be imported under another name, so it shows where it is used.
-    let is_never_renamed = is_called && !pattern.ends_with('*') && !pattern.trim_start_matches("*.").contains('.');
-    let needs = literal.map(|word| {
-        let next = words.len();
-        (*words.entry(word).or_insert(next), if is_never_renamed { Use::Applied } else { Use::Mentioned })
-    });
-    needs.collect()
+/// The index of each word that some pattern spells.
+#[derive(Default)]
+struct Words<'r>(HashMap<&'r str, usize>);
+
+impl<'r> Words<'r> {
+    /// `usage` is how the pattern's last word is used. Only a member of a module may be imported under another name.
+    fn needs(&mut self, pattern: &'r str, usage: Uses) -> Needs {
+        let name = pattern.trim_start_matches("*.");
+        let last = match name.contains(['.', '-']) {
+            _ if usage == MENTIONED || pattern.ends_with('*') || pattern.ends_with(".return") => MENTIONED,
+            true => USED,
+            false if name == pattern => usage | BARE,
+            false => usage,
+        };
+        let segments = pattern.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '*');
+        let words = segments.filter(|word| !word.is_empty() && !word.contains('*'));
+        let needs = words.zip(std::iter::once(last).chain(std::iter::repeat(MENTIONED))).map(|(word, usage)| {
+            let next = self.0.len();
+            (*self.0.entry(word).or_insert(next), usage)
+        });
+        needs.collect()
+    }
 }

@@ -149,7 +149,9 @@ pub struct Sink {
     pub sets: Vec<NamePattern>,
     /// The first argument, if none is named.
     pub arguments: Vec<Argument>,
-    /// What the value's text must hold. The file must hold it too.
+    /// What a file must hold to be worth parsing for this sink, where its names are common words.
+    pub only_in: Option<Pattern>,
+    /// What the value's text must hold.
     pub text: Option<Pattern>,
     /// What the text before the variable part must match.
     pub after: Option<Pattern>,

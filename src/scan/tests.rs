@@ -55,3 +55,15 @@ fn code_nested_past_the_limit_is_listed_and_the_rest_of_its_file_is_scanned() {
     assert_eq!(outcome.findings.len(), 1);
     assert!(outcome.skipped[0].reason.contains("nested"));
 }
+
+#[test]
+fn leaving_functions_unparsed_hides_no_finding() {
+    let idle = "def idle(\n    a,\n):\n    return \'\'\'\nx = (\n\'\'\'\n";
+    for code in [
+        "from os import system as sh\ndef f(x):\n    sh(x)\n",
+        "class A:\n    @cached\n    def a(self): pass\n    def f(self, x):\n# note\n        os.system(x)\n",
+        "def f(x):\n    y = [\n1]\n    os.system(x)\n",
+    ] {
+        assert_eq!(findings("a.py", &format!("{idle}{code}{idle}")).len(), 1, "{code}");
+    }
+}
