@@ -179,8 +179,7 @@ impl<'a> Existing<'a> {
     fn is_rebound(&self, scope: &str, new: &Binding) -> bool {
         let name = &*new.name;
         let same = self.bindings.iter().any(|(_, old)| *old == new);
-        let in_use =
-            self.words.contains(name) && self.imported.contains(name) || self.defined.contains(&(scope, name));
+        let in_use = self.words.contains(name) && self.imported.contains(name) || self.defined.contains(&(scope, name));
         // In Python the last import wins. In Rust a name beats a `*`, and is usually the very thing that it brought.
         let python = new.origin.contains(' ');
         let over_a_star =

@@ -9,8 +9,7 @@ use crate::verify::pattern;
 pub fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
     let text = finder.read(folder, "package.json");
     let package: Value = text.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let Some(script) = package["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"))
-    else {
+    let Some((name, script)) = test_script(&package["scripts"]) else {
         (text.is_some() || folder.as_str().is_empty()).then_some(())?;
         let tests = finder.files(folder, pattern!(r"(^|[._-])test([.-].*)?\.[cm]?js$"));
         let built_in =
@@ -35,7 +34,9 @@ pub fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
 /// stops the script, or an audit that needs the network, would keep the tests from saying anything.
 fn test_script(scripts: &Value) -> Option<(&str, &str)> {
     let steps = |name: &str| -> Vec<&str> {
-        let is_check = pattern!(r"^(npx |(npm|pnpm|yarn) (run )?(--silent )?)?(\w*lint|standard|xo|prettier|readme|aud)\b| audit\b");
+        let is_check = pattern!(
+            r"^(npx |(npm|pnpm|yarn) (run )?(--silent )?)?(\w*lint|standard|xo|prettier|readme|aud)\b| audit\b"
+        );
         let steps = scripts[name].as_str().unwrap_or_default().split("&&").map(str::trim);
         steps.filter(|step| !step.is_empty() && !is_check.is_match(step)).collect()
     };
