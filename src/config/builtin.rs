@@ -1,0 +1,19 @@
+//! The agents and contexts that are compiled in.
+
+macro_rules! embedded {
+    ($($path:literal,)*) => { &[$(($path, include_str!(concat!("../../", $path)))),*] };
+}
+
+const FILES: &[(&str, &str)] = embedded![
+    "agents/developer.toml",
+    "contexts/base.md",
+    "contexts/developer.md",
+    "contexts/reply.md",
+    "contexts/small.md",
+    "contexts/task.md",
+];
+
+/// The name and the text of each built-in file in `folder`.
+pub fn files(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    FILES.iter().filter_map(move |(path, text)| Some((path.strip_prefix(folder)?.strip_prefix('/')?, *text)))
+}

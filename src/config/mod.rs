@@ -1,0 +1,51 @@
+//! Files, the environment and flags, resolved once into typed settings.
+
+mod agents;
+mod builtin;
+mod file;
+mod settings;
+
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+
+pub use agents::{Definition, Kind, Tool};
+pub use settings::{CopySettings, Limits, Settings};
+
+use crate::error::{Error, Result};
+use crate::tools::Project;
+
+/// Where the runner keeps things. None of it is inside a project.
+#[derive(Debug, Clone)]
+pub struct Places {
+    /// The user's settings, agents, contexts and rules.
+    pub config: PathBuf,
+    /// The backups of `tool write`, and by default the queue.
+    pub data: PathBuf,
+    /// Private copies of projects. It can be deleted at any time.
+    pub cache: PathBuf,
+    pub database: PathBuf,
+}
+
+impl Places {
+    pub fn find(database: Option<&Path>) -> Result<Self> {
+        let xdg = etcetera::base_strategy::Xdg::new().map_err(|error| Error::usage(error).hint("set HOME"))?;
+        let [config, data, cache] = [xdg.config_dir(), xdg.data_dir(), xdg.cache_dir()].map(|dir| dir.join("runner"));
+        let database = database.map_or_else(|| data.join("tasks.db"), Path::to_owned);
+        // Every process must agree on the name, since workers find each other's locks beside it.
+        let database = database.canonicalize().or_else(|_| std::path::absolute(&database)).map_err(Error::usage)?;
+        Ok(Self { config, data, cache, database })
+    }
+
+    /// What tests and shells may not read.
+    pub fn hidden(&self) -> Vec<PathBuf> {
+        let beside =
+            ["", "-wal", "-shm", "-workers"].map(|suffix| format!("{}{suffix}", self.database.display()).into());
+        beside.into_iter().chain([self.config.clone(), self.data.clone()]).collect()
+    }
+
+    /// The user's folder and then the project's, which overrides it. Both have the same shape.
+    pub fn layers(&self, project: &Project) -> [PathBuf; 2] {
+        [self.config.clone(), project.root().join(".runner")]
+    }
+}

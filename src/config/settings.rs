@@ -1,0 +1,128 @@
+//! `config.toml`: the user's, and over it the project's, which is not trusted with money, keys or the sandbox.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Deserializer, de};
+use toml::Table;
+
+use super::{Places, file};
+use crate::error::{Error, Result};
+use crate::model::{Catalog, ModelSettings, ProviderSettings};
+use crate::task::{Delivery, Mode};
+use crate::tools::{Project, SandboxSettings};
+use crate::verify::TestSettings;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub model: Option<String>,
+    pub deliver: Option<Delivery>,
+    /// Tokens of code in a prompt.
+    pub budget: Option<usize>,
+    pub max_calls: Option<NonZeroU32>,
+    pub escalate: Option<Mode>,
+    pub escalate_model: Option<String>,
+    /// A command that gets each finished task's report on its standard input.
+    pub notify: Option<String>,
+    pub limits: Limits,
+    pub test: TestSettings,
+    pub sandbox: SandboxSettings,
+    pub copy: CopySettings,
+    providers: BTreeMap<String, ProviderSettings>,
+    models: BTreeMap<String, ModelSettings>,
+}
+
+/// The `[limits]` table. Dollars limit the models that have a price, and tokens those that have none.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    #[serde(deserialize_with = "dollars")]
+    pub task_usd: f64,
+    #[serde(deserialize_with = "dollars")]
+    pub day_usd: f64,
+    pub task_tokens: u64,
+    pub day_tokens: u64,
+    /// How often a task may be started before it is given up.
+    pub attempts: NonZeroU32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let attempts = const { NonZeroU32::new(8).unwrap() };
+        Self { task_usd: 2.0, day_usd: 10.0, task_tokens: 500_000, day_tokens: 3_000_000, attempts }
+    }
+}
+
+fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    Some(f64::deserialize(deserializer)?)
+        .filter(|usd| *usd >= 0.0)
+        .ok_or_else(|| de::Error::custom("a limit must be 0 or more"))
+}
+
+/// The `[copy]` table: how a private copy is made ready to run the tests.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CopySettings {
+    /// Ignored things to bring along: a name counts in every folder, a path only where it says.
+    pub carry: Vec<String>,
+    pub setup: Option<String>,
+    /// Whether this project's branch tasks may run side by side.
+    pub parallel: bool,
+}
+
+impl Default for CopySettings {
+    fn default() -> Self {
+        Self { carry: ["node_modules", ".venv", "venv"].map(String::from).into(), setup: None, parallel: false }
+    }
+}
+
+impl Settings {
+    pub fn load(places: &Places, project: &Project) -> Result<Self> {
+        let [users_path, projects_path] = places.layers(project).map(|folder| folder.join("config.toml"));
+        let mut table = Self::users_table(places)?;
+        let users: Self = file::typed(table.clone())?;
+        let Some(source) = file::read(&projects_path)? else { return Ok(users) };
+        let origin = projects_path.display().to_string();
+        let projects = file::checked::<Self>(&origin, &source)?;
+        let reserved = ["providers", "models", "notify"].into_iter().find(|key| projects.contains_key(*key));
+        file::overlay(&mut table, projects);
+        let both: Self = file::typed(table)?;
+        match reserved.or(both.limits.raises(&users.limits)).or(both.sandbox.loosens(&users.sandbox)) {
+            None => Ok(both),
+            Some(key) => {
+                let line = file::line_with(&source, key);
+                let why = "endpoints, keys, prices, notices, higher limits and a looser sandbox are the user's to set";
+                let message = format!("{origin}:{line}: a project may not set `{key}` like this: {why}");
+                Err(Error::usage(message).hint(format!("if you want it, move it to {}", users_path.display())))
+            }
+        }
+    }
+
+    /// The settings that hold whatever the project.
+    pub fn of_user(places: &Places) -> Result<Self> {
+        file::typed(Self::users_table(places)?)
+    }
+
+    fn users_table(places: &Places) -> Result<Table> {
+        let path = places.config.join("config.toml");
+        file::checked::<Self>(&path.display().to_string(), &file::read(&path)?.unwrap_or_default())
+    }
+
+    pub fn catalog(&self) -> Catalog {
+        Catalog { providers: self.providers.clone(), models: self.models.clone() }
+    }
+}
+
+impl Limits {
+    fn raises(&self, users: &Self) -> Option<&'static str> {
+        let raised = [
+            ("task_usd", self.task_usd > users.task_usd),
+            ("day_usd", self.day_usd > users.day_usd),
+            ("task_tokens", self.task_tokens > users.task_tokens),
+            ("day_tokens", self.day_tokens > users.day_tokens),
+            ("attempts", self.attempts > users.attempts),
+        ];
+        raised.into_iter().find_map(|(key, raised)| raised.then_some(key))
+    }
+}

@@ -1,0 +1,174 @@
+//! Tasks as workers handle them: claim, finish, requeue. Every write is guarded by id, attempt and state.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Transaction, params};
+use serde::Serialize;
+
+use super::backups::{self, save_patch};
+use super::columns::{At, Json, column, json, moment, rows};
+use super::error::Trouble;
+use super::tasks::{find, stop_dependants};
+use super::{Result, Store, StoreError, Task};
+use crate::task::{Reason, State, TaskId, Verdict};
+use crate::tools::Change;
+
+/// Which tasks a worker may claim.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    pub only: Option<TaskId>,
+    pub except: Vec<TaskId>,
+}
+
+/// How a task's turn ends.
+#[derive(Debug, Clone)]
+pub struct Ending {
+    pub state: State,
+    pub verdict: Option<Verdict>,
+    pub summary: Option<String>,
+    pub reason: Option<Reason>,
+    /// The change, if there was one, whether it was kept or not.
+    pub patch: Vec<Change>,
+    /// What stays written in the project. The backups of those files are dropped in the same transaction.
+    pub left_in_tree: Vec<Change>,
+}
+
+impl Ending {
+    pub fn new(state: State) -> Self {
+        Self { state, verdict: None, summary: None, reason: None, patch: Vec::new(), left_in_tree: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Attempt {
+    pub number: u32,
+    pub started_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    pub state: Option<State>,
+    pub reason: Option<Reason>,
+}
+
+/// Queued, in scope, due by `?1`, and not waiting for another task.
+const DUE: &str = "FROM tasks AS task INDEXED BY tasks_to_claim
+    WHERE state = 'queued' AND not_before <= ?1 AND (?2 IS NULL OR id = ?2) AND id NOT IN (SELECT value FROM json_each(?3))
+    AND (after_id IS NULL OR (SELECT state FROM tasks WHERE id = task.after_id) = 'succeeded')";
+
+fn next(connection: &Connection, scope: &Scope, now: Timestamp) -> rusqlite::Result<Option<TaskId>> {
+    let sql = format!(
+        "SELECT id {DUE}
+         AND project NOT IN (SELECT project FROM tasks WHERE state = 'running' AND exclusive)
+         AND NOT (exclusive AND project IN (SELECT project FROM tasks WHERE state = 'running'))
+         ORDER BY priority DESC, id LIMIT 1"
+    );
+    Ok(column(connection, &sql, params![At(now), scope.only, Json(&scope.except)])?.pop())
+}
+
+impl Store {
+    /// Takes the most urgent task that is due and whose project is free. The attempt counts from here.
+    pub fn claim(&self, owner: &str, scope: &Scope, now: Timestamp) -> Result<Option<Task>> {
+        // An idle worker only ever reads.
+        if self.read(|connection| next(connection, scope, now))?.is_none() {
+            return Ok(None);
+        }
+        self.write(|tx| {
+            let Some(id) = next(tx, scope, now)? else { return Ok(None) };
+            let sql = "UPDATE tasks SET state = 'running', owner = ?, started_at = ?, attempt = attempt + 1, tries = tries + 1,
+                       reason = NULL WHERE id = ?";
+            tx.execute(sql, params![owner, At(now), id])?;
+            tx.execute("INSERT INTO attempts (task_id, number, started_at) SELECT id, attempt, started_at FROM tasks WHERE id = ?", [id])?;
+            find(tx, id)
+        })
+    }
+
+    /// Whether a task in scope is due by `then`, in this project or in any, be its project busy or not.
+    pub fn is_due(&self, scope: &Scope, project: Option<&str>, then: Timestamp) -> Result<bool> {
+        let sql = format!("SELECT id {DUE} AND (?4 IS NULL OR project = ?4) LIMIT 1");
+        self.read(|connection| {
+            column::<TaskId>(connection, &sql, params![At(then), scope.only, Json(&scope.except), project])
+        })
+        .map(|due| !due.is_empty())
+    }
+
+    /// The queued tasks that a passing fault has put off.
+    pub fn put_off(&self) -> Result<Vec<Task>> {
+        let sql = "SELECT * FROM tasks WHERE state = 'queued' AND reason IS NOT NULL";
+        self.read(|connection| rows(connection, sql, [], Task::from_row))
+    }
+
+    pub fn running(&self) -> Result<Vec<Task>> {
+        self.read(|connection| rows(connection, "SELECT * FROM tasks WHERE state = 'running'", [], Task::from_row))
+    }
+
+    /// Moves `task` on from the state and attempt in which it was read. Returns it and the dependants that it stops.
+    pub fn finish(&self, task: &Task, ending: &Ending, now: Timestamp) -> Result<Vec<TaskId>> {
+        self.guarded(task, |tx| {
+            let sql = "UPDATE tasks SET state = ?, owner = NULL, verdict = ?, summary = ?, reason = ?,
+                       finished_at = coalesce(finished_at, ?) WHERE id = ?";
+            let reason = ending.reason.as_ref().map(Json);
+            tx.execute(sql, params![ending.state, ending.verdict, ending.summary, reason, At(now), task.id])?;
+            close_attempt(tx, task, ending.state, ending.reason.as_ref(), now)?;
+            save_patch(tx, task.id, &ending.patch)?;
+            backups::keep(tx, task, &ending.left_in_tree)?;
+            Ok([vec![task.id], stop_dependants(tx, task.id, now)?].concat())
+        })
+    }
+
+    /// Puts a running task back, due at `not_before`. An attempt that is not its fault does not count.
+    pub fn requeue(
+        &self,
+        task: &Task,
+        reason: &Reason,
+        counts: bool,
+        not_before: Timestamp,
+        now: Timestamp,
+    ) -> Result<()> {
+        self.guarded(task, |tx| {
+            let sql = "UPDATE tasks SET state = 'queued', owner = NULL, reason = ?, not_before = ?, tries = tries - ? WHERE id = ?";
+            tx.execute(sql, params![Json(reason), At(not_before), !counts, task.id])?;
+            close_attempt(tx, task, State::Queued, Some(reason), now)?;
+            // A task that waits all day for the same thing leaves one attempt, not hundreds.
+            let sql = "DELETE FROM attempts WHERE task_id = ?1 AND number = ?2 - 1 AND reason = ?3 AND NOT ?4
+                       AND number NOT IN (SELECT attempt FROM steps WHERE task_id = ?1)";
+            tx.execute(sql, params![task.id, task.attempt, Json(reason), counts]).map(drop)
+        })
+    }
+
+    pub fn attempts(&self, id: TaskId) -> Result<Vec<Attempt>> {
+        self.read(|connection| {
+            rows(connection, "SELECT * FROM attempts WHERE task_id = ? ORDER BY number", [id], |row| {
+                Ok(Attempt {
+                    number: row.get("number")?,
+                    started_at: row.get::<_, At>("started_at")?.0,
+                    finished_at: moment(row, "finished_at")?,
+                    state: row.get("state")?,
+                    reason: json(row, "reason")?,
+                })
+            })
+        })
+    }
+
+    /// Writes only if the task is still in the state and attempt in which it was read.
+    pub(super) fn guarded<T>(
+        &self,
+        task: &Task,
+        change: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let done = self.write(|tx| {
+            let sql = "SELECT id FROM tasks WHERE id = ? AND attempt = ? AND state = ?";
+            column::<TaskId>(tx, sql, params![task.id, task.attempt, task.state])?.pop().map(|_| change(tx)).transpose()
+        })?;
+        done.ok_or_else(|| StoreError::new(&self.path, Trouble::Superseded))
+    }
+}
+
+/// A call that was still under way may have been charged in full, so its reservation stays.
+fn close_attempt(
+    tx: &Transaction<'_>,
+    task: &Task,
+    state: State,
+    reason: Option<&Reason>,
+    now: Timestamp,
+) -> rusqlite::Result<()> {
+    let sql = "UPDATE attempts SET finished_at = ?, state = ?, reason = ? WHERE task_id = ? AND number = ? AND finished_at IS NULL";
+    tx.execute(sql, params![At(now), state, reason.map(Json), task.id, task.attempt])?;
+    tx.execute("UPDATE spending SET state = 'lost' WHERE task_id = ? AND state = 'reserved'", [task.id]).map(drop)
+}

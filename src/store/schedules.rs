@@ -1,0 +1,103 @@
+//! Schedules, and firing each slot exactly once.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::columns::{At, Json, column, moment, rows};
+use super::tasks::insert;
+use super::{NewTask, Result, Store, Task};
+use crate::task::{Request, TaskId};
+use crate::trigger::Trigger;
+
+#[derive(Debug, Clone)]
+pub struct Schedule {
+    pub id: i64,
+    pub project: PathBuf,
+    pub name: String,
+    pub trigger: Trigger,
+    pub priority: i32,
+    pub paused: bool,
+    pub next_at: Option<Timestamp>,
+    pub request: Request,
+}
+
+fn schedule(row: &Row<'_>) -> rusqlite::Result<Schedule> {
+    Ok(Schedule {
+        id: row.get("id")?,
+        project: row.get::<_, String>("project")?.into(),
+        name: row.get("name")?,
+        trigger: row.get::<_, Json<_>>("trigger")?.0,
+        priority: row.get("priority")?,
+        paused: row.get("paused")?,
+        next_at: moment(row, "next_at")?,
+        request: row.get::<_, Json<_>>("request")?.0,
+    })
+}
+
+impl Store {
+    /// The new schedule's id, or `None` if its project has one of that name.
+    pub fn add_schedule(&self, new: &Schedule) -> Result<Option<i64>> {
+        let sql = "INSERT INTO schedules (project, name, trigger, priority, next_at, request) VALUES (?, ?, ?, ?, ?, ?)
+                   ON CONFLICT DO NOTHING RETURNING id";
+        let project = new.project.to_string_lossy();
+        let values =
+            params![project, new.name, Json(&new.trigger), new.priority, new.next_at.map(At), Json(&new.request)];
+        self.write(|tx| Ok(column(tx, sql, values)?.pop()))
+    }
+
+    pub fn schedules(&self, project: Option<&Path>) -> Result<Vec<Schedule>> {
+        let sql = "SELECT id, project, name, trigger, priority, paused, next_at, request FROM schedules
+                   WHERE ?1 IS NULL OR project = ?1 ORDER BY project, name";
+        self.read(|connection| rows(connection, sql, [project.map(Path::to_string_lossy)], schedule))
+    }
+
+    pub fn set_paused(&self, id: i64, paused: bool, next_at: Option<Timestamp>) -> Result<()> {
+        let sql = "UPDATE schedules SET paused = ?, next_at = ? WHERE id = ?";
+        self.write(|tx| tx.execute(sql, params![paused, next_at.map(At), id]).map(drop))
+    }
+
+    pub fn remove_schedule(&self, id: i64) -> Result<()> {
+        self.write(|tx| tx.execute("DELETE FROM schedules WHERE id = ?", [id]).map(drop))
+    }
+
+    /// The latest task that a schedule made.
+    pub fn last_run(&self, id: i64) -> Result<Option<Task>> {
+        let sql = "SELECT * FROM tasks WHERE schedule_id = ? ORDER BY id DESC LIMIT 1";
+        Ok(self.read(|connection| rows(connection, sql, [id], Task::from_row))?.pop())
+    }
+
+    /// Moves the schedule on to `next_at` and adds its task, in one transaction. No task is added if another process
+    /// has moved it on already, or if its last task is unfinished.
+    pub fn fire(
+        &self,
+        schedule: &Schedule,
+        task: &NewTask,
+        next_at: Option<Timestamp>,
+        now: Timestamp,
+    ) -> Result<Option<TaskId>> {
+        self.write(|tx| {
+            let sql = "UPDATE schedules SET next_at = ? WHERE id = ? AND next_at IS ? AND paused = ?";
+            let moved =
+                tx.execute(sql, params![next_at.map(At), schedule.id, schedule.next_at.map(At), schedule.paused])?;
+            let sql = "SELECT id FROM tasks WHERE schedule_id = ? AND finished_at IS NULL";
+            if moved == 0 || !column::<TaskId>(tx, sql, [schedule.id])?.is_empty() {
+                return Ok(None);
+            }
+            insert(tx, task, Some(schedule.id), now).map(|added| Some(added.id))
+        })
+    }
+
+    /// The watched files of a schedule, as they were last seen.
+    pub fn seen<T: DeserializeOwned>(&self, id: i64) -> Result<Option<T>> {
+        let sql = "SELECT seen FROM schedules WHERE id = ? AND seen IS NOT NULL";
+        Ok(self.read(|connection| column::<Json<T>>(connection, sql, [id]))?.pop().map(|json| json.0))
+    }
+
+    pub fn set_seen(&self, id: i64, seen: &impl Serialize) -> Result<()> {
+        self.write(|tx| tx.execute("UPDATE schedules SET seen = ? WHERE id = ?", params![Json(seen), id]).map(drop))
+    }
+}
