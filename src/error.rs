@@ -2,17 +2,19 @@
 
 use std::fmt::Display;
 
+use crate::task::{Cause, Fate, Reason};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Each kind is an exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
     /// The work was tried, and it failed.
-    Failed = 1,
+    Failed,
     /// Wrong usage or settings.
-    Usage = 2,
+    Usage,
     /// The work could not be finished now, and nothing was lost.
-    Unfinished = 3,
+    Unfinished,
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -38,5 +40,27 @@ impl Error {
 
     pub fn hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
+    }
+}
+
+impl From<Reason> for Error {
+    fn from(reason: Reason) -> Self {
+        let kind = match reason.cause.fate() {
+            Fate::Rejected | Fate::Failed | Fate::Cancelled => ErrorKind::Failed,
+            Fate::BackOff | Fate::Wait => ErrorKind::Unfinished,
+            Fate::Misconfigured => ErrorKind::Usage,
+        };
+        Self { kind, message: reason.message, hint: reason.hint }
+    }
+}
+
+impl From<Error> for Reason {
+    fn from(error: Error) -> Self {
+        let cause = match error.kind {
+            ErrorKind::Failed => Cause::Conflict,
+            ErrorKind::Usage => Cause::Settings,
+            ErrorKind::Unfinished => Cause::Environment,
+        };
+        Self { hint: error.hint, ..Self::new(cause, error.message) }
     }
 }

@@ -3,15 +3,25 @@
 //!
 //! The library offers the direct [`tools`]. Everything else is reached through the command line.
 
+mod agent;
+mod cli;
+mod config;
 mod context;
 mod edit;
 mod error;
 mod model;
+mod report;
 mod scan;
 mod secrets;
+mod store;
 mod syntax;
 mod task;
 mod text;
 mod time;
 pub mod tools;
+mod trigger;
 mod verify;
+mod worker;
+mod workspace;
+
+pub use cli::main;

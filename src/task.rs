@@ -84,9 +84,40 @@ word_enum!(
         // Limits
         TaskLimit, DailyLimit, AttemptLimit, LoopLimit,
         // The surroundings
-        Settings, Environment, Conflict, Dependency, Interrupted, Cancelled, Rejected,
+        Settings, Environment, ProjectMissing, CopyUnusable, Conflict, Dependency, Interrupted, Cancelled, Rejected,
     }
 );
+
+/// What becomes of a task that is stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// It fails for what the reply did, so another reply may do better.
+    Rejected,
+    Failed,
+    /// It is queued again after a growing delay, a limited number of times.
+    BackOff,
+    /// It stays queued until money is there, or until it is run again.
+    Wait,
+    /// It stays queued until a person has mended the settings.
+    Misconfigured,
+    Cancelled,
+}
+
+impl Cause {
+    pub fn fate(self) -> Fate {
+        use Cause::*;
+        match self {
+            Malformed | NeedsMore | NoChange | EditRefused | TestsProtected | TestsTimedOut | TestsFailed
+            | Regression | NothingFixed | FindingRemains => Fate::Rejected,
+            Declined | TestsCannotStart | Refusal | CutOff | PromptTooLong | ProviderError | TaskLimit
+            | AttemptLimit | LoopLimit | Conflict | Dependency | CopyUnusable => Fate::Failed,
+            ProviderDown | Environment => Fate::BackOff,
+            QuotaSpent | DailyLimit | Interrupted | ProjectMissing => Fate::Wait,
+            NoModel | BadKey | Settings => Fate::Misconfigured,
+            Cancelled | Rejected => Fate::Cancelled,
+        }
+    }
+}
 
 /// What went wrong, for a person: its kind, what happened, and what to try.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -94,11 +125,14 @@ pub struct Reason {
     pub cause: Cause,
     pub message: String,
     pub hint: Option<String>,
+    /// How long a provider asked to be left alone.
+    #[serde(skip)]
+    pub retry_after: Option<std::time::Duration>,
 }
 
 impl Reason {
     pub fn new(cause: Cause, message: impl ToString) -> Self {
-        Self { cause, message: message.to_string(), hint: None }
+        Self { cause, message: message.to_string(), hint: None, retry_after: None }
     }
 
     pub fn hint(self, hint: impl ToString) -> Self {
@@ -137,6 +171,24 @@ impl AddAssign for Usage {
     }
 }
 
+/// Where a checked change went.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "to", rename_all = "kebab-case")]
+pub enum Delivered {
+    /// With the folders that were made for it, deepest first.
+    Tree {
+        new_folders: Vec<String>,
+    },
+    /// With a digest of the tree that it was checked against, or the commit if it is bound for a branch.
+    Stage {
+        checked_against: String,
+    },
+    Branch {
+        name: String,
+        commit: String,
+    },
+}
+
 /// What was asked for. It is stored as JSON, so every field added later needs a default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -164,6 +216,8 @@ pub struct Request {
     pub escalate_model: Option<String>,
     /// The SQLite file that the `sql` tool reads.
     pub database: Option<PathBuf>,
+    /// A trial for `compare`: it works on a private copy, and delivers nothing.
+    pub trial: bool,
     /// The few variables that find the project's tools, as they were when the task was added.
     pub environment: BTreeMap<String, String>,
 }

@@ -70,3 +70,20 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
 pub fn line_of(text: &str, offset: usize) -> usize {
     memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count() + 1
 }
+
+/// `text` with nothing in it that a terminal would obey, or that would reorder what a reviewer reads.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| {
+        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.replace("\r\n", "\n").replace(steers, "\u{fffd}")
+}
+
+/// "$0.0123", or "price unknown".
+pub fn dollars(usd: Option<f64>) -> String {
+    match usd {
+        None => "price unknown".into(),
+        Some(usd) if usd > 0.0 && usd < 1.0 => format!("${usd:.4}"),
+        Some(usd) => format!("${usd:.2}"),
+    }
+}

@@ -21,7 +21,7 @@ mod wanted;
 mod words;
 
 pub use outline::enclosing;
-pub use pack::{Pack, Snippet};
+pub use pack::{Pack, RankedFile, Snippet};
 
 use self::basket::Basket;
 use self::board::PieceId;

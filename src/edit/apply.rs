@@ -58,6 +58,16 @@ impl Journal {
         changes.filter(|change| !self.holds(&change.path, &change.after)).map(|change| change.path.clone()).collect()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.backups.is_empty()
+    }
+
+    /// The folders that were made for new files, deepest first.
+    pub fn new_folders(&self) -> Vec<String> {
+        let folders = self.backups.values().flat_map(|backup| backup.change.path.folders().take(backup.new_folders));
+        folders.collect::<std::collections::BTreeSet<_>>().iter().rev().map(ToString::to_string).collect()
+    }
+
     /// Takes back all that was written, and tells of each file that someone else has changed since. It tries every
     /// file before it gives up on one.
     pub fn roll_back(&mut self) -> Result<Vec<String>, Reason> {

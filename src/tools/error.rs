@@ -57,3 +57,9 @@ impl From<ToolError> for Error {
         }
     }
 }
+
+impl From<ToolError> for crate::task::Reason {
+    fn from(error: ToolError) -> Self {
+        Error::from(error).into()
+    }
+}

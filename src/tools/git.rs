@@ -45,7 +45,7 @@ impl Git {
     }
 
     pub fn bytes(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, ToolError> {
-        let name = args.first().copied().unwrap_or_default();
+        let name = args.iter().copied().find(|arg| *arg != "-c" && !arg.contains('=')).unwrap_or_default();
         let failed = |message: String| ToolError::Git { command: name.to_owned(), message };
         let mut git = self.command();
         if !matches!(name, "rev-parse" | "log" | "merge-base" | "ls-tree" | "commit-tree" | "update-ref") {

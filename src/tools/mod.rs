@@ -15,6 +15,7 @@
 pub(crate) mod atomic;
 mod batch;
 mod change;
+mod display;
 mod error;
 mod files;
 mod git;
@@ -28,8 +29,8 @@ use std::sync::Arc;
 pub use batch::{Answer, Answered, Call, GitCall};
 pub(crate) use change::{Backup, Change};
 pub use error::ToolError;
-pub(crate) use files::glob;
 pub use files::{Entry, Excerpt, Page, Written};
+pub(crate) use files::{MAX_FILE_BYTES, glob};
 pub(crate) use git::Git;
 pub(crate) use process::end_leftovers;
 pub use process::{Command, Exit, Output};

@@ -1,0 +1,56 @@
+//! What becomes of a checked change: it stays, is held for a person, or goes to a branch.
+
+use super::Job;
+use crate::store::Ending;
+use crate::task::{Cause, Delivered, Delivery, Reason, State, Verdict};
+use crate::text;
+use crate::tools::Change;
+use crate::workspace::{Snapshot, Tree, commit_to_branch};
+
+/// `tree` holds `changes`.
+pub fn deliver(
+    job: &Job,
+    tree: &mut Tree,
+    changes: Vec<Change>,
+    verdict: Verdict,
+    summary: Option<String>,
+) -> Result<Ending, Reason> {
+    let request = &job.brief.request;
+    let ending = Ending { verdict: Some(verdict), summary, patch: changes, ..Ending::new(State::Succeeded) };
+    if request.trial {
+        return Ok(ending);
+    }
+    let needs_a_person = verdict == Verdict::Unverified || !request.allow_test_edits.is_empty();
+    if needs_a_person || job.brief.delivery() == Delivery::Stage {
+        tree.roll_back(job.task.id)?;
+        let checked_against = tree.base.clone().unwrap_or_else(|| Snapshot::digest_of(&tree.project));
+        job.attach("delivered", &Delivered::Stage { checked_against })?;
+        return Ok(Ending { state: State::Staged, ..ending });
+    }
+    match &tree.base {
+        Some(base) => to_branch(job, base, ending),
+        None => to_tree(job, tree, ending),
+    }
+}
+
+pub fn to_tree(job: &Job, tree: &Tree, ending: Ending) -> Result<Ending, Reason> {
+    job.attach("delivered", &Delivered::Tree { new_folders: tree.journal.new_folders() })?;
+    Ok(Ending { left_in_tree: ending.patch.clone(), ..ending })
+}
+
+pub fn to_branch(job: &Job, base: &str, ending: Ending) -> Result<Ending, Reason> {
+    let started = job.begin("commit", "");
+    let subject = text::headline(&job.task.request.description, 72);
+    let verdict = ending.verdict.unwrap_or(Verdict::Unverified);
+    let message = format!("{subject}\n\n{}\n\nVerdict: {verdict}", ending.summary.as_deref().unwrap_or_default());
+    let message = text::printable(&text::head_and_tail(&job.brief.masks.mask(&message), 8000));
+    let delivered =
+        commit_to_branch(&job.brief.project, base, job.task.id, &ending.patch, &message).map_err(|error| {
+            let cause = if error.retryable() { Cause::Environment } else { Cause::Conflict };
+            Reason::new(cause, format!("the checked change could not be committed: {error}"))
+                .hint(format!("mend that, and `runner retry {} --same-reply` costs nothing", job.task.id))
+        })?;
+    job.attach("delivered", &delivered)?;
+    job.record("commit", started.elapsed(), "", "")?;
+    Ok(ending)
+}

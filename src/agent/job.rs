@@ -1,0 +1,113 @@
+//! A task at work, and the record that it keeps of itself. All that is recorded is masked here.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Brief;
+use crate::model::Progress;
+use crate::store::{Step, Store, Task};
+use crate::task::{Reason, TaskId};
+use crate::text;
+use crate::verify::{self, Tester};
+use crate::workspace::Tree;
+
+/// The most of a step's output that is stored.
+const MAX_OUTPUT_BYTES: usize = 256 << 10;
+
+/// What is happening, for a person who watches. A step has no task when it is part of a preview.
+#[derive(Debug, Clone)]
+pub enum Event {
+    Started {
+        task: Option<TaskId>,
+        step: String,
+        detail: String,
+    },
+    Finished {
+        task: Option<TaskId>,
+        step: String,
+        detail: String,
+        ms: u64,
+    },
+    Model {
+        task: TaskId,
+        progress: Progress,
+    },
+    /// The task has ended, or has gone back to the queue.
+    Left(Box<Task>),
+    Warning(String),
+}
+
+pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Job {
+    pub brief: Brief,
+    pub store: Store,
+    pub task: Task,
+    pub observer: Observer,
+}
+
+impl Job {
+    /// Announces a step. Hand what it returns to [`Job::record`].
+    pub fn begin(&self, step: &str, detail: &str) -> Instant {
+        let detail = self.brief.masks.mask(detail).into_owned();
+        (self.observer)(Event::Started { task: Some(self.task.id), step: step.into(), detail });
+        Instant::now()
+    }
+
+    pub fn record(&self, step: &str, took: Duration, detail: &str, output: &str) -> Result<(), Reason> {
+        let step = Step {
+            name: step.into(),
+            ms: took.as_millis() as u64,
+            attempt: self.task.attempt,
+            started_at: Timestamp::now().checked_sub(took).unwrap_or(Timestamp::MIN),
+            detail: text::headline(&self.brief.masks.mask(detail), 300),
+            output: text::head_and_tail(&self.brief.masks.mask(output), MAX_OUTPUT_BYTES).into_owned(),
+        };
+        self.store.add_step(&self.task, &step)?;
+        (self.observer)(Event::Finished {
+            task: Some(self.task.id),
+            step: step.name,
+            detail: step.detail,
+            ms: step.ms,
+        });
+        Ok(())
+    }
+
+    /// Sets a part of the report.
+    pub fn attach(&self, name: &str, value: &impl Serialize) -> Result<(), Reason> {
+        let mut value = serde_json::to_value(value).unwrap_or_default();
+        let mut pending = vec![&mut value];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) => *text = self.brief.masks.mask(text).into_owned(),
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => pending.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+        Ok(self.store.set_detail(&self.task, name, &value)?)
+    }
+
+    /// Tells the owner something, in the report.
+    pub fn note(&self, note: &str) -> Result<(), Reason> {
+        Ok(self.store.add_note(self.task.id, &self.brief.masks.mask(note))?)
+    }
+
+    /// A tester whose runs become steps.
+    pub fn tester(&self, tree: &Tree) -> Tester {
+        let job = self.clone();
+        self.brief.tester(tree, move |event| match event {
+            verify::Event::Started { stage, command } => drop(job.begin(&stage.to_string(), &command)),
+            verify::Event::Finished { stage, command, ms, output, reused } => {
+                let detail = if reused { format!("{command} (result reused)") } else { command };
+                // A queue that cannot be written to stops the task at its next write.
+                let _ = job.record(&stage.to_string(), Duration::from_millis(ms), &detail, &output);
+            }
+        })
+    }
+}

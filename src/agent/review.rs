@@ -1,0 +1,85 @@
+//! What a person can do with a finished change: approve it, or undo it. The caller holds the lock on the user's tree.
+
+use super::Job;
+use super::check::check;
+use super::deliver::{to_branch, to_tree};
+use crate::edit;
+use crate::store::Ending;
+use crate::task::{Cause, Delivered, Delivery, Reason, State};
+use crate::tools::{Change, ProjectPath};
+use crate::verify::Baseline;
+use crate::workspace::{Snapshot, Tree};
+
+fn as_stored(job: &Job, state: State) -> Result<Ending, Reason> {
+    let patch = job.store.patch(job.task.id)?;
+    Ok(Ending { verdict: job.task.verdict, summary: job.task.summary.clone(), patch, ..Ending::new(state) })
+}
+
+fn listed(paths: &[ProjectPath]) -> String {
+    paths.iter().map(ProjectPath::as_str).collect::<Vec<_>>().join(", ")
+}
+
+/// Applies a staged change. If the tree has moved on since it was checked, it is fitted to the tree and tested again.
+pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
+    let (id, mut ending) = (job.task.id, as_stored(job, State::Succeeded)?);
+    let checked_against = match job.store.detail(id, "delivered")? {
+        Some(Delivered::Stage { checked_against }) => Some(checked_against),
+        _ => None,
+    };
+    if job.task.request.deliver == Some(Delivery::Branch) {
+        // A branch is there already if an earlier approval was killed just after making it.
+        return checked_against.map_or(Ok(ending.clone()), |base| to_branch(job, &base, ending));
+    }
+    let fitted: Vec<Change> = edit::rebase(&tree.project, &ending.patch).map_err(|conflicts| {
+        Reason::new(
+            Cause::Conflict,
+            format!("nothing was applied: the same lines of {} have changed since", listed(&conflicts)),
+        )
+        .hint(format!("merge `runner show {id} --patch` by hand, or `runner reject {id}` and then `runner retry {id}`"))
+    })?;
+    if fitted.is_empty() {
+        job.note("the files held this change already when it was approved, so nothing was written")?;
+    } else if fitted == ending.patch && checked_against == Some(Snapshot::digest_of(&tree.project)) {
+        tree.put(&job.task, &fitted)?;
+    } else {
+        let planned = fitted.iter().try_for_each(edit::check_syntax).map(|()| fitted.clone());
+        ending.verdict = Some(check(job, tree, &mut Baseline::default(), planned).await.map_err(|rejected| {
+            let message = format!("nothing was applied: the tree has moved on, and now {}", rejected.reason.message);
+            Reason::new(Cause::Conflict, message).hint(format!("it stays staged; `runner reject {id}` drops it"))
+        })?);
+        job.note("the tree had moved on when this was approved, so it was checked again")?;
+    }
+    to_tree(job, tree, Ending { patch: fitted, ..ending })
+}
+
+/// Takes a change back out of the tree, all or none, keeping whatever has been changed around it since.
+pub fn undo(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
+    let (id, ending) = (job.task.id, as_stored(job, State::Undone)?);
+    let new_folders = match job.store.detail(id, "delivered")? {
+        Some(Delivered::Tree { new_folders }) => new_folders,
+        Some(Delivered::Branch { name, .. }) => {
+            let message = format!("task {id} changed none of your files: it made the branch {name}");
+            return Err(Reason::new(Cause::Settings, message).hint(format!("`git branch -D {name}` removes that")));
+        }
+        _ => {
+            return Err(Reason::new(
+                Cause::Settings,
+                format!("task {id} changed no file, so there is nothing to undo"),
+            ));
+        }
+    };
+    let reverse = edit::rebase(&tree.project, &edit::reversed(&ending.patch)).map_err(|conflicts| {
+        let message = format!(
+            "nothing was undone: {} has been changed since in the same place, and was left as it is",
+            listed(&conflicts)
+        );
+        Reason::new(Cause::Conflict, message)
+            .hint(format!("`runner show {id} --patch` gives the change, to take back by hand"))
+    })?;
+    tree.put(&job.task, &reverse)?;
+    for folder in new_folders {
+        // One that holds anything else stays.
+        let _ = std::fs::remove_dir(tree.project.root().join(folder));
+    }
+    Ok(Ending { left_in_tree: reverse, ..ending })
+}

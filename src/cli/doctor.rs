@@ -1,0 +1,128 @@
+//! Checks what a night's work depends on. It sends nothing, and runs no test.
+
+use anstyle::AnsiColor;
+use serde::Serialize;
+
+use super::{Global, Status, output};
+use crate::agent::Brief;
+use crate::config::Definition;
+use crate::error::{Error, Result};
+use crate::task::Request;
+use crate::tools::{Git, Project, Sandbox};
+use crate::{secrets, text, verify};
+
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum Health {
+    Ok,
+    /// Tasks run, with less than they could have.
+    Warning,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    status: Health,
+    detail: String,
+    hint: Option<String>,
+}
+
+fn check(name: &'static str, if_not: Health, found: Result<String>) -> Check {
+    let (status, detail, hint) =
+        found.map_or_else(|error| (if_not, error.message, error.hint), |detail| (Health::Ok, detail, None));
+    Check { name, status, detail: secrets::redact(&detail).into_owned(), hint }
+}
+
+pub fn doctor(global: &Global) -> Result<Status> {
+    let (places, project) = (global.places()?, global.project()?);
+    let request = Request { agent: "developer".into(), ..Request::default() };
+    let mut checks = vec![check("database", Health::Problem, database(global))];
+    let brief = Brief::new(&places, &project, request);
+    checks.push(check("settings", Health::Problem, brief.as_ref().map_err(Clone::clone).and_then(settings)));
+    if let Ok(brief) = &brief {
+        checks.push(check("model", Health::Problem, model(brief)));
+        checks.push(check("tests", Health::Warning, tests(brief)));
+        checks.push(check("sandbox", Health::Warning, sandbox(brief)));
+    }
+    checks.push(check("git", Health::Warning, git(&project)));
+    if global.json {
+        output::json(&checks)?;
+    } else {
+        output::styled(&checks.iter().map(Check::lines).collect::<String>())?;
+    }
+    Ok(if checks.iter().any(|check| check.status == Health::Problem) { Status::Usage } else { Status::Done })
+}
+
+impl Check {
+    fn lines(&self) -> String {
+        let style = match self.status {
+            Health::Ok => AnsiColor::Green,
+            Health::Warning => AnsiColor::Yellow,
+            Health::Problem => AnsiColor::Red,
+        }
+        .on_default();
+        let hint = self.hint.iter().map(|hint| format!("\n{:18}{hint}", "")).collect::<String>();
+        format!(
+            "{style}{:8}{style:#}{:10}{}\n",
+            self.status,
+            self.name,
+            text::printable(&format!("{}{hint}", self.detail))
+        )
+    }
+}
+
+fn database(global: &Global) -> Result<String> {
+    let store = global.queue()?.store;
+    let path = store.path().display();
+    match store.damage()? {
+        None => Ok(path.to_string()),
+        Some(damage) => Err(Error::usage(format!("{path} is damaged: {damage}"))
+            .hint("put back a copy, or try `sqlite3 FILE .recover`")),
+    }
+}
+
+fn settings(brief: &Brief) -> Result<String> {
+    let layers = brief.places.layers(&brief.project);
+    Definition::names(&layers).iter().try_for_each(|name| Definition::load(&layers, name).map(drop))?;
+    let [task, day] =
+        [brief.settings.limits.task_usd, brief.settings.limits.day_usd].map(|usd| text::dollars(Some(usd)));
+    Ok(format!("valid; spending is limited to {task} a task and {day} a day"))
+}
+
+fn model(brief: &Brief) -> Result<String> {
+    let model = brief.model()?;
+    brief.settings.catalog().connect(&model)?;
+    let worst = model.worst_case(brief.budget().min(model.window));
+    let price = worst
+        .cost_usd
+        .map_or("its price is unknown".into(), |usd| format!("about {} a call at worst", text::dollars(Some(usd))));
+    Ok(format!("{}, {price} (not contacted)", model.id))
+}
+
+fn tests(brief: &Brief) -> Result<String> {
+    let suites = verify::suites(&brief.project, &brief.settings.test, None, &[], &Brief::environment());
+    if suites.is_empty() {
+        let hint = "set `command` under [test] in .runner/config.toml, or give --test";
+        return Err(Error::usage("no test command was found, so changes are staged as unverified").hint(hint));
+    }
+    Ok(format!("{} (not run)", suites.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")))
+}
+
+fn sandbox(brief: &Brief) -> Result<String> {
+    let status = Sandbox::for_tests(&brief.settings.sandbox, brief.project.root(), &brief.places.hidden()).status();
+    let hint =
+        "tests run model-written code with your rights: use Linux 5.13 or later, or name a `wrapper` under [sandbox]";
+    if status.is_enforced() { Ok(status.to_string()) } else { Err(Error::usage(status).hint(hint)) }
+}
+
+fn git(project: &Project) -> Result<String> {
+    let git = Git::at(project.root());
+    let optional = "only branches, --base and --since need it";
+    let version =
+        git.text(&["--version"]).map_err(|error| Error::usage(error).hint(format!("install git; {optional}")))?;
+    let no_commit =
+        |_| Error::usage("the project has no git commit").hint(format!("`git init` and commit; {optional}"));
+    git.commit_of("HEAD").map(|_| version).map_err(no_commit)
+}

@@ -1,0 +1,206 @@
+//! The command line: one file a command. With `web`, the only code that prints.
+
+mod add;
+mod agents;
+mod compare;
+mod context;
+mod doctor;
+mod input;
+mod jsonl;
+mod list;
+mod options;
+mod output;
+mod progress;
+mod prune;
+mod retry;
+mod review;
+mod run;
+mod schedule;
+mod show;
+mod signals;
+mod tool;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use crate::config::Places;
+use crate::error::{Error, Result};
+use crate::tools::Project;
+use crate::worker::Queue;
+
+const EXAMPLES: &str = "\
+Examples:
+  runner add \"mean() is off by one\" --run     Fix it now, and print the report
+  runner add \"retry uploads\" --deliver stage  Queue it, to be approved later
+  runner run -j 4                             Work the queue
+  runner list                                 See what needs you
+  runner scan                                 Look for security faults
+
+Exit status: 0 done or staged; 1 a task failed, or findings reach --fail-on;
+2 wrong usage or settings; 3 could not finish, and the work is still queued.";
+
+/// A queue of coding tasks: context gathered for free, one model call, an edit checked by your tests.
+#[derive(Parser)]
+#[command(name = "runner", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Work as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// The queue's file, instead of runner/tasks.db in your data folder
+    #[arg(long, global = true, env = "RUNNER_DB", hide_env_values = true, value_name = "FILE")]
+    db: Option<std::ffi::OsString>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Add(Box<add::AddArgs>),
+    Run(run::RunArgs),
+    List(list::ListArgs),
+    Show(show::ShowArgs),
+    Context(Box<context::ContextArgs>),
+    /// Apply a staged change, testing it again if the tree has moved on
+    Approve(review::Ids),
+    /// Drop a staged change
+    Reject(review::Ids),
+    /// Take an applied change back, keeping what you have changed since
+    Undo(review::Ids),
+    Retry(retry::RetryArgs),
+    /// Stop a queued or running task, and roll back its edit
+    Cancel(review::Ids),
+    /// Wait until a task has ended, and exit as it did
+    Wait(review::Ids),
+    Prune(prune::PruneArgs),
+    /// Run an agent by the clock, or when files change
+    #[command(subcommand)]
+    Schedule(schedule::ScheduleCommand),
+    Compare(Box<compare::CompareArgs>),
+    /// List the agents, and where each comes from
+    Agents,
+    /// Check the queue, settings, model, tests, sandbox and git
+    Doctor,
+    /// Use a direct tool, as the agents do
+    #[command(subcommand)]
+    Tool(tool::ToolCommand),
+    /// Print completions for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// How a command that ran to its end tells the outcome.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Done,
+    Failed,
+    Unfinished,
+    Usage,
+}
+
+impl Global {
+    fn start(&self) -> PathBuf {
+        self.dir.clone().unwrap_or_else(|| ".".into())
+    }
+
+    fn project(&self) -> Result<Project> {
+        Ok(Project::find(self.start())?)
+    }
+
+    fn database(&self) -> Option<&std::path::Path> {
+        self.db.as_ref().filter(|db| !db.is_empty()).map(AsRef::as_ref)
+    }
+
+    fn places(&self) -> Result<Places> {
+        Places::find(self.database())
+    }
+
+    fn queue(&self) -> Result<Queue> {
+        Queue::open(self.database(), progress::observer())
+    }
+}
+
+async fn dispatch(global: &Global, command: Command) -> Result<Status> {
+    match command {
+        Command::Add(args) => add::add(global, *args).await,
+        Command::Run(args) => run::run(global, args).await,
+        Command::List(args) => list::list(global, args),
+        Command::Show(args) => show::show(global, args),
+        Command::Context(args) => context::context(global, *args).await,
+        Command::Approve(ids) => review::review(global, review::Action::Approve, ids).await,
+        Command::Reject(ids) => review::review(global, review::Action::Reject, ids).await,
+        Command::Undo(ids) => review::review(global, review::Action::Undo, ids).await,
+        Command::Cancel(ids) => review::review(global, review::Action::Cancel, ids).await,
+        Command::Wait(ids) => review::review(global, review::Action::Wait, ids).await,
+        Command::Retry(args) => retry::retry(global, args).await,
+        Command::Prune(args) => prune::prune(global, args),
+        Command::Schedule(command) => schedule::schedule(global, command).await,
+        Command::Compare(args) => compare::compare(global, *args).await,
+        Command::Agents => agents::agents(global),
+        Command::Doctor => doctor::doctor(global),
+        Command::Tool(command) => tool::tool(global, command).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "runner", &mut script);
+            output::raw(&script).map(|()| Status::Done)
+        }
+    }
+}
+
+/// Runs the command line of this process.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let Cli { global, command } = Cli::parse();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let outcome = runtime.map_err(Error::unfinished).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(&global, command));
+        // An embedded model may still be computing a reply that nobody waits for.
+        runtime.shutdown_background();
+        outcome
+    });
+    let status = outcome.unwrap_or_else(|error| {
+        output::error(&error, global.json);
+        error.kind.into()
+    });
+    ExitCode::from(match status {
+        Status::Done => 0,
+        Status::Failed => 1,
+        Status::Usage => 2,
+        Status::Unfinished => 3,
+    })
+}
+
+impl From<crate::error::ErrorKind> for Status {
+    fn from(kind: crate::error::ErrorKind) -> Self {
+        use crate::error::ErrorKind;
+        match kind {
+            ErrorKind::Failed => Self::Failed,
+            ErrorKind::Usage => Self::Usage,
+            ErrorKind::Unfinished => Self::Unfinished,
+        }
+    }
+}
+
+impl From<&crate::store::Task> for Status {
+    fn from(task: &crate::store::Task) -> Self {
+        use crate::task::{Fate, State};
+        match task.state {
+            State::Succeeded | State::Staged | State::Undone => Self::Done,
+            State::Failed | State::Cancelled => Self::Failed,
+            _ if task.reason.as_ref().is_some_and(|reason| reason.cause.fate() == Fate::Misconfigured) => Self::Usage,
+            State::Queued | State::Running => Self::Unfinished,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Results go to standard output, and everything else to standard error. A closed pipe ends quietly.
+
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::AnsiColor;
+use comfy_table::{ContentArrangement, Table, presets};
+use serde::Serialize;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::{secrets, text};
+
+fn finish(written: io::Result<()>) -> Result<()> {
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::unfinished(format!("the output could not be written: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Text of our own making, whose colours are dropped where they are not wanted.
+pub fn styled(text: &str) -> Result<()> {
+    let mut out = anstream::stdout().lock();
+    finish(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+}
+
+/// Someone else's bytes: exact in a pipe, and harmless on a terminal.
+pub fn raw(bytes: &[u8]) -> Result<()> {
+    let mut out = io::stdout().lock();
+    let shown = out.is_terminal().then(|| text::printable(&String::from_utf8_lossy(bytes)));
+    finish(out.write_all(shown.as_ref().map_or(bytes, String::as_bytes)).and_then(|()| out.flush()))
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    let json = if io::stdout().is_terminal() { serde_json::to_vec_pretty(value) } else { serde_json::to_vec(value) };
+    let mut json = json.map_err(Error::failed)?;
+    json.push(b'\n');
+    raw(&json)
+}
+
+/// Rows under a header, fitted to the terminal.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
+    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| text::printable(cell)).collect::<Vec<_>>()));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 1)));
+    styled(&(table.trim_fmt() + "\n"))
+}
+
+/// A line for the person, beside the result.
+pub fn remark(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", text::printable(text));
+}
+
+pub fn labelled(label: &str, colour: AnsiColor, text: &str) {
+    let style = colour.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", text::printable(&secrets::redact(text)));
+}
+
+pub fn warning(text: &str) {
+    labelled("warning", AnsiColor::Yellow, text);
+}
+
+pub fn error(error: &Error, as_json: bool) {
+    labelled("error", AnsiColor::Red, &error.message);
+    error.hint.iter().for_each(|hint| labelled("hint", AnsiColor::Cyan, hint));
+    if as_json {
+        let (message, retryable) = (secrets::redact(&error.message), error.kind == ErrorKind::Unfinished);
+        let _ =
+            json(&serde_json::json!({ "error": { "message": message, "hint": error.hint, "retryable": retryable } }));
+    }
+}

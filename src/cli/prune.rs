@@ -1,0 +1,38 @@
+use clap::Args;
+use jiff::Timestamp;
+
+use super::{Global, Status, output};
+use crate::error::Result;
+use crate::text;
+use crate::time::Span;
+
+/// Delete old tasks with their reports and backups, so that they can no longer be undone
+///
+/// What is staged, unfinished or depended on is spared.
+#[derive(Args)]
+pub struct PruneArgs {
+    /// How long ago a task must have ended
+    #[arg(long, default_value = "30d", value_name = "AGE")]
+    older_than: Span,
+    /// In every project, not only this one
+    #[arg(long)]
+    all: bool,
+    /// Say what would go, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn prune(global: &Global, args: PruneArgs) -> Result<Status> {
+    let project = global.project()?;
+    let cutoff = Timestamp::now().checked_sub(args.older_than.0).unwrap_or(Timestamp::UNIX_EPOCH);
+    let ids = global.queue()?.store.prune(project.root().to_str().filter(|_| !args.all), cutoff, args.dry_run)?;
+    if global.json {
+        output::json(&serde_json::json!({ "pruned": ids, "dry_run": args.dry_run }))?;
+    } else if ids.is_empty() {
+        output::styled(&format!("no task that can go ended more than {} ago\n", args.older_than))?;
+    } else {
+        let verb = if args.dry_run { "would prune" } else { "pruned" };
+        output::styled(&format!("{verb} {}; undo goes with them\n", text::count(ids.len(), "task")))?;
+    }
+    Ok(Status::Done)
+}

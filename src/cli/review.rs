@@ -1,0 +1,53 @@
+//! The commands that take task ids and nothing else.
+
+use clap::Args;
+
+use super::{Global, Status, output, signals};
+use crate::error::Result;
+use crate::report::Report;
+use crate::task::TaskId;
+
+#[derive(Args)]
+pub struct Ids {
+    /// One task or several
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<TaskId>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Approve,
+    Reject,
+    Undo,
+    Cancel,
+    Wait,
+}
+
+pub async fn review(global: &Global, action: Action, Ids { ids }: Ids) -> Result<Status> {
+    let queue = global.queue()?;
+    ids.iter().try_for_each(|id| queue.task(*id).map(drop))?;
+    let cancel =
+        if matches!(action, Action::Approve | Action::Undo) { signals::cancellation()? } else { Default::default() };
+    let (mut status, mut reports) = (Status::Done, Vec::new());
+    for id in ids {
+        match action {
+            Action::Approve => queue.approve(id, &cancel).await?,
+            Action::Reject => queue.reject(id)?,
+            Action::Undo => queue.undo(id, &cancel).await?,
+            Action::Cancel => queue.cancel(id).await?,
+            Action::Wait => status = status.max(Status::from(&queue.wait(id).await?)),
+        }
+        let report = Report::full(&queue.store, queue.task(id)?)?;
+        if !global.json {
+            output::styled(&(report.line() + "\n"))?;
+            report.body.iter().flat_map(|body| &body.notes).for_each(|note| output::remark(note));
+        }
+        reports.push(report);
+    }
+    match &reports[..] {
+        [report] if global.json => output::json(report)?,
+        reports if global.json => output::json(&reports)?,
+        _ => {}
+    }
+    Ok(status)
+}

@@ -1,0 +1,68 @@
+use clap::Args;
+
+use super::{Global, Status, output, signals};
+use crate::error::Result;
+use crate::report::Report;
+use crate::store::Task;
+use crate::task::{State, TaskId};
+use crate::worker::{Queue, Until};
+
+/// Recover, fire due schedules, and work until nothing is due
+///
+/// Any number of these can share one queue. The first Ctrl-C or SIGTERM finishes what is running; the second rolls
+/// it back and queues it again.
+#[derive(Args)]
+pub struct RunArgs {
+    /// How many tasks to work at once
+    #[arg(short, long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=128))]
+    jobs: u16,
+    /// Keep running, and take up new work as it comes
+    #[arg(long)]
+    forever: bool,
+}
+
+pub async fn run(global: &Global, args: RunArgs) -> Result<Status> {
+    let queue = global.queue()?;
+    let until = if args.forever { Until::Stopped } else { Until::NothingIsDue };
+    let shift = queue.run(until, args.jobs.into(), &signals::listen()?).await?;
+    let tasks: Vec<Task> = shift.ended.into_iter().chain(shift.put_off).collect();
+    // Whoever cancelled a task has had what they asked for.
+    let status =
+        tasks.iter().filter(|task| task.state != State::Cancelled).map(Status::from).max().unwrap_or(Status::Done);
+    let reports: Vec<Report> = tasks.into_iter().map(Report::brief).collect();
+    if global.json {
+        output::json(&reports)?;
+    } else if reports.is_empty() && !args.forever {
+        output::remark("nothing is due");
+    } else {
+        output::styled(&reports.iter().map(|report| report.line() + "\n").collect::<String>())?;
+        let hints =
+            reports.iter().filter(|report| report.state == State::Queued).filter_map(|report| report.hint.as_ref());
+        std::collections::BTreeSet::from_iter(hints)
+            .into_iter()
+            .for_each(|hint| output::labelled("hint", anstyle::AnsiColor::Cyan, hint));
+    }
+    Ok(if args.forever { Status::Done } else { status })
+}
+
+/// Runs just these tasks, and returns them as they are afterwards.
+pub async fn only(queue: &Queue, ids: &[TaskId]) -> Result<Vec<Task>> {
+    let signals = signals::listen()?;
+    for id in ids {
+        queue.run(Until::Tried(*id), 1, &signals).await?;
+    }
+    ids.iter().map(|id| queue.task(*id)).collect()
+}
+
+/// Runs just these tasks, and prints their reports: in JSON as a list, or as the one report.
+pub async fn now(global: &Global, queue: &Queue, ids: &[TaskId], as_list: bool) -> Result<Status> {
+    let tasks = only(queue, ids).await?;
+    let status = tasks.iter().map(Status::from).max().unwrap_or(Status::Done);
+    let reports = tasks.into_iter().map(|task| Report::full(&queue.store, task)).collect::<Result<Vec<_>>>()?;
+    match (global.json, as_list) {
+        (true, true) => output::json(&reports)?,
+        (true, false) => output::json(&reports.first())?,
+        (false, _) => output::styled(&reports.iter().map(Report::text).collect::<Vec<_>>().join("\n"))?,
+    }
+    Ok(status)
+}

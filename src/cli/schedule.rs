@@ -1,0 +1,186 @@
+use clap::{ArgGroup, Args, Subcommand};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::options::{ModelOptions, TaskOptions};
+use super::{Global, Status, output, run};
+use crate::agent::Brief;
+use crate::error::{Error, Result};
+use crate::report::Report;
+use crate::store::Schedule;
+use crate::time::{self, Span};
+use crate::trigger::Trigger;
+use crate::worker::Queue;
+use crate::{text, tools};
+
+const EXAMPLES: &str = "\
+Examples:
+  runner schedule add nightly --cron \"0 2 * * *\" --agent security --ref origin/main
+  runner schedule add green \"make the failing tests pass\" --on-change \"src/**\" --deliver stage
+
+A schedule fires when `runner run` or `runner run --forever` finds it due.";
+
+#[derive(Subcommand)]
+pub enum ScheduleCommand {
+    /// Add a schedule to this project
+    Add(Box<AddArgs>),
+    /// List schedules, with the next run and the last result
+    List {
+        /// Of every project
+        #[arg(long)]
+        all: bool,
+    },
+    /// Stop a schedule from firing
+    Pause(Name),
+    /// Let a paused schedule fire again, from now on
+    Resume(Name),
+    /// Delete a schedule; its tasks stay
+    #[command(visible_alias = "rm")]
+    Remove(Name),
+    /// Run a schedule's task now, and print its report
+    #[command(alias = "run-now")]
+    Run(Name),
+}
+
+#[derive(Args)]
+pub struct Name {
+    /// The schedule's name
+    name: String,
+}
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES, group = ArgGroup::new("trigger").required(true))]
+pub struct AddArgs {
+    /// A name of your choice
+    name: String,
+    /// The task's text; a scan needs none
+    text: Option<String>,
+    /// A cron expression, such as "0 2 * * *"
+    #[arg(long, group = "trigger", value_name = "EXPR")]
+    cron: Option<String>,
+    /// An interval, such as 6h
+    #[arg(long, group = "trigger", value_name = "TIME")]
+    every: Option<Span>,
+    /// When files that match this glob change
+    #[arg(long, group = "trigger", value_name = "GLOB")]
+    on_change: Vec<String>,
+    /// The time zone of --cron, such as Europe/Berlin [default: this machine's]
+    #[arg(long, visible_alias = "timezone", alias = "time-zone", value_name = "ZONE")]
+    tz: Option<String>,
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    task: TaskOptions,
+}
+
+pub async fn schedule(global: &Global, command: ScheduleCommand) -> Result<Status> {
+    let (queue, now) = (global.queue()?, Timestamp::now());
+    let find = |name: &Name| find(global, &queue, &name.name);
+    let shown = match command {
+        ScheduleCommand::Add(args) => vec![add(global, &queue, *args)?],
+        ScheduleCommand::List { all } => {
+            let schedules = queue.store.schedules(Some(global.project()?.root()).filter(|_| !all))?;
+            return show(global, &queue, &schedules, true);
+        }
+        ScheduleCommand::Pause(name) => {
+            queue.store.set_paused(find(&name)?.id, true, None)?;
+            vec![find(&name)?]
+        }
+        ScheduleCommand::Resume(name) => {
+            if let schedule @ Schedule { paused: true, .. } = find(&name)? {
+                queue.start_watching(&schedule)?;
+                queue.store.set_paused(schedule.id, false, schedule.trigger.next(None, now).map_err(Error::usage)?)?;
+            }
+            vec![find(&name)?]
+        }
+        ScheduleCommand::Remove(name) => {
+            queue.store.remove_schedule(find(&name)?.id)?;
+            let removed = format!("removed the schedule {}\n", text::printable(&name.name));
+            return if global.json { output::json(&json!({ "removed": name.name })) } else { output::styled(&removed) }
+                .map(|()| Status::Done);
+        }
+        ScheduleCommand::Run(name) => {
+            let schedule = find(&name)?;
+            queue.fire(&schedule, schedule.next_at, now)?;
+            let ids = Vec::from_iter(queue.store.last_run(schedule.id)?.map(|task| task.id));
+            return run::now(global, &queue, &ids, false).await;
+        }
+    };
+    show(global, &queue, &shown, false)
+}
+
+fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
+    let project = global.project()?;
+    if !(1..=100).contains(&args.name.trim().chars().count()) {
+        return Err(Error::usage("a schedule's name must have 1 to 100 characters"));
+    }
+    args.on_change.iter().try_for_each(|glob| tools::glob(glob).map(drop))?;
+    let trigger = match (args.cron, args.every) {
+        (Some(expression), _) => Trigger::Cron { expression, zone: args.tz },
+        (_, Some(interval)) => Trigger::Every { interval },
+        _ => Trigger::OnChange { globs: args.on_change },
+    };
+    let text = args.task.text(global, &project, args.text)?;
+    let draft = args.task.draft(global, &project, text, args.model)?;
+    let mut brief = Brief::taken_in(&queue.places, &project, draft.request)?;
+    brief.request.base.iter().try_for_each(|revision| brief.commit(revision).map(drop))?;
+    // The model is fixed now, so that a night without it is told from a project that never had one.
+    brief.request.model = brief.model_if_any()?.map(|model| model.id);
+    let new = Schedule {
+        id: 0,
+        project: project.root().to_owned(),
+        name: args.name.trim().to_owned(),
+        next_at: trigger.next(None, Timestamp::now()).map_err(Error::usage)?,
+        trigger,
+        priority: draft.priority,
+        paused: false,
+        request: brief.request,
+    };
+    let exists = || {
+        Error::usage(format!("this project has a schedule `{}` already", new.name))
+            .hint("remove it first, or choose another name")
+    };
+    let schedule = Schedule { id: queue.store.add_schedule(&new)?.ok_or_else(exists)?, ..new };
+    queue.start_watching(&schedule).map(|()| schedule)
+}
+
+/// This project's schedule of that name or else, if its project is gone, another's.
+fn find(global: &Global, queue: &Queue, name: &str) -> Result<Schedule> {
+    let project = global.project()?;
+    let mut schedules = queue.store.schedules(None)?;
+    schedules.retain(|schedule| schedule.project == project.root() || !schedule.project.exists());
+    schedules.sort_by_key(|schedule| schedule.project != project.root());
+    let nearest = text::nearest(name, schedules.iter().map(|schedule| schedule.name.as_str()));
+    let hint = nearest
+        .map_or("`runner schedule list --all` shows them".into(), |nearest| format!("did you mean `{nearest}`?"));
+    let missing = || Error::usage(format!("this project has no schedule `{name}`")).hint(&hint);
+    schedules.into_iter().find(|schedule| schedule.name == name).ok_or_else(missing)
+}
+
+fn show(global: &Global, queue: &Queue, schedules: &[Schedule], as_list: bool) -> Result<Status> {
+    let (mut objects, mut rows) = (Vec::<Value>::new(), Vec::new());
+    for Schedule { id, project, name, trigger, paused, next_at, request, .. } in schedules {
+        let last = queue.store.last_run(*id)?.map(Report::brief);
+        let next = if *paused { "paused".into() } else { next_at.map_or("on a change".into(), time::local) };
+        let result = last.as_ref().map_or("never run".into(), |last| format!("task {} {}", last.id, last.state));
+        let elsewhere = (project != global.project()?.root()).then(|| format!("\n{}", project.display()));
+        rows.push(vec![
+            name.clone() + &elsewhere.unwrap_or_default(),
+            request.agent.clone(),
+            trigger.to_string(),
+            next,
+            result,
+        ]);
+        objects.push(json!({
+            "name": name, "project": project, "agent": request.agent, "description": request.description, "ref": request.base,
+            "trigger": trigger, "paused": paused, "next_run": next_at, "last": last,
+        }));
+    }
+    match (global.json, as_list) {
+        (true, true) => output::json(&objects)?,
+        (true, false) => output::json(&objects.first())?,
+        _ if rows.is_empty() => output::remark("no schedules; `runner schedule add --help` shows how to add one"),
+        _ => output::table(&["NAME", "AGENT", "WHEN", "NEXT RUN", "LAST RESULT"], rows)?,
+    }
+    Ok(Status::Done)
+}

@@ -1,0 +1,114 @@
+//! One model of a task's report, and its renderings.
+
+mod text;
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::context::Pack;
+use crate::error::Result;
+use crate::store::{Attempt, Step, Store, Task};
+use crate::task::{Cause, Delivered, State, TaskId, Usage, Verdict};
+use crate::tools::Containment;
+use crate::verify::Evidence;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub id: TaskId,
+    pub agent: String,
+    pub description: String,
+    pub project: PathBuf,
+    pub parent: Option<TaskId>,
+    pub after: Option<TaskId>,
+    pub state: State,
+    pub verdict: Option<Verdict>,
+    pub summary: Option<String>,
+    pub reason: Option<String>,
+    pub cause: Option<Cause>,
+    pub hint: Option<String>,
+    pub model: Option<String>,
+    pub usage: Usage,
+    pub priority: i32,
+    pub created_at: Timestamp,
+    pub not_before: Option<Timestamp>,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    #[serde(flatten)]
+    pub body: Option<Body>,
+}
+
+/// What a list leaves out.
+#[derive(Debug, Serialize)]
+pub struct Body {
+    pub diff: String,
+    pub steps: Vec<Step>,
+    pub attempts: Vec<Attempt>,
+    pub evidence: Option<Evidence>,
+    pub context: Option<Pack>,
+    pub sandbox: Option<Containment>,
+    pub delivered: Option<Delivered>,
+    pub notes: Vec<String>,
+    /// Commands that make sense now.
+    pub next: Vec<String>,
+}
+
+impl Report {
+    pub fn brief(task: Task) -> Self {
+        Self {
+            id: task.id,
+            agent: task.request.agent,
+            description: task.request.description,
+            project: task.project,
+            parent: task.parent,
+            after: task.after,
+            state: task.state,
+            verdict: task.verdict,
+            summary: task.summary,
+            cause: task.reason.as_ref().map(|reason| reason.cause),
+            hint: task.reason.as_ref().and_then(|reason| reason.hint.clone()),
+            reason: task.reason.map(|reason| reason.message),
+            model: task.model,
+            usage: task.usage,
+            priority: task.priority,
+            created_at: task.created_at,
+            not_before: Some(task.not_before).filter(|due| task.state == State::Queued && *due > Timestamp::now()),
+            started_at: task.started_at,
+            finished_at: task.finished_at,
+            body: None,
+        }
+    }
+
+    pub fn full(store: &Store, task: Task) -> Result<Self> {
+        let id = task.id;
+        let mut notes: Vec<String> = store.detail(id, "notes")?.unwrap_or_default();
+        if let (calls @ 1.., usd) = store.lost(id)? {
+            let (calls, most) = (crate::text::count(calls as usize, "call"), crate::text::dollars(usd));
+            notes
+                .push(format!("{calls} broke off and may have been charged; the limits count the worst case ({most})"));
+        }
+        let delivered = store.detail(id, "delivered")?;
+        let next = match (task.state, &delivered) {
+            (State::Queued, _) => vec!["runner run".into(), format!("runner cancel {id}")],
+            (State::Running, _) => vec![format!("runner wait {id}"), format!("runner cancel {id}")],
+            (State::Staged, _) => vec![format!("runner approve {id}"), format!("runner reject {id}")],
+            (State::Succeeded, Some(Delivered::Tree { .. })) => vec![format!("runner undo {id}")],
+            (State::Succeeded, Some(Delivered::Branch { name, .. })) => vec![format!("git merge {name}")],
+            (State::Succeeded, _) => Vec::new(),
+            (State::Failed | State::Cancelled | State::Undone, _) => vec![format!("runner retry {id} --run")],
+        };
+        let body = Body {
+            diff: store.detail(id, "diff")?.unwrap_or_default(),
+            steps: store.steps(id)?,
+            attempts: store.attempts(id)?,
+            evidence: store.detail(id, "evidence")?,
+            context: store.detail(id, "context")?,
+            sandbox: store.detail(id, "sandbox")?,
+            delivered,
+            notes,
+            next,
+        };
+        Ok(Self { body: Some(body), ..Self::brief(task) })
+    }
+}

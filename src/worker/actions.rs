@@ -1,0 +1,124 @@
+//! What people do to a task. Each returns once its effect has happened.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::Queue;
+use super::turn::conclude;
+use crate::agent::{self, Job};
+use crate::error::{Error, Result};
+use crate::store::Task;
+use crate::task::{Request, State, TaskId};
+use crate::tools::end_leftovers;
+use crate::workspace::{self, Tree};
+
+const POLL: Duration = Duration::from_millis(50);
+
+/// What `retry` may change about a task.
+#[derive(Debug, Clone, Default)]
+pub struct Retry {
+    /// Judge the last stored reply again, and make no call.
+    pub same_reply: bool,
+    pub max_calls: Option<u32>,
+    pub model: Option<String>,
+}
+
+fn refuse(task: &Task, action: &str, needed: &str) -> Error {
+    let message = format!("task {} is {}, and only {needed} task can be {action}", task.id, task.state);
+    Error::usage(message).hint(format!("`runner show {}` says what can be done with it", task.id))
+}
+
+impl Queue {
+    pub async fn approve(&self, id: TaskId, cancel: &CancellationToken) -> Result<()> {
+        let Some((job, mut tree)) = self.review(id, State::Staged, State::Succeeded, cancel).await? else {
+            return Ok(());
+        };
+        end_leftovers(&job.brief.mark);
+        let outcome = agent::approve(&job, &mut tree).await;
+        Ok(conclude(&job, &mut tree, outcome).map(drop).map_err(|reason| job.brief.mask_reason(reason))?)
+    }
+
+    pub async fn undo(&self, id: TaskId, cancel: &CancellationToken) -> Result<()> {
+        let Some((job, mut tree)) = self.review(id, State::Succeeded, State::Undone, cancel).await? else {
+            return Ok(());
+        };
+        let outcome = agent::undo(&job, &mut tree);
+        Ok(conclude(&job, &mut tree, outcome).map(drop)?)
+    }
+
+    /// The task and its locked tree, or `None` if it has gone from `from` to `to` already.
+    async fn review(
+        &self,
+        id: TaskId,
+        from: State,
+        to: State,
+        cancel: &CancellationToken,
+    ) -> Result<Option<(Job, Tree)>> {
+        let due = || match self.task(id)? {
+            task if task.state == to => Ok(None),
+            task if task.state == from => Ok(Some(task)),
+            task => Err(refuse(&task, if to == State::Undone { "undone" } else { "approved" }, &format!("a {from}"))),
+        };
+        let Some(task) = due()? else { return Ok(None) };
+        let mut tree = Tree::lock(&self.store, &workspace::project_at(&task.project)?, cancel).await?;
+        tree.environment = task.request.environment.clone();
+        // Whoever had the lock may have been doing the very same.
+        let Some(task) = due()? else { return Ok(None) };
+        Ok(Some((self.job(&task, cancel.clone(), Arc::default())?, tree)))
+    }
+
+    pub fn reject(&self, id: TaskId) -> Result<()> {
+        self.store.reject(id, Timestamp::now())?;
+        let task = self.task(id)?;
+        if task.state == State::Cancelled { Ok(()) } else { Err(refuse(&task, "rejected", "a staged")) }
+    }
+
+    /// A running task's tests are ended and its edit is rolled back before this returns.
+    pub async fn cancel(&self, id: TaskId) -> Result<()> {
+        loop {
+            self.store.cancel(id, Timestamp::now())?;
+            let task = self.task(id)?;
+            match task.state {
+                State::Cancelled => return Ok(()),
+                State::Running if self.is_orphan(&task) => drop(self.recover(&[task], Timestamp::now())?),
+                State::Running | State::Queued => tokio::time::sleep(POLL).await,
+                _ => return Err(refuse(&task, "cancelled", "a queued or running")),
+            }
+        }
+    }
+
+    pub fn retry(&self, id: TaskId, retry: Retry) -> Result<()> {
+        let task = self.task(id)?;
+        if retry.same_reply && self.store.exchanges(id)?.iter().all(|exchange| exchange.reply.is_none()) {
+            return Err(Error::usage(format!("task {id} has no stored reply"))
+                .hint(format!("`runner retry {id}` asks for one")));
+        }
+        if let Some(after) = task.after.map(|after| self.task(after)).transpose()?
+            && matches!(after.state, State::Failed | State::Cancelled | State::Undone)
+        {
+            let message = format!("task {id} comes after task {}, which is {}", after.id, after.state);
+            return Err(Error::usage(message).hint(format!("`runner retry {}` queues them both", after.id)));
+        }
+        let request = Request { model: retry.model.or(task.request.model.clone()), ..task.request.clone() };
+        let brief = agent::Brief::new(&self.places, &workspace::project_at(&task.project)?, request)?;
+        brief.model_if_any()?;
+        let calls = if retry.same_reply { 0 } else { retry.max_calls.unwrap_or(brief.max_calls()) };
+        if self.store.retry(id, &brief.request, calls)? || task.state == State::Queued {
+            return Ok(());
+        }
+        Err(refuse(&task, "retried", "a failed, cancelled or undone"))
+    }
+
+    /// The task, once it is neither queued nor running.
+    pub async fn wait(&self, id: TaskId) -> Result<Task> {
+        loop {
+            match self.task(id)? {
+                task if task.state.is_unfinished() => tokio::time::sleep(POLL * 2).await,
+                task => return Ok(task),
+            }
+        }
+    }
+}

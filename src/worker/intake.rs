@@ -1,0 +1,144 @@
+//! Checks what was asked for and turns it into a task, so that a mistake shows now and not at night.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::Queue;
+use crate::agent::{Brief, Event};
+use crate::config::{Kind, Places};
+use crate::error::{Error, Result};
+use crate::model::Reply;
+use crate::store::NewTask;
+use crate::task::{Delivery, Mode, Request, TaskId};
+use crate::tools::{self, Git, Project};
+use crate::{edit, text};
+
+const MAX_DESCRIPTION_BYTES: usize = 256 << 10;
+/// The middle of a longer log is dropped, with a line that says so.
+const MAX_LOG_BYTES: usize = 1 << 20;
+
+/// A task as it was asked for.
+#[derive(Debug, Clone, Default)]
+pub struct Draft {
+    pub request: Request,
+    pub priority: i32,
+    pub at: Option<Timestamp>,
+    pub after: Option<TaskId>,
+    pub reply: Option<String>,
+}
+
+/// Reads the settings once, however many tasks it takes in.
+pub struct Intake<'a> {
+    queue: &'a Queue,
+    briefs: HashMap<(PathBuf, String), Brief>,
+    warned: bool,
+}
+
+impl Brief {
+    /// `request` as this process would store it: with its model and its tools' places, and with no secret.
+    pub fn taken_in(places: &Places, project: &Project, request: Request) -> Result<Self> {
+        Self::new(places, project, request.clone())?.with(request)
+    }
+
+    fn with(&self, mut request: Request) -> Result<Self> {
+        request.agent = self.agent.name.clone();
+        request.description = request.description.replace("\r\n", "\n").trim().to_owned();
+        if request.description.len() > MAX_DESCRIPTION_BYTES {
+            let message = format!("the task's text is longer than {} KiB", MAX_DESCRIPTION_BYTES >> 10);
+            return Err(Error::usage(message).hint("give long output with --log"));
+        }
+        if request.description.is_empty() && self.agent.kind != Kind::Audit {
+            return Err(Error::usage("the task's text is empty").hint("say what is wrong, or what should change"));
+        }
+        request.description = self.masks.mask(&request.description).into_owned();
+        let stored =
+            |log: String| text::head_and_tail(&self.masks.mask(&log.replace("\r\n", "\n")), MAX_LOG_BYTES).into_owned();
+        request.log = request.log.map(stored);
+        request.model = request.model.or_else(Self::model_variable);
+        request.environment = Self::environment();
+        for file in &mut request.files {
+            let path = self.project.resolve(&*file)?;
+            // A branch task works on a commit, which may hold what the tree does not.
+            if !self.project.absolute(&path).exists() && request.base.is_none() {
+                return Err(Error::usage(format!("{file} does not exist"))
+                    .hint("name files that exist, relative to the project"));
+            }
+            *file = path.as_str().to_owned();
+        }
+        request.allow_test_edits.iter().try_for_each(|glob| tools::glob(glob).map(drop))?;
+        let mut brief = Self { request, ..self.clone() };
+        brief.model_if_any()?;
+        if brief.agent.kind == Kind::Edit {
+            brief.request.deliver = Some(brief.delivery());
+            if brief.request.base.is_some() && brief.delivery() != Delivery::Branch && !brief.request.trial {
+                return Err(Error::usage("--base is for work in a private copy").hint("add --deliver branch"));
+            }
+        }
+        Ok(brief)
+    }
+
+    /// The row for this request.
+    pub fn new_task(&self) -> NewTask {
+        let in_a_copy = self.request.trial || self.request.deliver == Some(Delivery::Branch);
+        NewTask {
+            project: self.project.root().to_owned(),
+            request: self.request.clone(),
+            side_by_side: in_a_copy && self.settings.copy.parallel,
+            replies_allowed: self.max_calls(),
+            ..NewTask::default()
+        }
+    }
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(queue: &'a Queue) -> Self {
+        Self { queue, briefs: HashMap::new(), warned: false }
+    }
+
+    /// The task to add, and the options that apply to it.
+    pub fn take(&mut self, project: &Project, draft: Draft) -> Result<(NewTask, Brief)> {
+        refuse_unnameable(project.root())?;
+        let key = (project.root().to_owned(), draft.request.agent.clone());
+        let mut brief = match self.briefs.get(&key) {
+            Some(earlier) => earlier.with(draft.request)?,
+            None => Brief::taken_in(&self.queue.places, project, draft.request)?,
+        };
+        self.briefs.entry(key).or_insert_with(|| brief.clone());
+        let after = draft.after.map(|id| self.queue.task(id)).transpose()?;
+        let to_branch = brief.request.deliver == Some(Delivery::Branch) && !brief.request.trial;
+        // A dependant's base is its parent's result, which is known only once that has run.
+        let follows = after
+            .is_some_and(|after| after.project == project.root() && after.request.deliver == Some(Delivery::Branch));
+        if let Some(base) = brief.request.base.as_deref().or((to_branch && !follows).then_some("HEAD")) {
+            brief.request.base = Some(brief.commit(base)?);
+            if !std::mem::replace(&mut self.warned, true)
+                && !Git::at(project.root()).status().unwrap_or_default().is_empty()
+            {
+                (self.queue.observer)(Event::Warning(
+                    "you have uncommitted work, which a task that starts from a commit will not see".into(),
+                ));
+            }
+        }
+        let mut task =
+            NewTask { priority: draft.priority, not_before: draft.at, after: draft.after, ..brief.new_task() };
+        if let Some(text) = draft.reply {
+            if brief.agent.kind != Kind::Edit || brief.mode() != Mode::Direct {
+                return Err(Error::usage("a reply can be given only to an agent that edits, in the mode `direct`"));
+            }
+            if text.len() > edit::MAX_REPLY_BYTES {
+                return Err(Error::usage(format!("the reply is larger than {} MiB", edit::MAX_REPLY_BYTES >> 20))
+                    .hint("split the task"));
+            }
+            task = NewTask { reply: Some(Reply { text, ..Reply::default() }), replies_allowed: 1, ..task };
+        }
+        Ok((task, brief))
+    }
+}
+
+fn refuse_unnameable(root: &Path) -> Result<()> {
+    let unnameable =
+        || Error::usage(format!("the project's path {} is not UTF-8", root.display())).hint("rename that folder");
+    root.to_str().map(drop).ok_or_else(unnameable)
+}

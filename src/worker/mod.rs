@@ -1,0 +1,47 @@
+//! Working the queue: add, claim, run, recover, fire schedules, shut down. The commands and the web pages share it.
+
+mod actions;
+mod intake;
+mod notice;
+mod owner;
+mod pool;
+mod recover;
+mod schedules;
+mod turn;
+mod watch;
+
+use std::path::Path;
+
+pub use actions::Retry;
+pub use intake::{Draft, Intake};
+pub use pool::{Shift, Signals, Until};
+
+use crate::agent::Observer;
+use crate::config::Places;
+use crate::error::{Error, Result};
+use crate::store::{Store, Task};
+use crate::task::TaskId;
+
+/// The user's queue, and whoever is watching it being worked.
+#[derive(Clone)]
+pub struct Queue {
+    pub places: Places,
+    pub store: Store,
+    pub observer: Observer,
+}
+
+impl Queue {
+    pub fn open(database: Option<&Path>, observer: Observer) -> Result<Self> {
+        let store = Store::open(&Places::find(database)?.database)?;
+        // Only a file that exists has a real name, which every process must agree on.
+        let places = Places::find(Some(store.path()))?;
+        let store = if store.path() == places.database { store } else { Store::open(&places.database)? };
+        Ok(Self { places, store, observer })
+    }
+
+    pub fn task(&self, id: TaskId) -> Result<Task> {
+        self.store
+            .task(id)?
+            .ok_or_else(|| Error::usage(format!("there is no task {id}")).hint("`runner list --all` shows them"))
+    }
+}

@@ -1,0 +1,232 @@
+//! The loop of `runner run`: recover, fire schedules, and keep up to N tasks going.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::Queue;
+use super::owner::{self, Owner};
+use super::watch::Watch;
+use crate::agent::Event;
+use crate::error::{Error, Result};
+use crate::store::{Scope, Task};
+use crate::task::{Fate, State, TaskId};
+use crate::time::later;
+use crate::verify::Results;
+
+const POLL: Duration = Duration::from_millis(250);
+/// A plain run waits for a task whose backoff ends this soon.
+const SOON: Duration = Duration::from_secs(10);
+/// How long `--forever` leaves a task that waits for money or for a person.
+const HOLD: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Until {
+    NothingIsDue,
+    Stopped,
+    /// Only this task is claimed, and no schedule is fired.
+    Tried(TaskId),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Signals {
+    /// Finish what is running, and start nothing more.
+    pub drain: CancellationToken,
+    /// Roll back what is running, and queue it again.
+    pub abort: CancellationToken,
+}
+
+/// What a run got done.
+#[derive(Debug, Default)]
+pub struct Shift {
+    /// Not kept under `--forever`.
+    pub ended: Vec<Task>,
+    /// What is still queued because something stood in its way.
+    pub put_off: Vec<Task>,
+}
+
+struct Pool<'a> {
+    queue: &'a Queue,
+    until: Until,
+    jobs: usize,
+    signals: &'a Signals,
+    owner: Owner,
+    turns: JoinSet<Result<Vec<Task>>>,
+    running: HashMap<tokio::task::Id, (TaskId, CancellationToken)>,
+    /// Tasks that this run has put back, with the time from which it may take them again.
+    set_aside: HashMap<TaskId, (Fate, Instant)>,
+    results: Arc<Results>,
+    watch: Option<Watch>,
+    warned: HashSet<String>,
+    ended: Vec<Task>,
+}
+
+impl Queue {
+    pub async fn run(&self, until: Until, jobs: usize, signals: &Signals) -> Result<Shift> {
+        let owner = Owner::new(&self.places.database, matches!(until, Until::Tried(_)));
+        let owner = owner.map_err(|error| {
+            Error::unfinished(format!("no lock could be made beside the queue: {error}")).hint("check the free space")
+        })?;
+        let mut pool = Pool {
+            queue: self,
+            until,
+            jobs,
+            signals,
+            owner,
+            turns: JoinSet::new(),
+            running: HashMap::new(),
+            set_aside: HashMap::new(),
+            results: Arc::default(),
+            watch: None,
+            warned: HashSet::new(),
+            ended: Vec::new(),
+        };
+        pool.work().await?;
+        let asked_for = |task: &Task| pool.scope().only.is_none_or(|only| only == task.id);
+        let put_off = self.store.put_off()?.into_iter().filter(asked_for).collect();
+        Ok(Shift { ended: pool.ended, put_off })
+    }
+}
+
+impl Pool<'_> {
+    async fn work(&mut self) -> Result<()> {
+        let mut fault = None;
+        loop {
+            let more = match self.tend(fault.is_some() || self.signals.drain.is_cancelled()) {
+                Ok(more) => more,
+                Err(error) => self.survive(error, &mut fault),
+            };
+            if self.turns.is_empty() && (!more || fault.is_some()) {
+                return fault.map_or(Ok(()), Err);
+            }
+            let Ok(Some(joined)) = tokio::time::timeout(POLL, self.turns.join_next_with_id()).await else {
+                if self.turns.is_empty() {
+                    self.signals.drain.run_until_cancelled(tokio::time::sleep(POLL)).await;
+                }
+                continue;
+            };
+            let (turn, left) = joined.unwrap_or_else(|panic| {
+                (panic.id(), Err(Error::unfinished(format!("a task hit a bug in runner: {panic}"))))
+            });
+            self.running.remove(&turn);
+            match left {
+                Ok(tasks) => tasks.into_iter().for_each(|task| self.account(task)),
+                Err(error) => drop(self.survive(error, &mut fault)),
+            }
+        }
+    }
+
+    /// A worker that is meant to run forever outlives a locked or full queue. Returns whether to go on.
+    fn survive(&mut self, error: Error, fault: &mut Option<Error>) -> bool {
+        if self.until == Until::Stopped && !self.signals.drain.is_cancelled() {
+            self.warn(error.message);
+            return true;
+        }
+        fault.get_or_insert(error);
+        false
+    }
+
+    /// One round of the chores. Returns whether there may be more to do than what is running here.
+    fn tend(&mut self, draining: bool) -> Result<bool> {
+        let (queue, now) = (self.queue, Timestamp::now());
+        let (mut orphans, mut elsewhere) = (Vec::new(), Vec::new());
+        for task in queue.store.running()? {
+            let ours = task.owner.as_ref() == Some(&self.owner.name);
+            match self.running.values().find(|(id, _)| ours && *id == task.id) {
+                Some((_, cancel)) if task.cancel_requested => cancel.cancel(),
+                Some(_) => {}
+                // Ours and not running: its result could not be written.
+                None if ours || queue.is_orphan(&task) => orphans.push(task),
+                None => elsewhere.push(task),
+            }
+        }
+        if draining {
+            return Ok(false);
+        }
+        for reason in queue.recover(&orphans, now)? {
+            self.warn(format!("files of an interrupted task wait to be put back: {}", reason.message));
+        }
+        if self.until == Until::Stopped || (self.until == Until::NothingIsDue && self.watch.is_none()) {
+            let watch = self.watch.get_or_insert_with(|| Watch::new(self.until == Until::Stopped));
+            queue.fire_due(watch, now)?.into_iter().for_each(|warning| self.warn(warning));
+        }
+        self.set_aside.retain(|_, (fate, from)| {
+            self.until != Until::Stopped || (*fate != Fate::BackOff && *from > Instant::now())
+        });
+        let scope = self.scope();
+        while self.turns.len() < self.jobs
+            && let Some(task) = queue.store.claim(&self.owner.name, &scope, Timestamp::now())?
+        {
+            self.start(task);
+        }
+        if !self.turns.is_empty() {
+            return Ok(true);
+        }
+        // What the tests depend on outside the tree may change during a lull.
+        self.results = Arc::default();
+        self.has_reason_to_wait(&scope, &elsewhere, now)
+    }
+
+    fn has_reason_to_wait(&self, scope: &Scope, elsewhere: &[Task], now: Timestamp) -> Result<bool> {
+        let store = &self.queue.store;
+        let backing_off = |task: &Task| {
+            let wanted = scope.only.is_none_or(|only| only == task.id) && !scope.except.contains(&task.id);
+            wanted && now < task.not_before && task.not_before <= later(now, SOON)
+        };
+        Ok(match self.until {
+            Until::Stopped => true,
+            _ if store.put_off()?.iter().any(backing_off) => true,
+            Until::Tried(id) => store.is_due(scope, None, now)? || self.queue.task(id)?.state == State::Running,
+            // Behind a worker that takes the whole queue there is no need to wait, and runs from cron would pile up.
+            Until::NothingIsDue => {
+                let mut holders =
+                    elsewhere.iter().filter(|task| !task.owner.as_deref().is_some_and(owner::works_the_queue));
+                holders.try_fold(false, |any, holder| {
+                    store.is_due(scope, holder.project.to_str(), now).map(|due| any || due)
+                })?
+            }
+        })
+    }
+
+    fn scope(&self) -> Scope {
+        let only = if let Until::Tried(id) = self.until { Some(id) } else { None };
+        // A turn may have requeued its task and not yet been accounted for.
+        Scope {
+            only,
+            except: self.set_aside.keys().chain(self.running.values().map(|turn| &turn.0)).copied().collect(),
+        }
+    }
+
+    /// Each task has a thread of its own, so that it may block on the disk or the queue without holding up others.
+    fn start(&mut self, task: Task) {
+        let (queue, results, cancel) = (self.queue.clone(), self.results.clone(), self.signals.abort.child_token());
+        let entry = (task.id, cancel.clone());
+        let runtime = tokio::runtime::Handle::current();
+        let turn = self.turns.spawn_blocking(move || runtime.block_on(queue.take_turn(task, cancel, results)));
+        self.running.insert(turn.id(), entry);
+    }
+
+    fn account(&mut self, task: Task) {
+        match (&task.reason, task.state) {
+            (Some(reason), State::Queued) => {
+                drop(self.set_aside.insert(task.id, (reason.cause.fate(), Instant::now() + HOLD)))
+            }
+            (_, State::Queued | State::Running) => {}
+            _ => {
+                // Something has just worked, so a passing fault may have passed.
+                self.set_aside.retain(|_, (fate, _)| *fate != Fate::BackOff);
+                self.ended.extend((self.until != Until::Stopped).then_some(task));
+            }
+        }
+    }
+
+    fn warn(&mut self, warning: String) {
+        if self.warned.insert(warning.clone()) {
+            (self.queue.observer)(Event::Warning(warning));
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Picks up after a process that died: its tests are ended, its edits taken back, and its task queued again.
+
+use jiff::Timestamp;
+
+use super::{Queue, owner};
+use crate::agent::Event;
+use crate::error::Result;
+use crate::store::{Ending, Task};
+use crate::task::{Cause, Reason, State};
+use crate::tools::end_leftovers;
+use crate::workspace::{self, Tree};
+
+impl Queue {
+    pub(super) fn is_orphan(&self, task: &Task) -> bool {
+        task.owner.as_ref().is_some_and(|name| owner::is_gone(&self.places.database, name))
+    }
+
+    /// Returns why any tree could not be put back yet.
+    pub(super) fn recover(&self, orphans: &[Task], now: Timestamp) -> Result<Vec<Reason>> {
+        for task in orphans {
+            end_leftovers(&workspace::mark(&self.store, task.id, task.attempt));
+        }
+        // Taking a tree's lock restores it. A tree that is locked is in the hands of someone who has done that.
+        let restore = |root: &std::path::PathBuf| Tree::try_lock(&self.store, &workspace::project_at(root)?).map(drop);
+        let unrestored = self.store.trees_with_backups()?.iter().filter_map(|root| restore(root).err()).collect();
+        for task in orphans {
+            let moved_on = if task.cancel_requested {
+                let ending = Ending { reason: Some(workspace::cancelled()), ..Ending::new(State::Cancelled) };
+                self.store.finish(task, &ending, now).map(drop)
+            } else {
+                self.store.requeue(task, &Reason::new(Cause::Interrupted, "its worker died"), true, now, now)
+            };
+            match moved_on {
+                Ok(()) => {
+                    (self.observer)(Event::Warning(format!("task {} was recovered from a worker that died", task.id)))
+                }
+                Err(error) if error.is_superseded() => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(unrestored)
+    }
+}

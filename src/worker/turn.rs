@@ -1,0 +1,126 @@
+//! One claimed task, from its claim to its next state.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::Queue;
+use crate::agent::{self, Brief, Event, Job};
+use crate::error::Result;
+use crate::store::{Ending, Task};
+use crate::task::{Cause, Delivered, Delivery, Fate, Reason, State, TaskId};
+use crate::time::later;
+use crate::verify::Results;
+use crate::workspace::{self, Tree};
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(2);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
+
+impl Queue {
+    /// Works `task` and stores how it went. Returns it and every other task that ended with it.
+    pub(super) async fn take_turn(
+        &self,
+        task: Task,
+        cancel: CancellationToken,
+        results: Arc<Results>,
+    ) -> Result<Vec<Task>> {
+        let queue = Self { store: self.store.for_task()?, ..self.clone() };
+        let left = match queue.job(&task, cancel, results) {
+            Ok(job) => queue.work(&job).await?,
+            Err(reason) => queue.stop(&task, reason, u32::MAX)?,
+        };
+        let mut tasks = Vec::new();
+        for task in left.into_iter().map(|id| queue.task(id)) {
+            let task = task?;
+            (queue.observer)(Event::Left(task.clone().into()));
+            queue.send_notice(&task).await;
+            tasks.push(task);
+        }
+        Ok(tasks)
+    }
+
+    pub(super) fn job(&self, task: &Task, cancel: CancellationToken, results: Arc<Results>) -> Result<Job, Reason> {
+        let mut request = task.request.clone();
+        if let (Some(Delivery::Branch), None, Some(after)) = (request.deliver, &request.base, task.after)
+            && let Some(Delivered::Branch { commit, .. }) = self.store.detail(after, "delivered")?
+        {
+            request.base = Some(commit);
+        }
+        let brief = Brief::new(&self.places, &workspace::project_at(&task.project)?, request)?;
+        let brief = Brief { cancel, results, mark: workspace::mark(&self.store, task.id, task.attempt), ..brief };
+        Ok(Job { brief, store: self.store.clone(), task: task.clone(), observer: self.observer.clone() })
+    }
+
+    async fn work(&self, job: &Job) -> Result<Vec<TaskId>> {
+        let (task, most) = (&job.task, job.brief.settings.limits.attempts.get());
+        let stop = |reason| self.stop(task, job.brief.mask_reason(reason), most);
+        if task.cancel_requested {
+            return stop(workspace::cancelled());
+        }
+        if task.tries > most {
+            return stop(given_up(most, "its worker died"));
+        }
+        let mut tree = match job.brief.tree(&self.store).await {
+            Ok(tree) => tree,
+            Err(reason) => return stop(reason),
+        };
+        let outcome = match agent::run(job, &mut tree).await {
+            // A commit is made by now, and stays.
+            Ok(_) if tree.base.is_none() && self.task(task.id).is_ok_and(|now| now.cancel_requested) => {
+                Err(workspace::cancelled())
+            }
+            outcome => outcome,
+        };
+        conclude(job, &mut tree, outcome).or_else(stop)
+    }
+
+    /// Fails, cancels or requeues the task, as the cause demands.
+    fn stop(&self, task: &Task, mut reason: Reason, most_tries: u32) -> Result<Vec<TaskId>> {
+        let now = Timestamp::now();
+        if self.task(task.id)?.cancel_requested {
+            reason = workspace::cancelled();
+        } else if reason.cause == Cause::Cancelled {
+            reason = Reason::new(Cause::Interrupted, "it was interrupted and rolled back")
+                .hint("`runner run` takes it up again");
+        } else if reason.cause.fate() == Fate::BackOff && task.tries >= most_tries {
+            reason = given_up(most_tries, &reason.message);
+        }
+        let end =
+            |state| Ok(self.store.finish(task, &Ending { reason: Some(reason.clone()), ..Ending::new(state) }, now)?);
+        match reason.cause.fate() {
+            Fate::Rejected | Fate::Failed => return end(State::Failed),
+            Fate::Cancelled => return end(State::Cancelled),
+            Fate::BackOff => {
+                self.store.requeue(task, &reason, true, later(now, backoff(task.tries, reason.retry_after)), now)?
+            }
+            Fate::Wait | Fate::Misconfigured => self.store.requeue(task, &reason, false, now, now)?,
+        }
+        Ok(vec![task.id])
+    }
+}
+
+/// Stores an ending. Unless that works and the ending leaves its change in the tree, the tree is put back.
+pub(super) fn conclude(job: &Job, tree: &mut Tree, outcome: Result<Ending, Reason>) -> Result<Vec<TaskId>, Reason> {
+    let finished = outcome.and_then(|mut ending| {
+        if ending.left_in_tree.is_empty() {
+            tree.roll_back(job.task.id)?;
+        }
+        ending.summary = ending.summary.map(|summary| job.brief.masks.mask(&summary).into_owned());
+        ending.reason = ending.reason.map(|reason| job.brief.mask_reason(reason));
+        Ok(job.store.finish(&job.task, &ending, Timestamp::now())?)
+    });
+    finished.or_else(|reason| tree.roll_back(job.task.id).and(Err(reason)))
+}
+
+fn given_up(tries: u32, last: &str) -> Reason {
+    Reason::new(Cause::AttemptLimit, format!("it was given up after {tries} attempts; the last time, {last}"))
+}
+
+fn backoff(tries: u32, asked: Option<Duration>) -> Duration {
+    FIRST_BACKOFF
+        .saturating_mul(4u32.saturating_pow(tries.saturating_sub(1)))
+        .max(asked.unwrap_or_default())
+        .min(LONGEST_BACKOFF)
+}

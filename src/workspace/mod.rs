@@ -1,0 +1,116 @@
+//! The trees that tasks work in: the user's own, under a lock, or a private copy.
+
+mod branch;
+mod carry;
+mod copy;
+mod mirror;
+mod snapshot;
+
+use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+pub use branch::commit_to_branch;
+pub use copy::{Copier, Source};
+pub use snapshot::Snapshot;
+
+use crate::edit::Journal;
+use crate::store::{Store, Task};
+use crate::task::{Cause, Reason, TaskId};
+use crate::tools::{Change, Project, ToolError, end_leftovers};
+
+/// A tree that nobody else edits while this lives.
+pub struct Tree {
+    pub project: Project,
+    /// The variables that make commands use this tree's code and tools.
+    pub environment: BTreeMap<String, String>,
+    /// The commit that a private copy was made from.
+    pub base: Option<String>,
+    pub journal: Journal,
+    /// Where backups go. A private copy needs none, since it is reset before its next use.
+    store: Option<Store>,
+    _lock: File,
+}
+
+impl Tree {
+    /// The user's own tree, once it is free.
+    pub async fn lock(store: &Store, project: &Project, cancel: &CancellationToken) -> Result<Self, Reason> {
+        loop {
+            if let Some(tree) = Self::try_lock(store, project)? {
+                return Ok(tree);
+            }
+            cancel.run_until_cancelled(tokio::time::sleep(Duration::from_millis(20))).await.ok_or_else(cancelled)?;
+        }
+    }
+
+    /// The user's own tree, if it is free. Whatever a dead process left half done in it is put back first.
+    pub fn try_lock(store: &Store, project: &Project) -> Result<Option<Self>, Reason> {
+        let Some(lock) = lock_folder(project.root())? else { return Ok(None) };
+        let mut tree = Self { store: Some(store.clone()), ..Self::new(project.clone(), lock) };
+        if let Some(abandoned) = store.abandoned(project.root())? {
+            end_leftovers(&mark(store, abandoned.task, abandoned.attempt));
+            tree.journal = Journal::new(project.clone(), abandoned.backups);
+            tree.roll_back(abandoned.task)?;
+        }
+        Ok(Some(tree))
+    }
+
+    fn new(project: Project, lock: File) -> Self {
+        let journal = Journal::new(project.clone(), Vec::new());
+        Self { project, environment: BTreeMap::new(), base: None, journal, store: None, _lock: lock }
+    }
+
+    /// Makes the tree its original self plus exactly `changes`, with the backups committed first.
+    pub fn put(&mut self, task: &Task, changes: &[Change]) -> Result<(), Reason> {
+        let Self { journal, store, project, .. } = self;
+        journal.put(changes, |backups| {
+            Ok(store.iter().try_for_each(|store| store.save_backups(task, project.root(), backups))?)
+        })
+    }
+
+    /// Takes back all that was put. What had to be left goes into the task's notes.
+    pub fn roll_back(&mut self, task: TaskId) -> Result<(), Reason> {
+        if self.journal.is_empty() {
+            return Ok(());
+        }
+        let notes = self.journal.roll_back()?;
+        let Some(store) = &self.store else { return Ok(()) };
+        notes.iter().try_for_each(|note| store.add_note(task, note))?;
+        Ok(store.drop_backups(self.project.root())?)
+    }
+}
+
+/// What marks the processes of one attempt, so that they can be found after a crash.
+pub fn mark(store: &Store, task: TaskId, attempt: u32) -> String {
+    crate::text::digest(format!("{} {task} {attempt}", store.path().display()))
+}
+
+pub fn cancelled() -> Reason {
+    Reason::new(Cause::Cancelled, "it was cancelled")
+}
+
+/// The project of a task, which may have been moved since.
+pub fn project_at(root: &Path) -> Result<Project, Reason> {
+    Project::open(root).map_err(|_| {
+        Reason::new(
+            Cause::ProjectMissing,
+            format!("the project {} does not exist: it was moved or deleted", root.display()),
+        )
+        .hint(
+            "move it back and run again, or `runner cancel` its tasks and add them in the new place; nothing was lost",
+        )
+    })
+}
+
+/// The lock is on the folder itself: it leaves no file, and it holds between queues too.
+fn lock_folder(folder: &Path) -> Result<Option<File>, ToolError> {
+    let file = File::open(folder).map_err(|error| ToolError::io(folder.display(), error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(ToolError::io(format!("locking {}", folder.display()), error)),
+    }
+}
