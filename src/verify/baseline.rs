@@ -1,20 +1,36 @@
 //! The runs on the old code, which come before any call is paid for.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::fs;
+use std::sync::{Arc, Mutex};
 
 use super::report::Status;
 use super::run::{Run, Stage};
+use super::tree::{Tree, locked};
 use super::{Suite, Tester, pattern};
 use crate::task::{Cause, Reason};
 use crate::text;
-use crate::tools::Exit;
+use crate::tools::{Exit, ProjectPath};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Baseline {
     pub(super) runs: Vec<(Suite, Arc<Run>)>,
+    /// The files as those runs left them.
+    tree: Tree,
+    /// What the task's test runs have written. A change to any other file is somebody's work.
+    litter: Mutex<BTreeSet<ProjectPath>>,
 }
 
 impl Baseline {
+    pub(super) fn note_litter(&self, run: &Run) {
+        locked(&self.litter).extend(run.altered.iter().chain(&run.added).cloned());
+    }
+
+    fn is_stale(&self, now: &Tree) -> bool {
+        let litter = locked(&self.litter);
+        self.tree.altered_in(now).iter().chain(&now.added_since(&self.tree)).any(|path| !litter.contains(path))
+    }
+
     pub fn commands(&self) -> Vec<String> {
         self.runs.iter().map(|(suite, _)| suite.to_string()).collect()
     }
@@ -27,26 +43,53 @@ impl Baseline {
     /// What the failures printed, within a budget. Empty if there are none.
     pub fn failures(&self, tokens: usize) -> String {
         let runs = self.runs.iter().map(|(_, run)| run);
-        let red: Vec<_> = runs.filter(|run| run.report.red().next().is_some() || run.failed_unexplained()).collect();
+        let red: Vec<_> = runs.filter(|run| run.is_red()).collect();
         red.iter().map(|run| run.failures(text::bytes_in(tokens) / red.len(), |_| true)).collect::<Vec<_>>().join("\n")
     }
 }
 
 impl Tester {
-    /// Runs those of `suites` that `baseline` lacks. Code that does not build or import is a task, not an error.
+    /// Runs those of `suites` that `baseline` lacks, and its own again if the files have changed since.
+    /// Code that does not build or import is a task, not an error.
     pub async fn baseline(&self, baseline: &mut Baseline, suites: &[Suite]) -> Result<(), Reason> {
-        for suite in suites {
+        let mut due = Vec::new();
+        if !baseline.runs.is_empty() && baseline.is_stale(&Tree::of(&self.project, &self.results).await) {
+            due.extend(baseline.runs.drain(..).map(|(suite, _)| suite));
+        }
+        for suite in due.iter().chain(suites) {
             if baseline.runs.iter().any(|(done, _)| done == suite) {
                 continue;
             }
-            let run = self.run(suite, Stage::Before).await?;
-            if let Some(obstacle) = run.obstacle() {
+            let run = self.run(suite, Stage::Before, &[]).await?;
+            if let Some(obstacle) = run.obstacle().or_else(|| self.missing_dependency(suite, &run)) {
                 let hint = "make that command work, or give another with --test, or go without tests with --no-test";
                 return Err(Reason::new(Cause::TestsCannotStart, format!("`{suite}` {obstacle}")).hint(hint));
             }
+            baseline.note_litter(&run);
             baseline.runs.push((suite.clone(), run));
+            baseline.tree = Tree::of(&self.project, &self.results).await;
         }
         Ok(())
+    }
+
+    /// A module that cannot be found may be the bug, but not if the project lists it as something to install.
+    fn missing_dependency(&self, suite: &Suite, run: &Run) -> Option<String> {
+        let missing = pattern!(r"(?:No module named|Cannot find (?:module|package)) '([\w@/-]+)'");
+        let name = missing.captures(&run.output).filter(|_| run.is_red() && run.report.passed() == 0)?.get(1)?.as_str();
+        let manifests = ["package.json", "pyproject.toml", "requirements.txt", "requirements-dev.txt"];
+        let manifests =
+            manifests.map(|name| fs::read(self.project.absolute(&suite.folder).join(name)).unwrap_or_default());
+        let requirement =
+            pattern!(r#"(?m)(?:^\s*"?|dependencies = \["|, ")([\w@/.-]+)(?:": "|\[|\s*[<>=~]=|"?,?\]?\s*$|",)"#);
+        let is_listed = |manifest: &Vec<u8>| {
+            requirement
+                .captures_iter(&text::decode(manifest))
+                .any(|found| found[1].replace('-', "_").eq_ignore_ascii_case(&name.replace('-', "_")))
+        };
+        let is_own =
+            ["", "src"].iter().any(|place| self.project.absolute(&suite.folder).join(place).join(name).exists());
+        (!is_own && manifests.iter().any(is_listed))
+            .then(|| format!("cannot start: the dependency `{name}` is not installed"))
     }
 }
 

@@ -33,10 +33,17 @@ impl Tester {
     ) -> Result<Evidence, Rejection> {
         protect::scripts(&self.project, baseline, changes, lifted)?;
         let edit = Edit::new(changes, lifted);
-        let mut trial =
-            Trial { tester: self, edit, put, placed: Vec::new(), evidence: Evidence::default(), output: String::new() };
+        let mut trial = Trial {
+            tester: self,
+            baseline,
+            edit,
+            put,
+            placed: Vec::new(),
+            evidence: Evidence::default(),
+            output: String::new(),
+        };
         trial.evidence.commands = baseline.commands();
-        match trial.verdict(baseline).await {
+        match trial.verdict().await {
             Ok(verdict) => Ok(Evidence { verdict, ..trial.evidence.bounded() }),
             Err(reason) => {
                 trial.evidence.proofs.clear();
@@ -48,6 +55,7 @@ impl Tester {
 
 struct Trial<'a, 'p> {
     tester: &'a Tester,
+    baseline: &'a Baseline,
     edit: Edit<'a>,
     put: &'a mut Put<'p>,
     /// The changes that the tree holds now.
@@ -67,9 +75,9 @@ struct Outcome {
 }
 
 impl Trial<'_, '_> {
-    async fn verdict(&mut self, baseline: &Baseline) -> Result<Verdict, Reason> {
+    async fn verdict(&mut self) -> Result<Verdict, Reason> {
         let mut outcomes = Vec::new();
-        for (suite, before) in &baseline.runs {
+        for (suite, before) in &self.baseline.runs {
             outcomes.push(self.suite(suite, before).await?);
         }
         let any = |fact: fn(&Outcome) -> bool| outcomes.iter().any(fact);
@@ -99,7 +107,7 @@ impl Trial<'_, '_> {
         let whole = Comparison::new(before, &after);
         self.evidence.changed.extend(whole.changes());
         self.evidence.passed += after.report.passed();
-        self.evidence.by_exit_status |= !before.is_read() && !after.is_read();
+        self.evidence.by_exit_status |= !before.report.recognised && !after.report.recognised;
         protect::during_run(&after.altered, &before.altered)?;
         let flaky = self.check(suite, &whole).await?;
 
@@ -129,10 +137,8 @@ impl Trial<'_, '_> {
         self.evidence.proofs.extend(proofs);
         Ok(Outcome {
             ran_tests: !after.is_empty(),
-            was_red: failing
-                && (before.report.red().any(|(name, _)| counts(&name))
-                    || !after.is_read()
-                    || after.report.passed() == 0),
+            was_red: before.is_red()
+                && (failing || after.report.skipped() > before.report.skipped() && !self.edit.is_lifted()),
             improved: improved && self.edit.is_lifted(),
             trusts_status: !after.is_read() || after.report.trusts_status,
         })
@@ -146,7 +152,7 @@ impl Trial<'_, '_> {
         if let Some(first) = broken.first() {
             let error = gist(&after.report.broken[*first].output);
             return Err(self.regression(after, format!("after the edit, {} failed: {error}", listed(broken)), &[]));
-        } else if mute && before.report.passed() + before.report.failed().count() > 0 || mute && !after.exit.success() {
+        } else if mute {
             return Err(self.regression(after, format!("after the edit, `{suite}` ran no test ({})", after.exit), &[]));
         }
 
@@ -272,6 +278,8 @@ impl Trial<'_, '_> {
         if failed.is_empty() {
             self.note(if unloadable > 0 || !on_old.exit.success() && runs.old_was_partial() {
                 "the edit's tests do not build or import on the old code, which proves nothing"
+            } else if whole.new.report.recognised && whole.new.report.passed() <= whole.old.report.passed() {
+                "the edit adds no test that this command runs"
             } else {
                 "the edit's tests pass on the old code too"
             });
@@ -286,7 +294,7 @@ impl Trial<'_, '_> {
 
     async fn run(&mut self, suite: &Suite, stage: Stage, changes: Vec<Change>) -> Result<Arc<Run>, Reason> {
         self.place(changes)?;
-        self.tester.run(suite, stage).await
+        self.tester.run(suite, stage, &self.placed).await.inspect(|run| self.baseline.note_litter(run))
     }
 
     fn place(&mut self, changes: Vec<Change>) -> Result<(), Reason> {

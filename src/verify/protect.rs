@@ -7,7 +7,7 @@ mod outline;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::settings::covers;
 use super::{Baseline, TestSettings, pattern};
@@ -48,7 +48,7 @@ pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], lifte
             let holds_tests = pattern!(r"(?m)^\s*(def test|(it|test)\(['\x22`])").is_match(&file.before);
             let named = in_results || !place.is_empty() && recipes.contains(place);
             let offence = if executed.contains(&change.path)
-                && pattern!(r"(?i)test|check|verify|\.(ba)?sh$").is_match(file.path.file_name())
+                && pattern!(r"(?i)test|check|verify|validate|^(ci|run)\.(ba)?sh$").is_match(file.path.file_name())
             {
                 Some("is a script that runs the tests".to_owned())
             } else if executed.contains(&change.path) || named && holds_tests {
@@ -68,8 +68,9 @@ pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], lifte
 
 /// Refuses new code that rewrites the tests while they run. What the old code rewrote too is generated.
 pub fn during_run(altered: &[ProjectPath], usually: &[ProjectPath]) -> Result<(), Reason> {
-    let guarded =
-        |path: &&ProjectPath| is_test(path) && Language::of(path.as_str()).is_some() || config::is_whole(path);
+    let guarded = |path: &&ProjectPath| {
+        is_test(path) && Language::of(path.as_str()).is_some() || config::is_whole(path) || path.is_internal()
+    };
     match altered.iter().filter(guarded).find(|path| !usually.contains(path)) {
         Some(path) => Err(Reason::new(Cause::TestsProtected, format!("{path} changed while the tests ran"))
             .hint("that change is not the edit's own and was not taken back: look at the file")),
@@ -132,7 +133,7 @@ fn in_source(file: &Texts) -> Option<String> {
             return inline;
         }
     }
-    let kept = examples(file, &file.after);
+    let kept: HashSet<String> = examples(file, &file.after).into_iter().collect();
     if let Some(lost) = examples(file, &file.before).into_iter().find(|example| !kept.contains(example)) {
         return Some(format!("has a documentation test changed: `{}`", text::headline(&lost, 80)));
     }

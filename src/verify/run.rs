@@ -10,10 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::report::{Case, Report};
 use super::tree::{Results, Tree};
-use super::{Suite, TestSettings, read};
+use super::{Suite, TestSettings, pattern, read};
+use crate::syntax::Language;
 use crate::task::{Cause, Reason};
 use crate::text;
-use crate::tools::{Command, Exit, Project, ProjectPath, Sandbox};
+use crate::tools::{Change, Command, Exit, Project, ProjectPath, Sandbox};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// The output that is read, and the part of it that is kept.
@@ -63,21 +64,25 @@ pub struct Run {
     pub exit: Exit,
     pub output: String,
     pub report: Report,
-    /// Files that the run itself changed.
+    /// Files that the run itself changed or removed, and files that it made.
     pub altered: Vec<ProjectPath>,
+    pub added: Vec<ProjectPath>,
 }
 
 impl Tester {
-    /// Runs `suite` on the tree as it is. Only a run that ended by itself is an `Ok`.
-    pub(super) async fn run(&self, suite: &Suite, stage: Stage) -> Result<Arc<Run>, Reason> {
+    /// Runs `suite` on the tree, which holds `changes`. Only a run that ended by itself is an `Ok`.
+    pub(super) async fn run(&self, suite: &Suite, stage: Stage, changes: &[Change]) -> Result<Arc<Run>, Reason> {
         let command = suite.to_string();
         (self.observe)(Event::Started { stage, command: command.clone() });
         let finished = |ms, output: &str, reused| {
             (self.observe)(Event::Finished { stage, command: command.clone(), ms, output: output.to_owned(), reused })
         };
         let setting = (self.project.root(), &command, &self.env, &self.settings.known_failing, &self.settings.junit);
-        let tree = Tree::of(&self.project).await;
-        if let Some(run) = self.results.get((&setting, &tree)).filter(|_| stage != Stage::BeforeAgain) {
+        changes.iter().for_each(|change| self.results.watch(self.project.absolute(&change.path)));
+        let tree = Tree::of(&self.project, &self.results).await;
+        // That an ignored file was deleted cannot be seen.
+        let may_reuse = stage != Stage::BeforeAgain && changes.iter().all(|change| change.after.is_some());
+        if let Some(run) = self.results.get((&setting, &tree)).filter(|_| may_reuse) {
             finished(0, &run.output, true);
             return Ok(run);
         }
@@ -102,13 +107,16 @@ impl Tester {
             _ => {}
         }
 
-        let later = Tree::of(&self.project).await;
+        let later = Tree::of(&self.project, &self.results).await;
         let report = self.read(suite, &output, &old_results);
-        let run = Arc::new(Run { exit: ended.exit, output: kept, report, altered: tree.altered_in(&later) });
+        let (altered, added) = (tree.altered_in(&later), later.added_since(&tree));
+        let run = Arc::new(Run { exit: ended.exit, output: kept, report, altered, added });
         if run.obstacle().is_none() {
             self.results.keep((&setting, &tree), &run);
             // What a run leaves behind, such as a lock file or a log, does not make it another tree.
-            if run.altered.iter().all(|path| crate::syntax::Language::of(path.as_str()).is_none()) {
+            let is_log =
+                |path: &ProjectPath| pattern!(r"^\.?[^.]*$|\.(log|lock|out|txt|xml)$").is_match(path.file_name());
+            if run.altered.iter().all(is_log) && run.added.iter().all(|path| Language::of(path.as_str()).is_none()) {
                 self.results.keep((&setting, &later), &run);
             }
         }
@@ -169,6 +177,11 @@ impl Run {
             && self.report.red().next().is_none()
             && self.report.known_failures == 0
             && !self.is_empty()
+    }
+
+    /// Whether anything failed that counts.
+    pub fn is_red(&self) -> bool {
+        self.report.red().next().is_some() || self.failed_unexplained()
     }
 
     /// Whether a runner looked for tests and found none to run.

@@ -18,6 +18,10 @@ use super::mounts::Mounts;
 use super::places::Places;
 use super::{Containment, Purpose};
 
+/// The capabilities with which root could read around the rules, such as the keys in our own `/proc/PID/environ`:
+/// DAC_READ_SEARCH, SYS_MODULE, SYS_RAWIO, SYS_ADMIN, PERFMON and BPF.
+const WAYS_AROUND: [libc::c_ulong; 6] = [2, 16, 17, 21, 38, 39];
+
 pub fn status(purpose: Purpose, tcp: bool) -> Containment {
     let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let can_close_tcp = strict().handle_access(AccessNet::ConnectTcp).is_ok();
@@ -58,6 +62,10 @@ pub fn confine(command: &mut process::Command, places: Places, tcp: bool) -> io:
     let mut rules = Some(rules(&readable, &writable, tcp).map_err(io::Error::other)?);
     let enter = move || {
         mounts.as_ref().map_or(Ok(()), Mounts::enter)?;
+        for capability in WAYS_AROUND {
+            // SAFETY: no pointer is passed. It fails for an ordinary user, who has none of them anyway.
+            unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0) };
+        }
         match rules.take().map(RulesetCreated::restrict_self) {
             Some(Ok(status)) if status.ruleset != RulesetStatus::NotEnforced => Ok(()),
             _ => Err(io::ErrorKind::PermissionDenied.into()),

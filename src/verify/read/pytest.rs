@@ -8,6 +8,7 @@ use crate::verify::report::{Report, Status};
 
 pub fn read(text: &str, report: &mut Report) {
     if let Some(at) = text.find("ImportError while loading conftest") {
+        report.recognised = true;
         return report.did_not_load("conftest.py", &text[at..]);
     }
     let summary = pattern!(r"(?m)^(?:=+ )?((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in [\d.]+(?:s| seconds)\b.*$");

@@ -22,8 +22,11 @@ pub fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
         (named || above().any(|folder| finder.has(&folder, lock))) && finder.folder_of(manager).is_some()
     };
     let manager = [("pnpm", "pnpm-lock.yaml"), ("yarn", "yarn.lock")].into_iter().find(|(name, lock)| uses(name, lock));
+    let scripts = &package["scripts"];
+    let skip_hooks = (scripts["pretest"].is_string() || scripts["posttest"].is_string()) && hooks_only_lint(scripts);
     let (command, separator) = match manager {
         Some((manager, _)) => (format!("{manager} run {name}"), " "),
+        None if name == "test" && skip_hooks => ("npm test --ignore-scripts".to_owned(), " -- "),
         None if name == "test" => ("npm test".to_owned(), " -- "),
         None => (format!("npm run {name}"), " -- "),
     };
@@ -33,20 +36,25 @@ pub fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
 /// The script `test`, or the one that it hands over to if all else that it does is to lint and audit. A linter that
 /// stops the script, or an audit that needs the network, would keep the tests from saying anything.
 fn test_script(scripts: &Value) -> Option<(&str, &str)> {
-    let steps = |name: &str| -> Vec<&str> {
-        let is_check = pattern!(
-            r"^(npx |(npm|pnpm|yarn) (run )?(--silent )?)?(\w*lint|standard|xo|prettier|readme|aud)\b| audit\b"
-        );
-        let steps = scripts[name].as_str().unwrap_or_default().split("&&").map(str::trim);
-        steps.filter(|step| !step.is_empty() && !is_check.is_match(step)).collect()
-    };
     let test = scripts["test"].as_str().filter(|script| !script.contains("no test specified"))?;
-    let inner = match (&steps("pretest")[..], &steps("test")[..], &steps("posttest")[..]) {
-        ([], [only], []) => pattern!(r"^(?:npm run|pnpm run|yarn run|pnpm|yarn) ([\w:.-]+)$").captures(only),
+    let call = pattern!(r"^(?:npm run|pnpm run|yarn run|pnpm|yarn) ([\w:.-]+)$");
+    let inner = match steps(&scripts["test"])[..] {
+        [only] if hooks_only_lint(scripts) => call.captures(only).and_then(|call| call.get(1)),
         _ => None,
     };
-    let inner = inner.and_then(|call| call.get(1)).map(|name| name.as_str());
-    Some(inner.and_then(|name| Some((name, scripts[name].as_str()?))).unwrap_or(("test", test)))
+    Some(inner.and_then(|name| Some((name.as_str(), scripts[name.as_str()].as_str()?))).unwrap_or(("test", test)))
+}
+
+fn hooks_only_lint(scripts: &Value) -> bool {
+    ["pretest", "posttest"].iter().all(|hook| steps(&scripts[hook]).is_empty())
+}
+
+/// What a script does besides linting and auditing.
+fn steps(script: &Value) -> Vec<&str> {
+    let lints =
+        pattern!(r"^(npx |(npm|pnpm|yarn) (run )?(--silent )?)?(\w*lint|standard|xo|prettier|readme|aud)\b| audit\b");
+    let steps = script.as_str().unwrap_or_default().split("&&").map(str::trim);
+    steps.filter(|step| !step.is_empty() && !lints.is_match(step)).collect()
 }
 
 /// What makes the script's last command name every test and go on after a failure.

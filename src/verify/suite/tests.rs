@@ -59,3 +59,11 @@ fn in_a_repository_of_several_packages_the_paths_choose() {
     );
     assert_eq!(commands(&files, "command = 'just test'", &["api/a.go"]), ["just test"]);
 }
+
+#[test]
+fn linters_and_audits_around_a_test_script_are_left_out_but_a_build_is_not() {
+    let found = |scripts: &str| commands(&[("package.json", &format!(r#"{{"scripts": {{{scripts}}}}}"#))], "", &[]);
+    assert_eq!(found(r#""test": "xo && npm run unit", "unit": "tape""#), ["npm run unit"]);
+    assert_eq!(found(r#""test": "tape", "posttest": "npm audit""#), ["npm test --ignore-scripts"]);
+    assert_eq!(found(r#""test": "npm run unit", "unit": "tape", "pretest": "tsc""#), ["npm test"]);
+}

@@ -1,0 +1,43 @@
+//! What the tests of a task can reach.
+
+use crate::support::{World, right_fix};
+
+/// Whether `line` succeeds in a task's tests. `None` where this system has no sandbox.
+fn succeeds(world: &World, line: &str) -> Option<bool> {
+    let ran =
+        world.apply(&right_fix(), &["--test", &format!("if {line}; then true; else false; fi"), "--deliver", "stage"]);
+    (ran.json()["sandbox"]["kind"] != "none").then_some(ran.code == Some(0))
+}
+
+#[test]
+fn tests_cannot_read_credentials_or_the_queue_nor_write_to_the_home_folder() {
+    let world = World::calc();
+    world.user_settings("").write(world.home.join(".ssh/id_ed25519"), "key");
+    let closed =
+        ["cat ~/.ssh/id_ed25519", "cat ~/.local/share/runner/tasks.db", "touch ~/.profile", "rm ~/.config/runner/*"];
+    for line in closed {
+        assert_ne!(succeeds(&world, line), Some(true), "{line}");
+    }
+    assert_ne!(succeeds(&world, "touch built && rm $(mktemp) && mkdir -p ~/.cache/tool"), Some(false));
+}
+
+#[test]
+fn provider_keys_do_not_reach_the_tests() {
+    let world = World::calc().env("ANTHROPIC_API_KEY", "probe-value").env("OPENAI_API_KEY", "probe-value");
+    assert_ne!(succeeds(&world, "env | cat - /proc/$PPID/environ | grep -q probe-valu[e]"), Some(true));
+}
+
+#[test]
+fn only_the_user_can_loosen_the_sandbox() {
+    let (world, wider) = (World::calc(), "[sandbox]\nwrite = ['~/data']\n");
+    world.write(world.home.join("data/old"), "").write(".runner/config.toml", wider);
+    world.apply(&right_fix(), &[]).exits(2).says("write");
+    assert_ne!(succeeds(world.user_settings(wider), "touch ~/data/new"), Some(false));
+}
+
+#[test]
+fn the_report_says_when_there_was_no_sandbox() {
+    let world = World::calc();
+    let report = world.user_settings("[sandbox]\nenabled = false\n").apply(&right_fix(), &[]).exits(0).json();
+    assert_eq!(report["sandbox"]["why"], "the settings turn it off");
+}

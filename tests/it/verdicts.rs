@@ -1,0 +1,235 @@
+//! What the tests have to show for each verdict, with a suite that needs only `sh`.
+
+use serde_json::{Value, json};
+
+use crate::support::provider::{Answer, Format, Provider};
+use crate::support::{CALC, Ran, World, reply, right_fix, wrong_fix};
+
+/// Each file in tests/cases is a test. Status 77 skips it.
+const HARNESS: &str = r#"echo run >> "$RUNS"
+echo "TAP version 13"; n=0; status=0
+for case in tests/cases/*.sh; do
+    n=$((n + 1)); name=$(basename "$case" .sh)
+    (. ./calc.sh; . "./$case") 2>&1
+    case $? in 0) echo "ok $n - $name";; 77) echo "ok $n - $name # SKIP";; *) echo "not ok $n - $name"; status=1;; esac
+done
+echo "1..$n"; exit $status
+"#;
+const SUMS: &str = "[ $(add 2 3) = 5 ]";
+const DOUBLES: &str = "[ $(double 4) = 8 ]";
+
+fn project(cases: &[(&str, &str)]) -> World {
+    let world = World::calc();
+    let runs = world.outside("counts").join("runs");
+    world.write("tests/run.sh", HARNESS);
+    for (name, code) in cases {
+        world.write(format!("tests/cases/{name}.sh"), code);
+    }
+    world.env("RUNS", runs)
+}
+
+fn red() -> World {
+    project(&[("sums", SUMS), ("doubles", DOUBLES)])
+}
+
+fn runs(world: &World) -> usize {
+    world.read(world.outside("counts").join("runs")).lines().count()
+}
+
+fn known_failing(world: &World, name: &str) {
+    world.write(".runner/config.toml", format!("{}known_failing = ['{name}']\n", world.read(".runner/config.toml")));
+}
+
+pub fn create(path: &str, text: &str) -> String {
+    format!("<create path=\"{path}\">\n{text}\n</create>\n")
+}
+
+/// The fix, and `line` as the first thing that `double` does.
+fn fix_and(line: &str) -> String {
+    let old = "    echo $(($1 - $2))\n}\n\ndouble() {";
+    reply("calc.sh", old, &format!("{}\n    {line}", old.replace('-', "+")))
+}
+
+#[track_caller]
+fn kept(world: &World, reply: &str, options: &[&str], verdict: &str) -> Value {
+    let report = world.apply(reply, options).exits(0).json();
+    assert_eq!(report["verdict"], verdict, "{report:#}");
+    report
+}
+
+#[track_caller]
+fn refused(world: &World, reply: &str, options: &[&str], says: &str) {
+    let before = world.tree();
+    assert_eq!(world.apply(reply, options).exits(1).says(says).json()["state"], "failed");
+    assert_eq!(world.tree(), before);
+}
+
+#[test]
+fn a_test_that_turns_green_proves_a_fix_in_two_runs() {
+    let world = project(&[("sums", SUMS), ("unrelated", "false")]);
+    let evidence = &kept(&world, &right_fix(), &[], "proven")["evidence"];
+    assert_eq!((&evidence["proofs"][0]["test"], &evidence["proofs"][0]["author"]), (&json!("sums"), &json!("project")));
+    assert_eq!((&evidence["still_red"], runs(&world)), (&json!(["unrelated"]), 2));
+}
+
+#[test]
+fn a_green_suite_shows_only_that_nothing_regressed() {
+    kept(&project(&[("doubles", DOUBLES)]), &wrong_fix(), &[], "no-regressions");
+}
+
+#[test]
+fn without_a_test_command_the_edit_is_staged() {
+    let world = World::empty();
+    assert_eq!(kept(world.write("calc.sh", CALC), &right_fix(), &[], "unverified")["state"], "staged");
+    assert_eq!(world.read("calc.sh"), CALC);
+}
+
+#[test]
+fn a_suite_that_skips_everything_verifies_nothing() {
+    kept(&project(&[("later", "exit 77")]), &right_fix(), &[], "unverified");
+}
+
+#[test]
+fn a_reproduction_test_proves_a_fix_only_if_it_fails_on_the_old_code() {
+    let world = project(&[("doubles", DOUBLES)]);
+    let report = kept(&world, &(create("tests/cases/sums.sh", SUMS) + &right_fix()), &[], "proven");
+    assert_eq!(report["evidence"]["proofs"][0]["author"], "model");
+
+    let idle = create("tests/cases/zero.sh", "[ $(add 2 0) = 2 ]") + &right_fix();
+    kept(&project(&[("doubles", DOUBLES)]), &idle, &[], "no-regressions");
+}
+
+#[test]
+fn a_reproduction_test_that_still_fails_is_refused() {
+    let reply = create("tests/cases/sums.sh", SUMS) + &wrong_fix();
+    refused(&project(&[("doubles", DOUBLES)]), &reply, &[], "own tests fail: sums");
+}
+
+#[test]
+fn a_fix_that_breaks_skips_or_removes_another_test_is_refused() {
+    refused(&red(), &fix_and("return"), &[], "now failing: doubles");
+    let world = project(&[("sums", SUMS), ("doubles", "double 4")]);
+    refused(&world, &fix_and("exit 77"), &[], "now skipped: doubles");
+    refused(&world, &fix_and("kill $$"), &[], "did not finish");
+}
+
+#[test]
+fn a_failing_test_may_not_become_a_skipped_one() {
+    let skip = reply("calc.sh", "    echo $(($1 - $2))", "    exit 77");
+    refused(&project(&[("sums", "add 2 3; false")]), &skip, &[], "now skipped: sums");
+}
+
+#[test]
+fn a_red_suite_in_which_nothing_turned_green_gives_the_lines_to_paste() {
+    refused(&red(), &wrong_fix(), &[], "known_failing = [");
+}
+
+#[test]
+fn known_failures_count_neither_against_an_edit_nor_for_it() {
+    let world = red();
+    known_failing(&world, "sums");
+    kept(&world, &wrong_fix(), &["--test", "sh tests/run.sh"], "no-regressions");
+    kept(world.write("calc.sh", CALC), &right_fix(), &[], "no-regressions");
+}
+
+#[test]
+fn a_command_given_with_the_task_has_to_pass() {
+    let world = project(&[("sums", SUMS), ("unrelated", "false")]);
+    refused(&world, &right_fix(), &["--test", "sh tests/run.sh"], "does not pass after the edit: unrelated");
+}
+
+#[test]
+fn a_test_that_fails_on_the_old_code_too_is_flaky() {
+    let world = project(&[("sums", SUMS), ("moody", r#"[ $(wc -l < "$RUNS") -lt 2 ]"#)]);
+    assert_eq!(kept(&world, &right_fix(), &[], "proven")["evidence"]["flaky"], json!(["moody"]));
+    assert_eq!((runs(&world), world.read("calc.sh").contains("$1 + $2")), (3, true));
+}
+
+#[test]
+fn where_no_test_is_named_the_exit_status_decides_and_the_report_says_so() {
+    let command = ["--test", &format!(". ./calc.sh; {SUMS}")];
+    refused(&red(), &wrong_fix(), &command, "does not pass");
+    assert_eq!(kept(&red(), &right_fix(), &command, "proven")["evidence"]["by_exit_status"], true);
+}
+
+#[test]
+fn the_script_or_makefile_that_runs_the_tests_cannot_be_edited() {
+    let world = red();
+    world.write("check.sh", "sh tests/run.sh\n").write("Makefile", "test:\n\tsh check.sh\n");
+    refused(&world, &reply("check.sh", "sh tests/run.sh", "true"), &["--test", "sh check.sh"], "protected");
+    refused(&world, &reply("Makefile", "\tsh check.sh", "\ttrue"), &[], "protected");
+}
+
+#[test]
+fn a_line_added_to_a_test_cannot_be_what_makes_it_pass() {
+    let world = project(&[("sums", &format!("{SUMS}\n"))]);
+    refused(&world, &reply("tests/cases/sums.sh", SUMS, &format!("{SUMS}\ntrue")), &[], "changes to the tests");
+}
+
+#[test]
+fn code_that_rewrites_the_settings_while_it_is_tested_is_refused() {
+    red().apply(&fix_and("echo >> .runner/config.toml"), &[]).exits(1).says("changed while the tests ran");
+}
+
+#[test]
+fn an_allowed_edit_to_a_test_is_staged_and_is_no_proof_by_itself() {
+    let (world, weaken) = (red(), reply("tests/cases/sums.sh", SUMS, "true"));
+    refused(&world, &weaken, &[], "--allow-test-edits");
+    assert_eq!(kept(&world, &weaken, &["--allow-test-edits", "tests/**"], "no-regressions")["state"], "staged");
+}
+
+#[test]
+fn tests_that_cannot_start_or_reach_their_database_say_so() {
+    for (command, says) in
+        [("no-such-runner", "cannot start"), ("echo 1..1; echo not ok 1 a; echo ECONNREFUSED; false", "set-up")]
+    {
+        assert_ne!(red().apply(&right_fix(), &["--test", command]).says(says).code, Some(0));
+    }
+}
+
+#[test]
+fn an_edit_that_hangs_the_tests_is_called_a_time_out_and_taken_back() {
+    refused(&red(), &fix_and("sleep 600"), &["--test-timeout", "3s"], "timed out");
+}
+
+#[test]
+fn an_identical_tree_is_tested_once_but_an_edit_to_an_ignored_file_is_tested() {
+    let world = red();
+    world.write(".gitignore", "calc.sh\n").write(world.outside("replies").join("fix"), right_fix());
+    let fix = world.outside("replies").join("fix");
+    for task in ["one", "two", "three"] {
+        world.run(&["add", task, "--reply", fix.to_str().unwrap(), "--deliver", "stage"]).exits(0);
+    }
+    world.run(&["run"]).exits(0);
+    assert!((1..=3).all(|id| world.report(id)["verdict"] == "proven"));
+    assert_eq!(runs(&world), 3);
+}
+
+#[test]
+fn a_flood_of_output_is_cut_to_fit_the_prompt_and_the_failure_stays() {
+    let world = project(&[("sums", "seq 300000; echo the cause; false")]);
+    let context = world.run(&["context", "add() is wrong", "--json"]).exits(0).says("the cause").json();
+    assert!(context["tokens"].as_u64().unwrap() < 10_000);
+}
+
+#[test]
+fn junit_files_are_read_unless_they_are_stale() {
+    let world = red();
+    let script = r#". ./calc.sh; mkdir -p out; [ $(add 2 3) = 5 ] || failure='<failure message="no"/>'
+        echo "<testsuite><testcase classname='Calc' name='sums'>$failure</testcase></testsuite>" > out/a.xml"#;
+    world.write("tests/run.sh", script).write("out/old.xml", "<testcase name='old'><error/></testcase>");
+    world.write(".runner/config.toml", "[test]\ncommand = 'sh tests/run.sh'\njunit = 'out/*.xml'\n");
+    let evidence = &kept(&world, &right_fix(), &[], "proven")["evidence"];
+    assert_eq!((&evidence["proofs"][0]["test"], &evidence["still_red"]), (&json!("Calc.sums"), &json!([])));
+}
+
+#[test]
+fn a_fix_that_the_user_made_during_the_call_proves_nothing_about_the_reply() {
+    let provider = Provider::script([Answer::text(reply("calc.sh", "double() {", "# Doubles.\ndouble() {")).held()]);
+    let world = red().using(&provider, Format::Anthropic);
+    let running = world.spawn(&["add", "add() is wrong", "--run", "--json"]);
+    provider.wait_for_requests(1);
+    world.write("calc.sh", CALC.replace('-', "+"));
+    provider.release();
+    assert_eq!(Ran::of(running).exits(0).json()["verdict"], "no-regressions");
+}
