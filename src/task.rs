@@ -6,15 +6,22 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// An enum that is written as one kebab-case word in JSON, SQL, settings and on the command line.
+/// An enum that is written as one kebab-case word in JSON, SQL, settings and on the command line, and read in any case.
 macro_rules! word_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident),* $(,)? }) => {
         $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, clap::ValueEnum, strum::Display, strum::EnumString)]
+        #[derive(serde::Serialize, clap::ValueEnum, strum::Display, strum::EnumString, strum::VariantNames)]
         #[serde(rename_all = "kebab-case")]
         #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
         pub enum $name { $($(#[$variant_meta])* $variant),* }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                let word = String::deserialize(deserializer)?;
+                word.parse().map_err(|_| serde::de::Error::unknown_variant(&word, <Self as strum::VariantNames>::VARIANTS))
+            }
+        }
     };
 }
 pub(crate) use word_enum;

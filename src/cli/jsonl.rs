@@ -79,8 +79,8 @@ fn set(draft: &mut Draft, project: &mut Option<String>, key: &str, value: Value)
         "test" => request.test = typed(value)?,
         "notest" => request.no_test = typed(value)?,
         "allowtestedits" => request.allow_test_edits = list(value)?,
-        "deliver" => request.deliver = word(value)?,
-        "mode" => request.mode = word(value)?,
+        "deliver" => request.deliver = typed(value)?,
+        "mode" => request.mode = typed(value)?,
         "base" => request.base = typed(value)?,
         "model" => request.model = typed(value)?,
         "maxcalls" => request.max_calls = Some(typed::<std::num::NonZeroU32>(value)?.get()),
@@ -98,10 +98,6 @@ fn set(draft: &mut Draft, project: &mut Option<String>, key: &str, value: Value)
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
     serde_json::from_value(value).map_err(|error| error.to_string())
-}
-
-fn word<T: DeserializeOwned>(value: Value) -> Result<T, String> {
-    typed(typed::<String>(value)?.trim().to_lowercase().into())
 }
 
 fn list(value: Value) -> Result<Vec<String>, String> {

@@ -8,11 +8,19 @@ const MAX_PLACES: usize = 10;
 /// Where each line of the old text stands in the file.
 #[derive(Debug)]
 pub struct Place {
-    /// For each old line, its index in the file; `None` for a blank line that the file lacks.
+    /// For each old line, its index in the file; `None` for a blank line that was passed over.
     pub lines: Vec<Option<usize>>,
     pub range: std::ops::Range<usize>,
     /// What stands before the old text on its first line and after it on its last, when it is part of a line.
     pub margins: (String, String),
+}
+
+impl Place {
+    /// The blank lines of the file that were passed over just above this old line.
+    pub fn blanks_above(&self, index: usize) -> std::ops::Range<usize> {
+        let above = self.lines[..index].iter().rev().find_map(|line| *line);
+        above.zip(self.lines[index]).map_or(0..0, |(above, own)| above + 1..own)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]

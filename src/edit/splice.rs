@@ -81,9 +81,11 @@ fn splice_lines(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, SpliceErro
         for (offset, line) in new[new_range].iter().enumerate() {
             let counterpart = real(old_range.start + offset).filter(|_| offset < old_range.len());
             ending = counterpart.map(|line| line.1).filter(|own| !own.is_empty()).unwrap_or(ending);
+            let unquoted = counterpart.map_or(0..0, |_| place.blanks_above(old_range.start + offset));
+            edited.extend(raw[unquoted].iter().flat_map(|line| [line.0, line.1]).flatten());
             match counterpart {
                 Some(kept) if tag == DiffTag::Equal => edited.extend(kept.0),
-                // A blank line that the reply quoted and kept, and that the file never had.
+                // A quoted blank line that was passed over: the file's own blank lines stay instead.
                 None if tag == DiffTag::Equal => continue,
                 _ if tag == DiffTag::Replace
                     && is_placeholder(line)

@@ -115,7 +115,7 @@ impl Pool<'_> {
             self.running.remove(&turn);
             match left {
                 Ok(tasks) => tasks.into_iter().for_each(|task| self.account(task)),
-                Err(error) => drop(self.survive(error, &mut fault)),
+                Err(error) => _ = self.survive(error, &mut fault),
             }
         }
     }
@@ -213,7 +213,7 @@ impl Pool<'_> {
     fn account(&mut self, task: Task) {
         match (&task.reason, task.state) {
             (Some(reason), State::Queued) => {
-                drop(self.set_aside.insert(task.id, (reason.cause.fate(), Instant::now() + HOLD)))
+                _ = self.set_aside.insert(task.id, (reason.cause.fate(), Instant::now() + HOLD))
             }
             (_, State::Queued | State::Running) => {}
             _ => {

@@ -241,3 +241,26 @@ pub fn eventually(mut happened: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(10));
     }
 }
+
+pub fn signal(child: &Child, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap().success());
+}
+
+/// A process that has died and only waits to be reaped is not.
+pub fn is_alive(pid: &str) -> bool {
+    let exists = Command::new("sh").args(["-c", &format!("kill -0 {pid}")]).output().unwrap().status.success();
+    exists && !fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| stat.contains(") Z "))
+}
+
+/// The same numbers from 0 up to 1 on every run.
+pub fn seeded(mut state: u64) -> impl FnMut() -> f64 {
+    move || {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 11) as f64 / (1u64 << 53) as f64
+    }
+}
+
+/// The size of a soak: small, unless `RUNNER_SOAK` gives another.
+pub fn soak_size(usual: usize) -> usize {
+    std::env::var("RUNNER_SOAK").map_or(usual, |size| size.parse().unwrap())
+}
