@@ -3,13 +3,13 @@
 mod crash;
 mod delivery;
 mod fix;
-mod runners;
-mod sandbox;
-mod support;
-mod verdicts;
 mod input;
 mod money;
+mod runners;
+mod sandbox;
 mod schedules;
 mod support;
+mod support;
 mod tools;
+mod verdicts;
 mod workers;
