@@ -87,6 +87,20 @@ pub fn parse_moment(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, Strin
     })
 }
 
+/// Reads an age such as `12h` or `2 days ago`, `today`, `yesterday`, or a date.
+pub fn parse_past(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
+    let text = typed.trim().to_lowercase();
+    if let Ok(Span(age)) = text.trim_end_matches("ago").parse() {
+        return Ok(now.timestamp().checked_sub(age).unwrap_or(Timestamp::MIN));
+    }
+    let moment = match now.yesterday() {
+        Ok(yesterday) if text == "yesterday" => parse_moment("today", &yesterday),
+        _ => parse_moment(&text, now),
+    };
+    (moment.ok().filter(|moment| *moment <= now.timestamp()))
+        .ok_or_else(|| format!("`{typed}` is no time in the past: write it like 12h, 7d, yesterday or 2026-12-01"))
+}
+
 fn day_and_time(text: &str, now: DateTime) -> Option<DateTime> {
     let words: Vec<&str> = text.split([' ', ',']).filter(|word| !matches!(*word, "" | "at" | "on" | "next")).collect();
     let (first, rest) = words.split_first()?;

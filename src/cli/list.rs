@@ -1,28 +1,69 @@
 use clap::Args;
+use jiff::{Timestamp, ZonedDateTime};
 
 use super::{Global, Status, output};
 use crate::error::Result;
-use crate::report::Report;
+use crate::report::{Report, listing};
+use crate::store::Filter;
+use crate::task::State;
+use crate::time;
 
-/// List this project's tasks
+/// List this project's tasks, first those that need you
+///
+/// The order is: staged, failed in the last 7 days, running, queued, and then the rest, the latest first.
 #[derive(Args)]
 pub struct ListArgs {
-    /// Of every project
-    #[arg(long)]
-    all: bool,
+    /// Only tasks with these words in their description, summary or reason
+    words: Vec<String>,
+    /// Only tasks in this state, or in any of several
+    #[arg(long, value_delimiter = ',', ignore_case = true)]
+    state: Vec<State>,
+    #[command(flatten)]
+    among: Among,
     /// The most tasks to list
-    #[arg(long, default_value_t = 50, value_name = "N")]
+    #[arg(long, short = 'n', default_value_t = 50, value_name = "N")]
     limit: u32,
 }
 
+#[derive(Args)]
+pub struct Among {
+    /// Of every project
+    #[arg(long)]
+    all: bool,
+    /// Only this agent's tasks
+    #[arg(long)]
+    agent: Option<String>,
+    /// Only tasks that ended or were added this long ago at most, such as 12h, or since a date
+    #[arg(long, value_name = "AGE", value_parser = |typed: &str| time::parse_past(typed, &ZonedDateTime::now()))]
+    since: Option<Timestamp>,
+}
+
+impl Among {
+    pub fn filter(&self, global: &Global) -> Result<Filter> {
+        let project = if self.all { None } else { Some(global.project()?.root().to_string_lossy().into_owned()) };
+        Ok(Filter { project, agent: self.agent.clone(), since: self.since, ..Filter::default() })
+    }
+}
+
 pub fn list(global: &Global, args: ListArgs) -> Result<Status> {
-    let project = global.project()?;
-    let tasks = global.queue()?.store.list(project.root().to_str().filter(|_| !args.all), args.limit)?;
-    let reports: Vec<Report> = tasks.into_iter().map(Report::brief).collect();
+    let (store, limit) = (global.queue()?.store, args.limit as usize);
+    let filter = Filter { states: args.state, text: Some(args.words.join(" ")), ..args.among.filter(global)? };
+    let tasks = store.list(&filter, limit + 1)?;
+    let is_cut = tasks.len() > limit;
+    let reports: Vec<Report> = tasks.into_iter().take(limit).map(Report::brief).collect();
     if global.json {
         output::json(&reports)?;
+    } else if !reports.is_empty() {
+        output::styled(&listing::table(&reports, args.among.all, output::width()))?;
+    } else if store.list(&Filter::default(), 1)?.is_empty() {
+        output::remark("no tasks yet; `runner add \"what is wrong\"` adds one");
+    } else if !store.list(&Filter { project: None, ..filter }, 1)?.is_empty() && !is_cut {
+        output::remark("no such task in this project; `runner list --all` shows those of the others");
     } else {
-        output::styled(&reports.iter().map(|report| report.line() + "\n").collect::<String>())?;
+        output::remark("no task matches");
+    }
+    if is_cut {
+        output::remark(&format!("only the first {limit} are listed; --limit shows more"));
     }
     Ok(Status::Done)
 }

@@ -18,6 +18,7 @@ mod run;
 mod schedule;
 mod show;
 mod signals;
+mod stats;
 mod tool;
 
 use std::path::PathBuf;
@@ -71,6 +72,7 @@ enum Command {
     Run(run::RunArgs),
     List(list::ListArgs),
     Show(show::ShowArgs),
+    Stats(stats::StatsArgs),
     Context(Box<context::ContextArgs>),
     /// Apply a staged change, testing it again if the tree has moved on
     Approve(review::Ids),
@@ -138,6 +140,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
         Command::Run(args) => run::run(global, args).await,
         Command::List(args) => list::list(global, args),
         Command::Show(args) => show::show(global, args),
+        Command::Stats(args) => stats::stats(global, args),
         Command::Context(args) => context::context(global, *args).await,
         Command::Approve(ids) => review::review(global, review::Action::Approve, ids).await,
         Command::Reject(ids) => review::review(global, review::Action::Reject, ids).await,

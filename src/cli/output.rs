@@ -38,6 +38,13 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     raw(&json)
 }
 
+/// The columns that output should fit: `COLUMNS`, or else the terminal's. A pipe has no width.
+pub fn width() -> Option<usize> {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let measured = || rustix::termios::tcgetwinsize(io::stdout()).ok().map(|size| size.ws_col);
+    asked.or_else(measured).filter(|columns| *columns > 0).map(usize::from)
+}
+
 /// Rows under a header, fitted to the terminal.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
     let mut table = Table::new();

@@ -62,7 +62,9 @@ pub async fn now(global: &Global, queue: &Queue, ids: &[TaskId], as_list: bool) 
     match (global.json, as_list) {
         (true, true) => output::json(&reports)?,
         (true, false) => output::json(&reports.first())?,
-        (false, _) => output::styled(&reports.iter().map(Report::text).collect::<Vec<_>>().join("\n"))?,
+        (false, _) => {
+            output::styled(&reports.iter().map(|report| report.text(output::width())).collect::<Vec<_>>().join("\n"))?
+        }
     }
     Ok(status)
 }

@@ -1,18 +1,36 @@
-//! One model of a task's report, and its renderings.
+//! One model of a task's report. JSON is its fields; text, Markdown and HTML are renderings of its [`document`].
 
-mod text;
+pub mod diff;
+pub mod document;
+pub mod figures;
+pub mod listing;
+mod markdown;
+mod next;
+mod outcome;
+mod sections;
+mod stats;
+pub mod terminal;
+mod transcript;
 
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use stats::{Stats, Tally};
+pub use transcript::{Part, transcript};
+
+use self::next::Next;
 use crate::context::Pack;
 use crate::error::Result;
 use crate::store::{Attempt, Step, Store, Task};
 use crate::task::{Cause, Delivered, State, TaskId, Usage, Verdict};
+use crate::text;
 use crate::tools::Containment;
 use crate::verify::Evidence;
+
+/// A scan may make hundreds of tasks.
+const MAX_LINKED: usize = 20;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -50,8 +68,10 @@ pub struct Body {
     pub sandbox: Option<Containment>,
     pub delivered: Option<Delivered>,
     pub notes: Vec<String>,
-    /// Commands that make sense now.
-    pub next: Vec<String>,
+    /// The tasks that made it or were made by it, and those that come before or after it.
+    pub linked: Vec<Report>,
+    pub more_linked: bool,
+    pub next: Vec<Next>,
 }
 
 impl Report {
@@ -84,30 +104,25 @@ impl Report {
         let id = task.id;
         let mut notes: Vec<String> = store.detail(id, "notes")?.unwrap_or_default();
         if let (calls @ 1.., usd) = store.lost(id)? {
-            let (calls, most) = (crate::text::count(calls as usize, "call"), crate::text::dollars(usd));
+            let (calls, most) = (text::count(calls as usize, "call"), text::dollars(usd));
             notes
                 .push(format!("{calls} broke off and may have been charged; the limits count the worst case ({most})"));
         }
-        let delivered = store.detail(id, "delivered")?;
-        let next = match (task.state, &delivered) {
-            (State::Queued, _) => vec!["runner run".into(), format!("runner cancel {id}")],
-            (State::Running, _) => vec![format!("runner wait {id}"), format!("runner cancel {id}")],
-            (State::Staged, _) => vec![format!("runner approve {id}"), format!("runner reject {id}")],
-            (State::Succeeded, Some(Delivered::Tree { .. })) => vec![format!("runner undo {id}")],
-            (State::Succeeded, Some(Delivered::Branch { name, .. })) => vec![format!("git merge {name}")],
-            (State::Succeeded, _) => Vec::new(),
-            (State::Failed | State::Cancelled | State::Undone, _) => vec![format!("runner retry {id} --run")],
-        };
+        let (delivered, steps) = (store.detail(id, "delivered")?, store.steps(id)?);
+        let diff: String = store.detail(id, "diff")?.unwrap_or_default();
+        let linked = store.linked(&task, MAX_LINKED + 1)?;
         let body = Body {
-            diff: store.detail(id, "diff")?.unwrap_or_default(),
-            steps: store.steps(id)?,
+            next: next::commands(&task, delivered.as_ref(), &steps, !diff.is_empty()),
+            more_linked: linked.len() > MAX_LINKED,
+            linked: linked.into_iter().take(MAX_LINKED).map(Self::brief).collect(),
+            diff,
+            steps,
             attempts: store.attempts(id)?,
             evidence: store.detail(id, "evidence")?,
             context: store.detail(id, "context")?,
             sandbox: store.detail(id, "sandbox")?,
             delivered,
             notes,
-            next,
         };
         Ok(Self { body: Some(body), ..Self::brief(task) })
     }

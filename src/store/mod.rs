@@ -25,6 +25,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 pub use attempts::{Attempt, Ending, Scope};
 pub use error::StoreError;
+pub use listing::{Effort, Filter, Group, MAX_COUNTED};
 pub use records::{Exchange, Purpose, Rejected, Step};
 pub use schedules::Schedule;
 pub use spending::{Refusal, Shortfall};

@@ -61,16 +61,20 @@ impl Task {
             finished_at: moment(row, "finished_at")?,
             verdict: row.get("verdict")?,
             model: row.get("model")?,
-            usage: Usage {
-                calls: row.get("calls")?,
-                input_tokens: count(row, "input_tokens")?,
-                output_tokens: count(row, "output_tokens")?,
-                cost_usd: row.get("cost_usd")?,
-            },
+            usage: usage(row)?,
             summary: row.get("summary")?,
             reason: json(row, "reason")?,
         })
     }
+}
+
+pub(super) fn usage(row: &Row<'_>) -> rusqlite::Result<Usage> {
+    Ok(Usage {
+        calls: row.get("calls")?,
+        input_tokens: count(row, "input_tokens")?,
+        output_tokens: count(row, "output_tokens")?,
+        cost_usd: row.get("cost_usd")?,
+    })
 }
 
 #[derive(Debug, Clone, Default)]

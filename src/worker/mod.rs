@@ -19,6 +19,7 @@ pub use pool::{Shift, Signals, Until};
 use crate::agent::Observer;
 use crate::config::Places;
 use crate::error::{Error, Result};
+use crate::report::{self, Part};
 use crate::store::{Store, Task};
 use crate::task::TaskId;
 
@@ -37,6 +38,12 @@ impl Queue {
         let places = Places::find(Some(store.path()))?;
         let store = if store.path() == places.database { store } else { Store::open(&places.database)? };
         Ok(Self { places, store, observer })
+    }
+
+    /// A raw part of a task, masked with what its project knows to be secret, if that is still there.
+    pub fn transcript(&self, task: &Task, part: Part) -> Result<String> {
+        let masks = self.job(task, Default::default(), Default::default()).map(|job| job.brief.masks);
+        report::transcript(&self.store, task.id, part, &masks.unwrap_or_default())
     }
 
     pub fn task(&self, id: TaskId) -> Result<Task> {

@@ -39,8 +39,8 @@ CREATE TABLE tasks (
 ) STRICT;
 
 CREATE INDEX tasks_to_claim ON tasks (priority DESC, id, not_before, project, after_id, exclusive) WHERE state = 'queued';
-CREATE INDEX tasks_by_state ON tasks (state, id);
-CREATE INDEX tasks_by_project ON tasks (project, state, id);
+CREATE INDEX tasks_by_state ON tasks (state, finished_at);
+CREATE INDEX tasks_by_project ON tasks (project, state, finished_at);
 CREATE INDEX tasks_by_identity ON tasks (identity) WHERE finished_at IS NULL;
 CREATE INDEX tasks_by_after ON tasks (after_id) WHERE after_id IS NOT NULL;
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;

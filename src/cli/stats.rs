@@ -1,0 +1,29 @@
+use clap::Args;
+
+use super::list::Among;
+use super::{Global, Status, output};
+use crate::error::Result;
+use crate::report::{Stats, terminal};
+
+/// Show success rate, calls, tokens, cost and time, by agent, model and day
+///
+/// A task succeeded if it was delivered or is staged, and was not rejected or undone. The cost per proven fix is all
+/// that was spent, on failures too, over the proven fixes.
+#[derive(Args)]
+pub struct StatsArgs {
+    #[command(flatten)]
+    among: Among,
+}
+
+pub fn stats(global: &Global, args: StatsArgs) -> Result<Status> {
+    let stats = Stats::of(&global.queue()?.store, &args.among.filter(global)?)?;
+    if global.json {
+        output::json(&stats)?;
+    } else if stats.by_day.is_empty() {
+        output::remark("no such task has ended yet; `runner stats --all` counts those of every project");
+    } else {
+        let sections: Vec<_> = [stats.overview()].into_iter().chain(stats.tables()).collect();
+        output::styled(&terminal::render(&sections, output::width()))?;
+    }
+    Ok(Status::Done)
+}

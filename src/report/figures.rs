@@ -1,0 +1,66 @@
+//! Numbers and times, written to be taken in at a glance.
+
+use jiff::Timestamp;
+
+use crate::task::Usage;
+use crate::text;
+
+/// "1,234,567".
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// "850", "12.3k", "4.1M".
+pub fn rounded(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        1000..999_950 => format!("{:.1}k", number as f64 / 1e3),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+/// "40ms", "2.5s", "3m 05s", "2h 10m".
+pub fn duration(ms: u64) -> String {
+    let (seconds, minutes) = (ms / 1000, ms / 60_000);
+    match ms {
+        ..1000 => format!("{ms}ms"),
+        1000..60_000 => format!("{:.1}s", ms as f64 / 1e3),
+        60_000..3_600_000 => format!("{minutes}m {:02}s", seconds % 60),
+        _ => format!("{}h {:02}m", minutes / 60, minutes % 60),
+    }
+}
+
+/// How far a moment is from now, either way: "5m", "3h", "12d".
+pub fn distance(moment: Timestamp) -> String {
+    let minutes = Timestamp::now().as_second().abs_diff(moment.as_second()) / 60;
+    match minutes {
+        0 => "<1m".into(),
+        1..120 => format!("{minutes}m"),
+        120..2880 => format!("{}h", minutes / 60),
+        _ => format!("{}d", minutes / 1440),
+    }
+}
+
+/// What calls cost, for a column: nothing where there was no call.
+pub fn cost(usage: &Usage) -> String {
+    match usage.cost_usd {
+        _ if usage.calls == 0 => String::new(),
+        None => "unknown".into(),
+        known => text::dollars(known),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_change_their_unit_at_the_right_size() {
+        assert_eq!([999, 1000, 1_002_003].map(grouped), ["999", "1,000", "1,002,003"]);
+        assert_eq!([999, 1000, 999_949, 999_950].map(rounded), ["999", "1.0k", "999.9k", "1.0M"]);
+        assert_eq!([999, 2500, 185_000, 7_800_000].map(duration), ["999ms", "2.5s", "3m 05s", "2h 10m"]);
+    }
+}

@@ -1,0 +1,58 @@
+//! Many tasks, a line each.
+
+use super::document::{Cell, Tone};
+use super::terminal::{self, Overflow};
+use super::{Report, figures};
+use crate::task::State;
+use crate::text;
+
+impl Report {
+    /// The last part of the project's path.
+    pub fn project_name(&self) -> String {
+        self.project.file_name().unwrap_or(self.project.as_os_str()).to_string_lossy().into_owned()
+    }
+
+    /// When it last moved on.
+    pub fn moment(&self) -> jiff::Timestamp {
+        let started = self.started_at.filter(|_| self.state == State::Running);
+        self.finished_at.or(started).unwrap_or(self.created_at)
+    }
+
+    /// What holds it up or made it fail, in one line.
+    pub fn trouble(&self) -> Option<String> {
+        let failure = self.reason.clone().filter(|_| self.state == State::Failed);
+        self.waits_for().or(failure).map(|trouble| text::headline(&trouble, 200))
+    }
+}
+
+/// A column that is empty gives its room to the description.
+pub fn table(reports: &[Report], with_project: bool, width: Option<usize>) -> String {
+    let has_room = width.is_none_or(|width| width >= 100);
+    let columns: [(&str, bool, fn(&Report) -> Cell); 8] = [
+        ("ID", true, |report| Cell::number(report.id)),
+        ("STATE", true, |report| report.state.into()),
+        ("RESULT", true, result),
+        ("AGENT", has_room, |report| Cell::new(text::headline(&report.agent, 16))),
+        ("PROJECT", with_project, |report| Cell::new(text::headline(&report.project_name(), 16))),
+        ("AGE", true, |report| Cell::number(figures::distance(report.moment())).tone(Tone::Quiet)),
+        ("COST", true, |report| Cell::number(figures::cost(&report.usage)).tone(Tone::Quiet)),
+        ("TASK", true, |report| Cell::new(report.title())),
+    ];
+    let mut columns = Vec::from(columns);
+    columns.retain(|(_, wanted, cell)| *wanted && reports.iter().any(|report| !cell(report).text.is_empty()));
+    let header: Vec<&str> = columns.iter().map(|column| column.0).collect();
+    let rows: Vec<Vec<Cell>> =
+        reports.iter().map(|report| columns.iter().map(|column| column.2(report)).collect()).collect();
+    terminal::table(&header, &rows, width, Overflow::Cut)
+}
+
+/// The verdict, or in a word why there is none.
+fn result(report: &Report) -> Cell {
+    match (report.state, report.cause, report.not_before, report.after) {
+        (State::Failed, Some(cause), ..) => Cell::new(cause).tone(Tone::Bad),
+        (State::Queued, Some(cause), ..) => Cell::new(cause).tone(Tone::Doubt),
+        (State::Queued, _, Some(due), _) => Cell::quiet(format!("due in {}", figures::distance(due))),
+        (State::Queued, .., Some(after)) => Cell::quiet(format!("after {after}")),
+        _ => report.verdict_cell().unwrap_or_default(),
+    }
+}

@@ -1,0 +1,56 @@
+//! The commands that make sense now, best first.
+
+use serde::Serialize;
+
+use crate::store::{Step, Task};
+use crate::task::{Cause, Delivered, State};
+
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct Next {
+    pub command: String,
+    #[serde(skip)]
+    pub purpose: &'static str,
+}
+
+pub fn commands(task: &Task, delivered: Option<&Delivered>, steps: &[Step], has_change: bool) -> Vec<Next> {
+    let id = task.id;
+    let next = |command: String, purpose| Next { command, purpose };
+    let on_task =
+        |verb: &str, options: &str, purpose| next(format!("runner {verb} {id} {options}").trim_end().into(), purpose);
+    let cancel = on_task("cancel", "", "drop it");
+    match (task.state, delivered) {
+        (State::Queued, _) => vec![next("runner run".into(), "work the queue"), cancel],
+        (State::Running, _) => vec![on_task("wait", "", "wait until it has ended"), cancel],
+        (State::Staged, _) => vec![on_task("approve", "", "apply the change"), on_task("reject", "", "drop it")],
+        (State::Succeeded, Some(Delivered::Tree { .. })) => vec![on_task("undo", "", "take the change back")],
+        (State::Succeeded, Some(Delivered::Branch { name, .. })) => {
+            let describe = on_task("show", "--format markdown", "describe it for a pull request");
+            vec![next(format!("git merge {name}"), "take the change in"), describe]
+        }
+        (State::Succeeded, _) => Vec::new(),
+        (State::Failed | State::Cancelled | State::Undone, _) => {
+            use Cause::*;
+            let again = on_task("retry", "--run", if has_change { "ask for another change" } else { "try again" });
+            let same = on_task("retry", "--same-reply --run", "check the same change again, for free");
+            let printed = steps.iter().any(|step| !step.output.is_empty());
+            let log = printed.then(|| on_task("show", "--log", "read what the commands printed"));
+            let options = match (task.reason.as_ref().map(|reason| reason.cause), task.after) {
+                (Some(Dependency), Some(after)) => {
+                    vec![Some(next(format!("runner show {after}"), "see why that one ended"))]
+                }
+                (Some(Malformed | EditRefused | NoChange | TestsProtected | Declined), _) => {
+                    vec![Some(on_task("show", "--reply", "read the reply")), Some(again)]
+                }
+                (Some(NeedsMore), _) => vec![Some(on_task("retry", "--run", "ask again, with what it missed"))],
+                (Some(Refusal | CutOff | PromptTooLong | ProviderError), _) => {
+                    vec![Some(on_task("show", "--prompt", "read what was sent")), Some(again)]
+                }
+                (Some(Conflict), _) if has_change => vec![Some(same), Some(again)],
+                (Some(Rejected | Cancelled) | None, _) => vec![Some(again), has_change.then_some(same)],
+                _ => vec![log, Some(again), has_change.then_some(same)],
+            };
+            options.into_iter().flatten().collect()
+        }
+    }
+}

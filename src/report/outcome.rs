@@ -1,0 +1,128 @@
+//! What came of a task, and how sure that is. Nothing here is worded as surer than its verdict.
+
+use super::document::{Block, Cell, Section, Tone};
+use super::{Body, Report, figures};
+use crate::task::{Cause, Delivered, State, Verdict};
+use crate::tools::Containment;
+use crate::verify::Evidence;
+use crate::{text, time};
+
+/// Further proving tests, and further red ones, are only counted.
+const NAMED: usize = 5;
+
+impl Report {
+    pub fn verdict_cell(&self) -> Option<Cell> {
+        self.verdict.map(|verdict| {
+            Cell::new(verdict).tone(match verdict {
+                _ if !matches!(self.state, State::Staged | State::Succeeded) => Tone::Quiet,
+                Verdict::Proven => Tone::Good,
+                Verdict::NoRegressions | Verdict::Unverified => Tone::Doubt,
+            })
+        })
+    }
+
+    /// Why a queued task has not started, if there is more to say than that no worker has taken it.
+    pub fn waits_for(&self) -> Option<String> {
+        let reasons = [
+            self.reason.clone(),
+            self.not_before.map(|due| format!("it is due at {}", time::local(due))),
+            self.after.map(|after| format!("it starts only once task {after} has succeeded")),
+        ];
+        let reasons: Vec<String> = reasons.into_iter().flatten().collect();
+        (self.state == State::Queued && !reasons.is_empty()).then(|| reasons.join("; "))
+    }
+
+    pub(super) fn outcome<'a>(&self, body: &Body) -> Section<'a> {
+        let tone = match self.state {
+            State::Failed => Tone::Bad,
+            State::Queued => Tone::Doubt,
+            _ => Tone::Plain,
+        };
+        let reason = self.waits_for().or(self.reason.clone()).unwrap_or_default();
+        // After its first line, a message quotes files or gives lines to paste.
+        let told = |label: &str, message: &str, tone| {
+            let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
+            let first = if first.is_empty() { String::new() } else { format!("{label}: {first}") };
+            [Block::Prose(Cell::new(first).tone(tone)), Block::Code(rest.into())]
+        };
+        let standing = [self.meaning(body), self.whereabouts(body)].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let mut facts =
+            body.evidence.iter().flat_map(|evidence| facts(evidence, body.sandbox.as_ref())).collect::<Vec<_>>();
+        facts.extend(body.notes.iter().map(|note| ("Note", Cell::new(note).tone(Tone::Doubt))));
+        facts.extend(self.cost().map(|cost| ("Cost", Cell::new(cost))));
+        let blocks = told(if self.state == State::Queued { "Waiting" } else { "Reason" }, &reason, tone)
+            .into_iter()
+            .chain(told("Hint", self.hint.as_deref().unwrap_or_default(), Tone::Plain))
+            .chain([Block::Prose(Cell::new(standing)), Block::Facts(facts)]);
+        Section::new("", blocks)
+    }
+
+    fn meaning(&self, body: &Body) -> Option<String> {
+        let by_status = body.evidence.as_ref().is_some_and(|evidence| evidence.by_exit_status);
+        let sentence = match self.verdict? {
+            Verdict::Proven if by_status => "The test command failed on the old code and passes on the new.",
+            Verdict::Proven => "A test failed on the old code and passes on the new, and nothing regressed.",
+            Verdict::NoRegressions => "The tests that passed before pass now, but none of them shows the change.",
+            Verdict::Unverified => "No test has checked this change, so read it with care.",
+        };
+        Some(sentence.into())
+    }
+
+    fn whereabouts(&self, body: &Body) -> Option<String> {
+        Some(match (self.state, &body.delivered) {
+            (State::Queued, _) if self.waits_for().is_none() => "It waits for a worker.".into(),
+            (State::Running, _) => format!("It has been running for {}.", figures::distance(self.started_at?)),
+            (State::Staged, _) => "The change is held until it is approved.".into(),
+            (State::Succeeded, Some(Delivered::Tree { .. })) => "The change was applied.".into(),
+            (State::Succeeded, Some(Delivered::Branch { name, .. })) => {
+                format!("The change is on the branch `{name}`.")
+            }
+            (State::Undone, _) => "The change was taken back.".into(),
+            (State::Queued, _) => return None,
+            _ if body.diff.is_empty() => return None,
+            _ => "The change was not kept.".into(),
+        })
+    }
+
+    fn cost(&self) -> Option<String> {
+        let usage = &self.usage;
+        if usage.calls == 0 {
+            return (!self.state.is_unfinished() && self.cause != Some(Cause::Cancelled))
+                .then(|| "no model call".into());
+        }
+        let (price, calls) = (text::dollars(usage.cost_usd), text::count(usage.calls as usize, "call"));
+        let [input, output] = [usage.input_tokens, usage.output_tokens].map(figures::grouped);
+        Some(format!("{price} for {calls} to {}: {input} tokens in, {output} out", self.model.as_ref()?))
+    }
+}
+
+fn facts(evidence: &Evidence, sandbox: Option<&Containment>) -> Vec<(&'static str, Cell)> {
+    let mut facts: Vec<_> = evidence.commands.iter().map(|command| ("Command", Cell::code(command))).collect();
+    let more = |all: usize| (all > NAMED).then(|| ("", Cell::quiet(format!("and {} more", all - NAMED))));
+    for proof in evidence.proofs.iter().take(NAMED) {
+        let failure =
+            if proof.failure.is_empty() { String::new() } else { format!("; it had failed with: {}", proof.failure) };
+        facts.push(("Proof", Cell::code(&proof.test).tone(Tone::Good)));
+        facts.push(("", Cell::new(format!("written by {}{failure}", proof.author))));
+    }
+    facts.extend(more(evidence.proofs.len()));
+    if evidence.by_exit_status {
+        facts.push((
+            "Caution",
+            Cell::new("no single tests were named, so only the exit status decided").tone(Tone::Doubt),
+        ));
+    } else if evidence.passed > 0 {
+        facts.push(("Passing", Cell::new(text::count(evidence.passed, "test"))));
+    }
+    for (label, tests, tone) in [("Still red", &evidence.still_red, Tone::Bad), ("Flaky", &evidence.flaky, Tone::Doubt)]
+    {
+        facts.extend(tests.iter().take(NAMED).map(|test| (label, Cell::code(test).tone(tone))));
+        facts.extend(more(tests.len()));
+    }
+    facts.extend(sandbox.map(|sandbox| match sandbox.is_enforced() {
+        true => ("Sandbox", Cell::new(sandbox)),
+        false => ("Caution", Cell::new(format!("the tests ran with {sandbox}")).tone(Tone::Doubt)),
+    }));
+    facts.extend(evidence.notes.iter().map(|note| ("Note", Cell::new(note).tone(Tone::Doubt))));
+    facts
+}
