@@ -21,6 +21,7 @@ mod time;
 pub mod tools;
 mod trigger;
 mod verify;
+mod web;
 mod worker;
 mod workspace;
 

@@ -16,6 +16,7 @@ mod retry;
 mod review;
 mod run;
 mod schedule;
+mod serve;
 mod show;
 mod signals;
 mod stats;
@@ -73,6 +74,7 @@ enum Command {
     List(list::ListArgs),
     Show(show::ShowArgs),
     Stats(stats::StatsArgs),
+    Serve(serve::ServeArgs),
     Context(Box<context::ContextArgs>),
     /// Apply a staged change, testing it again if the tree has moved on
     Approve(review::Ids),
@@ -141,6 +143,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
         Command::List(args) => list::list(global, args),
         Command::Show(args) => show::show(global, args),
         Command::Stats(args) => stats::stats(global, args),
+        Command::Serve(args) => serve::serve(global, args).await,
         Command::Context(args) => context::context(global, *args).await,
         Command::Approve(ids) => review::review(global, review::Action::Approve, ids).await,
         Command::Reject(ids) => review::review(global, review::Action::Reject, ids).await,

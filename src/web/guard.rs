@@ -1,0 +1,86 @@
+//! Who gets an answer: whoever has the token, under a name of this machine, and never another site's page.
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use crate::error::{Error, Result};
+use crate::text;
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
+                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+#[derive(Clone)]
+pub struct Key {
+    token: String,
+    port: u16,
+}
+
+impl Key {
+    pub fn new(port: u16) -> Result<Self> {
+        let mut random = [0; 24];
+        getrandom::fill(&mut random).map_err(Error::unfinished)?;
+        Ok(Self { token: random.iter().map(|byte| format!("{byte:02x}")).collect(), port })
+    }
+
+    pub fn address(&self) -> String {
+        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
+    }
+
+    /// A browser shares cookies among ports, so each server has its own name for one.
+    fn cookie(&self) -> String {
+        format!("runner-{}={}", self.port, self.token)
+    }
+}
+
+/// Digests are compared, so that the time taken tells nothing of the token.
+fn holds(list: Option<&str>, separator: char, wanted: &str) -> bool {
+    let wanted = text::digest(wanted);
+    list.unwrap_or_default().split(separator).any(|pair| text::digest(pair.trim()) == wanted)
+}
+
+/// The name is what tells a site that has pointed itself at this machine. The port may be a tunnel's.
+fn is_local(host: &str) -> bool {
+    let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    ["127.0.0.1", "localhost", "[::1]"].iter().any(|local| local.eq_ignore_ascii_case(name))
+}
+
+pub async fn guard(State(key): State<Key>, request: Request, next: Next) -> Response {
+    let [host, origin, cookies] = [header::HOST, header::ORIGIN, header::COOKIE]
+        .map(|name| request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()));
+    let host = host.unwrap_or_default();
+    let token = format!("token={}", key.token);
+    let in_address = holds(request.uri().query(), '&', &token);
+    let refusal = if !is_local(&host) {
+        Some("These pages answer only at 127.0.0.1 and localhost.\n")
+    } else if origin.is_some_and(|origin| origin != format!("http://{host}")) {
+        Some("These pages take no request from another site.\n")
+    } else if !in_address && !holds(cookies.as_deref(), ';', &key.cookie()) {
+        Some("Open the whole address that `runner serve` printed. Its token is new at each start.\n")
+    } else {
+        None
+    };
+    let mut response = match refusal {
+        Some(why) => (StatusCode::FORBIDDEN, why).into_response(),
+        None => next.run(request).await,
+    };
+
+    let headers = response.headers_mut();
+    if in_address && refusal.is_none() {
+        let cookie = format!("{}; Path=/; HttpOnly; SameSite=Strict", key.cookie());
+        headers.extend(cookie.parse().map(|cookie| (header::SET_COOKIE, cookie)));
+        // A client that keeps no cookies can still follow a redirect.
+        let onward = headers.get(header::LOCATION).and_then(|to| format!("{}?{token}", to.to_str().ok()?).parse().ok());
+        headers.extend(onward.map(|onward| (header::LOCATION, onward)));
+    }
+    let always = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        // With `no-referrer`, a browser would hide the origin of our own forms too.
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    headers.extend(always.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}

@@ -1,0 +1,93 @@
+//! The review in a browser: pages that the binary renders, and buttons that call the same code as the commands.
+
+mod actions;
+mod blocks;
+mod chart;
+mod diff;
+mod guard;
+mod inbox;
+mod page;
+mod schedules;
+mod stats;
+mod task;
+mod tasks;
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use tokio::net::TcpListener;
+use tokio::sync::RwLock;
+use tokio_util::sync::CancellationToken;
+
+use self::guard::Key;
+use self::page::Page;
+use crate::error::{Error, Result};
+use crate::worker::{Queue, Signals};
+
+pub struct Server {
+    listener: TcpListener,
+    key: Key,
+}
+
+#[derive(Clone)]
+struct App {
+    queue: Queue,
+    /// Every action holds this while it runs, and the server takes it before it ends.
+    acting: Arc<RwLock<()>>,
+    abort: CancellationToken,
+}
+
+impl Server {
+    /// Listens on loopback. Port 0 is any that is free.
+    pub async fn bind(port: u16) -> Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {
+            Error::usage(format!("port {port} cannot be used: {error}")).hint("`--port 0` takes any that is free")
+        })?;
+        let key = Key::new(listener.local_addr().map_err(Error::unfinished)?.port())?;
+        Ok(Self { listener, key })
+    }
+
+    /// With the token.
+    pub fn address(&self) -> String {
+        self.key.address()
+    }
+
+    /// Serves until the first signal, and then lets the actions that are under way finish.
+    pub async fn run(self, queue: Queue, signals: Signals) -> Result<()> {
+        let app = App { queue, acting: Arc::default(), abort: signals.abort };
+        let routes = routes().with_state(app.clone()).layer(middleware::from_fn_with_state(self.key, guard::guard));
+        let served = signals.drain.run_until_cancelled(axum::serve(self.listener, routes).into_future()).await;
+        drop(app.acting.write().await);
+        served.transpose().map(drop).map_err(Error::unfinished)
+    }
+}
+
+fn routes() -> Router<App> {
+    let asset = |kind: &'static str, text: &'static str| get(move || async move { ([(CONTENT_TYPE, kind)], text) });
+    let nowhere = async || Page::problem(&Error::usage("there is no such page")).status(StatusCode::NOT_FOUND);
+    Router::new()
+        .route("/", get(inbox::inbox))
+        .route("/tasks", get(tasks::tasks))
+        .route("/tasks/{id}", get(task::task))
+        .route("/tasks/{id}/raw/{part}", get(task::raw))
+        .route("/tasks/{id}/{action}", post(actions::act))
+        .route("/schedules", get(schedules::schedules))
+        .route("/stats", get(stats::stats))
+        .route("/style.css", asset("text/css; charset=utf-8", include_str!("assets/style.css")))
+        .route("/page.js", asset("text/javascript; charset=utf-8", include_str!("assets/page.js")))
+        .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .fallback(nowhere)
+}
+
+impl App {
+    /// Makes a page on a thread that may wait for the database.
+    async fn page(&self, make: impl FnOnce(&Queue) -> Result<Page> + Send + 'static) -> Page {
+        let queue = self.queue.clone();
+        let made = tokio::task::spawn_blocking(move || make(&queue)).await.map_err(Error::unfinished);
+        made.flatten().unwrap_or_else(|error| Page::problem(&error))
+    }
+}
