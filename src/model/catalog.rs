@@ -32,6 +32,7 @@ static BUILT_IN: LazyLock<Catalog> =
 
 /// The user's tables, which are laid over the built-in ones.
 #[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Catalog {
     pub providers: BTreeMap<String, ProviderSettings>,
     pub models: BTreeMap<String, ModelSettings>,
@@ -196,4 +197,11 @@ fn runs_on_this_machine(provider: &ProviderSettings, name: &str) -> bool {
         Format::Ollama => !name.ends_with("cloud") && base_url(provider).is_ok_and(|url| http::is_loopback(&url)),
         Format::Anthropic | Format::OpenAi => false,
     }
+}
+
+#[cfg(test)]
+#[test]
+fn ollamas_host_may_leave_out_any_part() {
+    let urls = ["box", ":8080", "box:80", "[::1]/ai"].map(|host| ollama_host(host).unwrap().to_string());
+    assert_eq!(urls, ["http://box:11434/", "http://127.0.0.1:8080/", "http://box/", "http://[::1]:11434/ai"]);
 }

@@ -14,6 +14,8 @@ mod ollama;
 mod openai;
 mod price;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use futures::future::BoxFuture;
 
