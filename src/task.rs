@@ -221,6 +221,8 @@ pub struct Request {
     /// The loop mode to go on in when `direct` fails, and the model for it.
     pub escalate: Option<Mode>,
     pub escalate_model: Option<String>,
+    /// Set by `retry --same-reply`: a loop plays its stored replies, and asks for no more.
+    pub same_reply: bool,
     /// The SQLite file that the `sql` tool reads.
     pub database: Option<PathBuf>,
     /// A trial for `compare`: it works on a private copy, and delivers nothing.

@@ -1,5 +1,6 @@
 //! A request with the settings and the agent that apply to it: every option, resolved once.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +21,7 @@ use crate::workspace::{Copier, Source, Tree};
 const DEFAULT_BUDGET: usize = 20_000;
 
 /// All that a task keeps of the environment that it was added in.
-const KEPT_VARIABLES: [&str; 3] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX"];
+pub const KEPT_VARIABLES: [&str; 3] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX"];
 
 #[derive(Clone)]
 pub struct Brief {
@@ -134,13 +135,28 @@ impl Brief {
 
     pub async fn copy(&self, source: &Source) -> Result<Tree, Reason> {
         // A scan runs nothing from the project, so its copy needs nothing but the files.
+        self.copy_of(&self.project, &self.request.environment, source, self.agent.kind != Kind::Audit).await
+    }
+
+    /// A copy of `tree` that holds no files of credentials and no history.
+    pub async fn copy_for_a_model(&self, tree: &Tree, runs_commands: bool) -> Result<Tree, Reason> {
+        self.copy_of(&tree.project, &tree.environment, &Source::FilesWithoutSecrets, runs_commands).await
+    }
+
+    async fn copy_of(
+        &self,
+        project: &Project,
+        environment: &BTreeMap<String, String>,
+        source: &Source,
+        runs_commands: bool,
+    ) -> Result<Tree, Reason> {
         let copier = Copier {
             cache: &self.places.cache,
-            project: &self.project,
+            project,
             settings: &self.settings.copy,
-            environment: &self.request.environment,
+            environment,
             test: self.request.test.as_deref(),
-            runs_commands: self.agent.kind != Kind::Audit,
+            runs_commands,
             confine: &|command, tree| self.confine(command, tree),
         };
         copier.copy(source).await

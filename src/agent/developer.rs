@@ -82,13 +82,13 @@ pub async fn preview(brief: &Brief, tree: &Tree, observer: &Observer) -> Result<
 }
 
 /// Runs the tests, whose failure is the best context there is, and meanwhile gathers what does not depend on them.
-async fn prepare(brief: &Brief, tree: &Tree, tester: &Tester) -> Result<(Baseline, Extras), Reason> {
+pub async fn prepare(brief: &Brief, tree: &Tree, tester: &Tester) -> Result<(Baseline, Extras), Reason> {
     let (mut baseline, suites) = (Baseline::default(), brief.suites(tree, &brief.files()));
     let (tested, extras) = futures::join!(tester.baseline(&mut baseline, &suites), Extras::gather(brief, tree));
     tested.map(|()| (baseline, extras))
 }
 
-async fn ask(job: &Job, material: &Material<'_>) -> Result<(i64, String), Reason> {
+pub fn gather(job: &Job, material: &Material<'_>) -> Result<Prompt, Reason> {
     let started = job.begin("gather", "");
     let prompt = material.prompt()?;
     job.attach("context", &prompt.pack)?;
@@ -98,6 +98,11 @@ async fn ask(job: &Job, material: &Material<'_>) -> Result<(i64, String), Reason
         prompt.conversation().tokens()
     );
     job.record("gather", started.elapsed(), &detail, "")?;
+    Ok(prompt)
+}
+
+async fn ask(job: &Job, material: &Material<'_>) -> Result<(i64, String), Reason> {
+    let prompt = gather(job, material)?;
     let (exchange, reply) = job.ask(&job.brief.model()?, Purpose::Edit, &prompt.conversation(), &prompt.text()).await?;
     Ok((exchange, reply.text))
 }

@@ -1,29 +1,38 @@
 //! The agents: one short pipeline for each kind. Start with [`developer`].
 
+mod answer;
 mod ask;
 mod brief;
 mod check;
 mod deliver;
 mod developer;
+mod explorer;
 mod extras;
 mod job;
 mod prompt;
 mod review;
+mod tool_loop;
 
 pub use brief::{Brief, known_secrets};
 pub use job::{Event, Job, Observer};
 pub use prompt::Prompt;
 pub use review::{approve, undo};
+pub use tool_loop::{Claim, Queried};
 
 use crate::config::Kind;
 use crate::store::Ending;
-use crate::task::{Cause, Reason};
+use crate::task::{Cause, Mode, Reason};
 use crate::workspace::Tree;
 
 /// Works a claimed task in its tree. Whatever the ending does not leave in the tree, the caller rolls back.
 pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     match job.brief.agent.kind {
-        Kind::Edit => developer::run(job, tree).await,
+        Kind::Edit => match (job.brief.mode(), job.brief.escalated()) {
+            (Mode::Direct, None) => developer::run(job, tree).await,
+            (Mode::Direct, Some(stronger)) => explorer::escalating(job, tree, stronger).await,
+            _ => explorer::run(job, tree).await,
+        },
+        Kind::Answer => answer::run(job, tree).await,
         kind => Err(Reason::new(Cause::Settings, format!("no agent of the kind `{kind}` can run"))),
     }
 }
@@ -32,6 +41,7 @@ pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
 pub async fn preview(brief: &Brief, tree: &Tree, observer: &Observer) -> Result<Prompt, Reason> {
     match brief.agent.kind {
         Kind::Edit => developer::preview(brief, tree, observer).await,
+        Kind::Answer => answer::preview(brief, tree).await,
         kind => Err(Reason::new(Cause::Settings, format!("no agent of the kind `{kind}` can run"))),
     }
 }

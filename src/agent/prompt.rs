@@ -54,9 +54,8 @@ impl Material<'_> {
             return self.small_prompt();
         }
         let Self { brief, extras, baseline, .. } = self;
-        let form =
-            (brief.mode() == Mode::Direct && brief.agent.kind == crate::config::Kind::Edit).then_some("reply.md");
-        let system = brief.system(form)?;
+        let is_one_reply = brief.mode() == Mode::Direct && brief.agent.kind == crate::config::Kind::Edit;
+        let system = brief.system(Some(if is_one_reply { "reply.md" } else { "loop.md" }))?;
         let aside = text::bytes_in(self.aside_tokens());
         let cut = |text: &str, bytes: usize| text::head_and_tail(brief.masks.mask(text).trim_end(), bytes).into_owned();
         let latest = &self.history[self.history.len().saturating_sub(2)..];

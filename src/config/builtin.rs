@@ -5,10 +5,15 @@ macro_rules! embedded {
 }
 
 const FILES: &[(&str, &str)] = embedded![
+    "agents/analyst.toml",
     "agents/developer.toml",
+    "agents/researcher.toml",
+    "contexts/analyst.md",
     "contexts/base.md",
     "contexts/developer.md",
+    "contexts/loop.md",
     "contexts/reply.md",
+    "contexts/researcher.md",
     "contexts/small.md",
     "contexts/task.md",
 ];

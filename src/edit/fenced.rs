@@ -40,6 +40,10 @@ fn is_header(line: &str) -> bool {
 fn blocks(reply: &str) -> Vec<Vec<&str>> {
     let lines: Vec<&str> = reply.lines().collect();
     let parts: Vec<&[&str]> = lines.split(|line| line.trim_start().starts_with("```")).collect();
+    if parts.len() == 1 {
+        // Asked for only the function, a model may leave out the fence too.
+        return vec![lines];
+    }
     // The last part is never closed by a fence, so it may be cut short.
     parts[..parts.len() - 1].iter().skip(1).step_by(2).map(|block| block.to_vec()).collect()
 }

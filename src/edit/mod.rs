@@ -15,7 +15,7 @@ pub use apply::{Journal, rebase, reversed};
 pub use fenced::parse_fenced;
 pub use parse::{MAX_REPLY_BYTES, Operation, Proposal, Status, parse};
 pub use patch::{diff, patch};
-pub use plan::{check_syntax, plan};
+pub use plan::{check_syntax, plan, refused, untouched};
 
 /// After this long a diff settles for a longer answer, which is still right.
 const DIFF_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);

@@ -57,7 +57,7 @@ pub fn untouched(project: &Project, path: &ProjectPath) -> Result<Change, Reason
     Ok(Change { path: path.clone(), after: before.clone(), before, mode })
 }
 
-fn refused(why: impl std::fmt::Display) -> Reason {
+pub fn refused(why: impl std::fmt::Display) -> Reason {
     Reason::new(Cause::EditRefused, format!("the edit was refused, and nothing was written: {why}"))
 }
 

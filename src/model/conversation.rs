@@ -45,6 +45,8 @@ pub struct Reply {
     pub text: String,
     pub tool_calls: Vec<ToolCall>,
     pub usage: Usage,
+    /// The id of the model that wrote it.
+    pub model: String,
     /// The message in its provider's form, so that thinking and its signature go back as they came.
     pub raw: Value,
 }

@@ -1,6 +1,7 @@
 //! One model of a task's report. JSON is its fields; text, Markdown and HTML are renderings of its [`document`].
 
-pub mod diff;
+pub mod answer;
+mod diff;
 pub mod document;
 pub mod figures;
 pub mod listing;
@@ -21,6 +22,7 @@ pub use stats::{Stats, Tally};
 pub use transcript::{Part, transcript};
 
 use self::next::Next;
+use crate::agent::{Claim, Queried};
 use crate::context::Pack;
 use crate::error::Result;
 use crate::store::{Attempt, Step, Store, Task};
@@ -67,6 +69,10 @@ pub struct Body {
     pub context: Option<Pack>,
     pub sandbox: Option<Containment>,
     pub delivered: Option<Delivered>,
+    /// What a loop finished with.
+    #[serde(flatten)]
+    pub claim: Option<Claim>,
+    pub queries: Vec<Queried>,
     pub notes: Vec<String>,
     /// The tasks that made it or were made by it, and those that come before or after it.
     pub linked: Vec<Report>,
@@ -122,6 +128,8 @@ impl Report {
             context: store.detail(id, "context")?,
             sandbox: store.detail(id, "sandbox")?,
             delivered,
+            claim: store.detail(id, "claim")?,
+            queries: store.detail(id, "queries")?.unwrap_or_default(),
             notes,
         };
         Ok(Self { body: Some(body), ..Self::brief(task) })

@@ -26,6 +26,7 @@ impl Report {
         let took = figures::duration(body.steps.iter().map(|step| step.ms).sum());
 
         let mut sections = vec![self.outcome(body), Section::new(summary, self.summary.as_deref().map(prose))];
+        sections.extend(super::answer::sections(body));
         sections.extend([
             Section::new(change, [Block::Diff(&body.diff)]),
             Section::new("Tests that changed", body.evidence.as_ref().map(changed_tests)),

@@ -37,6 +37,13 @@ pub struct Page<T> {
 }
 
 impl<T> Page<T> {
+    /// Shortens the page to its first `count` results.
+    pub(crate) fn keep(&mut self, count: usize) {
+        self.results.truncate(count);
+        self.returned = self.results.len();
+        self.truncated = self.returned < self.total_matched;
+    }
+
     pub(super) fn new(results: Vec<T>, total_matched: usize, skipped: Vec<String>) -> Self {
         Self { returned: results.len(), truncated: results.len() < total_matched, results, total_matched, skipped }
     }

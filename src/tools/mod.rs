@@ -23,6 +23,7 @@ mod process;
 mod project;
 mod sandbox;
 mod search;
+pub(crate) mod sql;
 
 use std::sync::Arc;
 

@@ -102,7 +102,11 @@ impl Queue {
             let message = format!("task {id} comes after task {}, which is {}", after.id, after.state);
             return Err(Error::usage(message).hint(format!("`runner retry {}` queues them both", after.id)));
         }
-        let request = Request { model: retry.model.or(task.request.model.clone()), ..task.request.clone() };
+        let request = Request {
+            model: retry.model.or(task.request.model.clone()),
+            same_reply: retry.same_reply,
+            ..task.request.clone()
+        };
         let brief = agent::Brief::new(&self.places, &workspace::project_at(&task.project)?, request)?;
         brief.model_if_any()?;
         let calls = if retry.same_reply { 0 } else { retry.max_calls.unwrap_or(brief.max_calls()) };

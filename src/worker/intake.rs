@@ -70,6 +70,7 @@ impl Brief {
         request.allow_test_edits.iter().try_for_each(|glob| tools::glob(glob).map(drop))?;
         let mut brief = Self { request, ..self.clone() };
         brief.model_if_any()?;
+        brief.check_loop()?;
         if brief.agent.kind == Kind::Edit {
             brief.request.deliver = Some(brief.delivery());
             if brief.request.base.is_some() && brief.delivery() != Delivery::Branch && !brief.request.trial {

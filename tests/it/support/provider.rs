@@ -68,10 +68,6 @@ impl Answer {
         Self::Text(text.into())
     }
 
-    pub fn call(name: &'static str, arguments: Value) -> Self {
-        Self::Calls(vec![(name, arguments)])
-    }
-
     /// An error that asks, if it can be retried at all, to be retried at once.
     pub fn error(status: u16, kind: &str, message: &str) -> Self {
         let body = json!({ "type": "error", "error": { "type": kind, "message": message } }).to_string();
@@ -103,6 +99,21 @@ impl Request {
             "/api/chat" => Format::Ollama,
             other => panic!("no provider has the route {other}"),
         }
+    }
+
+    /// The texts of the tool results so far, oldest first.
+    pub fn results(&self) -> Vec<String> {
+        let messages = self.body["messages"].as_array().unwrap().iter();
+        let parts =
+            messages.flat_map(|message| message["content"].as_array().cloned().unwrap_or(vec![message.clone()]));
+        let results = parts.filter(|part| part["type"] == "tool_result" || part["role"] == "tool");
+        results.map(|result| result["content"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// The names of the tools that are offered.
+    pub fn tools(&self) -> String {
+        let tools = self.body["tools"].as_array().into_iter().flatten();
+        Vec::from_iter(tools.map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str().unwrap())).join(" ")
     }
 
     /// Every string of the system prompt and the messages, a line each.

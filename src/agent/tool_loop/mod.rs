@@ -1,0 +1,237 @@
+//! The tool loop: a model calls tools in a private copy, within limits, until it makes a claim that holds.
+//!
+//! Every reply is stored. A loop that was interrupted plays its replies again on a new copy, and pays only for the rest.
+
+mod action;
+mod changes;
+mod claim;
+mod look;
+mod offer;
+mod shell;
+mod toolbox;
+
+use std::collections::VecDeque;
+use std::num::NonZeroU32;
+use std::time::{Duration, Instant};
+
+pub use claim::Claim;
+pub use look::Queried;
+pub use offer::can_loop;
+use toolbox::Toolbox;
+
+use super::prompt::Material;
+use super::{Brief, Job};
+use crate::model::{Conversation, Message, ModelInfo, Reply, ToolCall, ToolResult};
+use crate::store::{Purpose, Rejected};
+use crate::task::{Cause, Fate, Reason};
+use crate::text;
+use crate::tools::Change;
+use crate::workspace::{Tree, cancelled};
+
+const DEFAULT_STEPS: u32 = 30;
+const DEFAULT_TOKENS: u64 = 3_000_000;
+const DEFAULT_TIME: Duration = Duration::from_secs(30 * 60);
+/// From here on, the model is told how many steps it has left.
+const FEW_STEPS: u32 = 3;
+
+pub struct Loop {
+    /// The task, with a cancellation that the time limit sets off too.
+    job: Job,
+    started: Instant,
+    clock: tokio::task::JoinHandle<()>,
+    model: ModelInfo,
+    toolbox: Toolbox,
+    conversation: Conversation,
+    /// What the model has not been sent yet, for the report.
+    unsent: String,
+    /// The results of the last reply, until they are sent.
+    results: Vec<ToolResult>,
+    stored: VecDeque<(i64, Reply)>,
+    last_exchange: Option<i64>,
+    steps_left: u32,
+    tokens: u64,
+}
+
+impl Loop {
+    /// The task's model, if a loop with it could run. This is asked before any slow work.
+    pub fn model(job: &Job) -> Result<ModelInfo, Reason> {
+        can_loop(&job.brief)?;
+        let model = job.brief.model()?;
+        if !is_under_way(job)? {
+            job.can_ask(&model)?;
+        }
+        Ok(model)
+    }
+
+    pub async fn start(job: &Job, material: &Material<'_>) -> Result<Self, Reason> {
+        let model = job.brief.model()?;
+        let prompt = super::developer::gather(job, material)?;
+        let mut toolbox = Toolbox::new(job, material.tree, &model).await?;
+        toolbox.seen.prompt(&prompt, material);
+        let (cancel, time) = (job.brief.cancel.child_token(), time_limit(&job.brief));
+        Ok(Self {
+            job: Job { brief: Brief { cancel: cancel.clone(), ..job.brief.clone() }, ..job.clone() },
+            started: Instant::now(),
+            clock: tokio::spawn(async move {
+                tokio::time::sleep(time).await;
+                cancel.cancel();
+            }),
+            conversation: Conversation { tools: offer::specs(&toolbox.offered), ..prompt.conversation() },
+            unsent: prompt.text(),
+            results: Vec::new(),
+            stored: unjudged_replies(job, &model)?,
+            last_exchange: None,
+            steps_left: step_limit(&job.brief),
+            tokens: 0,
+            model,
+            toolbox,
+        })
+    }
+
+    /// Goes on until the model finishes with sources that it has seen.
+    pub async fn claim(&mut self) -> Result<Claim, Reason> {
+        loop {
+            let reply = self.next_reply().await?;
+            if reply.tool_calls.is_empty() {
+                self.job.record("reply", Duration::ZERO, &reply.text, &reply.text)?;
+                let message = format!("the model stopped without `finish`: {}", text::headline(&reply.text, 200));
+                return Err(Reason::new(Cause::Malformed, message).hint("retry, or use a model that can call tools"));
+            }
+            let claim;
+            (self.results, claim) = self.toolbox.answer(&self.job, &reply.tool_calls).await?;
+            self.conversation.messages.push(Message::Assistant(reply));
+            if let Some(claim) = claim {
+                self.job.attach("claim", &claim)?;
+                return Ok(claim);
+            }
+        }
+    }
+
+    /// What differs in the copy, as changes to `tree`.
+    pub fn changes(&self, tree: &Tree) -> Result<Vec<Change>, Reason> {
+        self.toolbox.copy.changes(&self.job, &tree.project)
+    }
+
+    /// Answers the last `finish` with why its change was not kept, so that the loop can go on.
+    pub fn send_back(&mut self, Rejected { reason, output }: &Rejected) {
+        for result in self.results.iter_mut().filter(|result| result.call.name == offer::FINISH) {
+            let text = format!("{}\n{output}", reason.message);
+            (result.text, result.is_error) = (text::head_and_tail(&text, self.toolbox.viewer.bytes).into(), true);
+        }
+    }
+
+    /// Records why the loop failed. Unless the cause lay outside it, the next attempt starts a new one.
+    pub fn fail(&self, rejected: Rejected) -> Reason {
+        use Cause::{CutOff, LoopLimit, PromptTooLong, ProviderError, Refusal};
+        let cause = rejected.reason.cause;
+        let is_over = cause.fate() == Fate::Rejected
+            || matches!(cause, LoopLimit | CutOff | PromptTooLong | ProviderError | Refusal);
+        let last = self.stored.back().map(|stored| stored.0).or(self.last_exchange);
+        let rejected = Rejected { reason: self.job.brief.mask_reason(rejected.reason), ..rejected };
+        match last.filter(|_| is_over).map(|exchange| self.job.store.reject_reply(&self.job.task, exchange, &rejected))
+        {
+            Some(Err(error)) => error.into(),
+            _ => rejected.reason,
+        }
+    }
+
+    async fn next_reply(&mut self) -> Result<Reply, Reason> {
+        self.send_results();
+        self.check_limits()?;
+        let (exchange, reply) = match self.stored.pop_front() {
+            Some(stored) => stored,
+            None if self.job.brief.request.same_reply => {
+                let reason = Reason::new(Cause::Malformed, "the stored replies do not reach a `finish` that holds");
+                return Err(reason.hint(format!("`runner retry {}` asks the model again", self.job.task.id)));
+            }
+            None => {
+                let asked = self.job.ask(&self.model, Purpose::Loop, &self.conversation, &self.unsent).await;
+                asked.or_else(|reason| self.check_time().and(Err(reason)))?
+            }
+        };
+        self.last_exchange = Some(exchange);
+        self.steps_left -= 1;
+        self.tokens += reply.usage.tokens();
+        Ok(reply)
+    }
+
+    fn send_results(&mut self) {
+        let Some(last) = self.results.last_mut() else { return };
+        if self.steps_left <= FEW_STEPS {
+            last.text += &format!("\n[{} left, `finish` included]", text::count(self.steps_left as usize, "step"));
+        }
+        let shown = |result: &ToolResult| format!("{}:\n{}\n", result.call.name, result.text);
+        self.unsent = self.job.brief.masks.mask(&self.results.iter().map(shown).collect::<String>()).into_owned();
+        self.conversation.messages.push(Message::Results(std::mem::take(&mut self.results)));
+    }
+
+    fn check_limits(&self) -> Result<(), Reason> {
+        let tokens = self.job.brief.agent.limits.tokens.unwrap_or(DEFAULT_TOKENS);
+        if self.steps_left == 0 {
+            return Err(self.limit_reached("steps", text::count(step_limit(&self.job.brief) as usize, "step")));
+        }
+        if self.tokens + self.conversation.tokens() as u64 > tokens {
+            return Err(self.limit_reached("tokens", format!("{tokens} tokens")));
+        }
+        self.check_time()
+    }
+
+    fn check_time(&self) -> Result<(), Reason> {
+        let time = time_limit(&self.job.brief);
+        if self.started.elapsed() >= time {
+            return Err(self.limit_reached("time", text::count(time.as_secs() as usize, "second")));
+        }
+        if self.job.brief.cancel.is_cancelled() { Err(cancelled()) } else { Ok(()) }
+    }
+
+    fn limit_reached(&self, key: &str, amount: String) -> Reason {
+        Reason::new(Cause::LoopLimit, format!("the loop reached its limit of {amount} without `finish`")).hint(format!(
+            "narrow the task, or raise `{key}` under [limits] in agents/{}.toml",
+            self.job.brief.agent.name
+        ))
+    }
+}
+
+impl Drop for Loop {
+    fn drop(&mut self) {
+        self.clock.abort();
+    }
+}
+
+fn step_limit(brief: &Brief) -> u32 {
+    brief.agent.limits.steps.map_or(DEFAULT_STEPS, NonZeroU32::get)
+}
+
+fn time_limit(brief: &Brief) -> Duration {
+    brief.agent.limits.time.map_or(DEFAULT_TIME, |span| span.0)
+}
+
+/// Whether the task's last reply belongs to a loop that was left unfinished.
+pub fn is_under_way(job: &Job) -> Result<bool, Reason> {
+    let last = job.store.exchanges(job.task.id)?.into_iter().rfind(|exchange| exchange.reply.is_some());
+    Ok(last.is_some_and(|last| last.purpose == Purpose::Loop && last.rejection.is_none()))
+}
+
+/// The replies of a loop that was left unfinished. Another model cannot take them up.
+fn unjudged_replies(job: &Job, model: &ModelInfo) -> Result<VecDeque<(i64, Reply)>, Reason> {
+    let exchanges = job.store.exchanges(job.task.id)?.into_iter().rev();
+    let answered = exchanges.filter(|exchange| exchange.purpose == Purpose::Loop && exchange.reply.is_some());
+    let unjudged = answered.take_while(|exchange| exchange.rejection.is_none());
+    let replies = unjudged.filter_map(|exchange| Some((exchange.id, exchange.reply?)));
+    let newest_first = Vec::from_iter(replies.take_while(|(_, reply)| reply.model == model.id));
+    Ok(newest_first.into_iter().rev().collect())
+}
+
+/// What the task has tried: each direct reply that was not kept, and how the latest loop ended.
+pub fn history(job: &Job) -> Result<Vec<(String, Rejected)>, Reason> {
+    let (mut direct, mut latest_loop) = (Vec::new(), None);
+    for exchange in job.store.exchanges(job.task.id)? {
+        let Some((reply, rejected)) = exchange.reply.zip(exchange.rejection) else { continue };
+        let call = |call: &ToolCall| format!("{} {}", call.name, call.arguments);
+        match exchange.purpose {
+            Purpose::Loop => latest_loop = Some((reply.tool_calls.last().map_or(reply.text, call), rejected)),
+            _ => direct.push((reply.text, rejected)),
+        }
+    }
+    Ok(direct.into_iter().chain(latest_loop).collect())
+}

@@ -1,0 +1,72 @@
+//! Which tools a loop offers, and whether it may run at all.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use super::shell;
+use crate::agent::Brief;
+use crate::config::{Kind, Tool};
+use crate::model::ToolSpec;
+use crate::task::{Cause, Mode, Reason};
+use crate::tools::sql;
+
+pub const FINISH: &str = "finish";
+
+static DESCRIPTIONS: LazyLock<BTreeMap<String, Value>> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../../contexts/tools.toml")).expect("the built-in descriptions are valid")
+});
+
+/// The agent's own tools, unless another mode was asked for. An agent that answers never edits.
+pub fn tools(brief: &Brief) -> Vec<Tool> {
+    use Tool::{Bash, Edit, List, Read, Search, Sql};
+    let (agent, mode) = (&brief.agent, brief.mode());
+    let mut tools = match (&agent.tools, mode) {
+        (Some(own), _) if agent.mode == mode || agent.mode == Mode::Direct => own.clone(),
+        (_, Mode::Direct) => vec![],
+        (_, Mode::Tools) => vec![Search, List, Read, Edit],
+        (_, Mode::Shell) => vec![Bash],
+        (_, Mode::Both) => vec![Search, List, Read, Edit, Bash],
+    };
+    if brief.request.database.is_some() || agent.tools.as_ref().is_some_and(|own| own.contains(&Sql)) {
+        tools.push(Sql);
+    }
+    tools.retain(|tool| *tool != Edit || agent.kind == Kind::Edit);
+    tools.sort();
+    tools.dedup();
+    tools
+}
+
+pub fn names(tools: &[Tool]) -> Vec<String> {
+    tools.iter().map(Tool::to_string).chain([FINISH.to_owned()]).collect()
+}
+
+pub fn specs(tools: &[Tool]) -> Vec<ToolSpec> {
+    let spec = |name: String| {
+        let entry = &DESCRIPTIONS[&name];
+        let parameters = json!({ "type": "object", "properties": entry["properties"], "required": entry["required"] });
+        ToolSpec { name, description: entry["description"].as_str().unwrap_or_default().to_owned(), parameters }
+    };
+    names(tools).into_iter().map(spec).collect()
+}
+
+/// The SQLite file that the task names: with `--database`, with `--file`, or in its text.
+pub fn database(brief: &Brief) -> Option<PathBuf> {
+    let request = &brief.request;
+    let quoted = request.description.split(['"', '\'', '`']);
+    let words = request.description.split(|c: char| c.is_whitespace() || "\"'`(),;".contains(c));
+    let named = request.files.iter().map(String::as_str).chain(quoted).chain(words);
+    let mut paths = named.map(|name| brief.project.root().join(name.trim_end_matches(['.', '?', '!', ':'])));
+    request.database.clone().or_else(|| paths.find(|path| sql::is_database(path)))
+}
+
+/// Refuses a loop that could not work, before anything is spent on it.
+pub fn can_loop(brief: &Brief) -> Result<(), Reason> {
+    if let Some(model) = brief.model_if_any()?.filter(|model| model.small) {
+        return Err(Reason::new(Cause::Settings, format!("{} is a small model, which cannot call tools", model.id))
+            .hint("choose a larger one with --model; a small one works only for the developer, in the mode `direct`"));
+    }
+    if tools(brief).contains(&Tool::Bash) { shell::is_allowed(brief) } else { Ok(()) }
+}
