@@ -1,7 +1,7 @@
 //! One model of a task's report. JSON is its fields; text, Markdown and HTML are renderings of its [`document`].
 
-pub mod answer;
-mod diff;
+mod answer;
+pub mod diff;
 pub mod document;
 pub mod figures;
 pub mod listing;
