@@ -103,6 +103,13 @@ pub fn parse_past(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, String>
 
 fn day_and_time(text: &str, now: DateTime) -> Option<DateTime> {
     let words: Vec<&str> = text.split([' ', ',']).filter(|word| !matches!(*word, "" | "at" | "on" | "next")).collect();
+    if let Some((date, rest)) = words.split_at_checked(3)
+        && let Some(day) = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
+            .iter()
+            .find_map(|format| Date::strptime(format, date.join(" ")).ok())
+    {
+        return Some(day.to_datetime(if rest.is_empty() { Time::midnight() } else { time_of_day(&rest.concat())? }));
+    }
     let (first, rest) = words.split_first()?;
     match day(first, now.date()) {
         Some(day) if rest.is_empty() => Some(day.at(0, 0, 0, 0)),
@@ -157,6 +164,8 @@ mod tests {
             ("9am tomorrow", "2026-12-26 09:00"),
             ("mon noon", "2026-12-28 12:00"),
             ("2027-01-05 03:00", "2027-01-05 03:00"),
+            ("5 Jan 2027", "2027-01-05 00:00"),
+            ("January 5, 2027 at 3pm", "2027-01-05 15:00"),
             ("2027/1/5 3:00", "2027-01-05 03:00"),
             ("2027-01-05T03:00:00Z", "2027-01-05 04:00"),
         ] {

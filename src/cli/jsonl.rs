@@ -97,7 +97,9 @@ fn set(draft: &mut Draft, project: &mut Option<String>, key: &str, value: Value)
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
-    serde_json::from_value(value).map_err(|error| error.to_string())
+    // Exports often quote their numbers.
+    let unquoted = |error| value.as_str().and_then(|text| serde_json::from_str(text).ok()).ok_or(error);
+    T::deserialize(&value).or_else(unquoted).map_err(|error| error.to_string())
 }
 
 fn list(value: Value) -> Result<Vec<String>, String> {

@@ -45,7 +45,7 @@ Exit status: 0 done or staged; 1 a task failed, or findings reach --fail-on;
 
 /// A queue of coding tasks: context gathered for free, one model call, an edit checked by your tests.
 #[derive(Parser)]
-#[command(name = "runner", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(name = "runner", bin_name = "runner", version, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
     #[command(flatten)]
     global: Global,

@@ -190,11 +190,16 @@ impl Store {
     }
 
     /// Queues a task that ended without a result, and the tasks that it stopped, with `calls` further replies allowed.
-    /// With none, its last reply is judged again. False if it has not ended so.
+    /// With none, its last reply is judged again. False if it is running or has a result.
     pub fn retry(&self, id: TaskId, request: &Request, calls: u32) -> Result<bool> {
         const AFRESH: &str = "state = 'queued', tries = 0, not_before = 0, cancel_requested = 0, finished_at = NULL,
                               verdict = NULL, reason = NULL";
         self.write(|tx| {
+            // A task that is waiting out a passing fault is simply due now.
+            let sql = "UPDATE tasks SET not_before = 0, request = ? WHERE id = ? AND state = 'queued'";
+            if tx.execute(sql, params![Json(request), id])? > 0 {
+                return Ok(true);
+            }
             let was_kept = find(tx, id)?.is_some_and(|task| task.verdict.is_some());
             let sql = format!(
                 "UPDATE tasks SET {AFRESH}, request = ?2, replies_allowed = ?3 +

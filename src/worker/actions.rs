@@ -110,7 +110,7 @@ impl Queue {
         let brief = agent::Brief::new(&self.places, &workspace::project_at(&task.project)?, request)?;
         brief.model_if_any()?;
         let calls = if retry.same_reply { 0 } else { retry.max_calls.unwrap_or(brief.max_calls()) };
-        if self.store.retry(id, &brief.request, calls)? || task.state == State::Queued {
+        if self.store.retry(id, &brief.request, calls)? {
             return Ok(());
         }
         Err(refuse(&task, "retried", "a failed, cancelled or undone"))

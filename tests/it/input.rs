@@ -72,7 +72,7 @@ fn an_agent_is_overridden_key_by_key_and_gathers_what_it_names() {
 #[test]
 fn json_lines_are_taken_in_the_usual_spellings() {
     let world = World::calc();
-    let first = json!({ "description": "one", "files": ["calc.sh"], "errorMessage": "boom", "stack_trace": "at calc.sh:2", "seen": 4 });
+    let first = json!({ "description": "one", "files": ["calc.sh"], "errorMessage": "boom", "stack_trace": "at calc.sh:2", "priority": "3", "seen": 4 });
     let lines = as_windows_saves(&format!(
         "{first}\n\n{}\n{first}",
         json!({ "Description": "twö", "Agent": "Developer", "files": null })
