@@ -7,12 +7,10 @@ is proven, and whether three wrong replies are refused. With --model or --replie
 
 from __future__ import annotations
 
-import argparse
 import difflib
 import json
 import os
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -22,18 +20,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import harness
 import released
 from released import Case
 
-TARGET = Path(__file__).resolve().parent.parent / "target"
 FINISH = '<finish status="done">Done.</finish>\n'
 # How each language's tests are run without `runner`, to learn which sabotage breaks one.
 PLAIN_TESTS = {
-    "python": "PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=src python -m pytest -q -rf -p no:cacheprovider",
+    "python": "PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=src python -m pytest --color=no -rf -p no:cacheprovider",
     "javascript": "for file in test/*.js; do node $file; done",
     "rust": "cargo test --no-fail-fast --tests",
 }
-SABOTAGE = {" === ": " !== ", " == ": " != ", " is None": " is not None", "if not ": "if ", "if !": "if ", "(!": "("}
+SABOTAGE = {
+    " === ": " !== ",
+    " == ": " != ",
+    " is None": " is not None",
+    "if not ": "if ",
+    "if !": "if ",
+    "(!": "(",
+    " < ": " > ",
+}
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Runner:
 
     def compare(self, cases: list[Case], replies: dict[str, str], *options: str) -> Any:
         tasks = [{"description": case.bug.task, "project": str(case.tree)} for case in cases]
-        for task, case in zip(tasks, cases):
+        for task, case in zip(tasks, cases, strict=True):
             task.update({"reply": replies[case.bug.name]} if replies else {})
         lines = "\n".join(map(json.dumps, tasks))
         return json.loads(self.run("compare", "-", "--json", *options, stdin=lines))[0]
@@ -160,7 +166,7 @@ def check_machinery(runner: Runner, cases: list[Case], work: Path) -> bool:
 
 
 def count_fixes(cases: list[Case], result: Any) -> None:
-    for case, report in zip(cases, result["reports"]):
+    for case, report in zip(cases, result["reports"], strict=True):
         print(f"{case.bug.name:24}{report['verdict'] or report['cause']:16}{report['reason'] or ''}")
     usage = result["usage"]
     cost = "unknown" if usage["cost_usd"] is None else f"${usage['cost_usd']:.2f}"
@@ -169,17 +175,13 @@ def count_fixes(cases: list[Case], result: Any) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = harness.options(__doc__)
     parser.add_argument("names", nargs="*", help="only the bugs whose names start like this")
-    parser.add_argument("--runner", type=Path, default=shutil.which("runner"), help="the binary [default: on PATH]")
-    parser.add_argument("--work", type=Path, default=TARGET / "real-bugs", help="where the packages are kept")
     use = parser.add_mutually_exclusive_group()
     use.add_argument("--model", help="ask this model, which is paid for")
     use.add_argument("--prompts", type=Path, metavar="DIR", help="only write each bug's prompt to DIR/NAME.txt")
     use.add_argument("--replies", type=Path, metavar="DIR", help="judge the replies in DIR/NAME.txt")
     options = parser.parse_args()
-    if not options.runner:
-        parser.error("install runner, or name the binary with --runner")
 
     work = options.work.resolve()
     bugs = [bug for bug in released.bugs() if bug.name.startswith(tuple(options.names or [""]))]
@@ -195,7 +197,7 @@ def main() -> int:
     env["XDG_CACHE_HOME"] = str(work / "cache")
 
     with tempfile.TemporaryDirectory(dir=work) as scratch:
-        runner = Runner(options.runner.resolve(), Path(scratch) / "tasks.db", env)
+        runner = Runner(options.runner, Path(scratch) / "tasks.db", env)
         if options.prompts:
             options.prompts.mkdir(parents=True, exist_ok=True)
             for case in cases:

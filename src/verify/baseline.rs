@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::sync::{Arc, Mutex};
 
+use regex::Regex;
+
 use super::report::Status;
 use super::run::{Run, Stage};
 use super::tree::{Tree, locked};
@@ -62,7 +64,11 @@ impl Tester {
             }
             let run = self.run(suite, Stage::Before, &[]).await?;
             if let Some(obstacle) = run.obstacle().or_else(|| self.missing_dependency(suite, &run)) {
-                let hint = "make that command work, or give another with --test, or go without tests with --no-test";
+                let hint = if refused_path().is_match(&obstacle) && self.sandbox.status().is_enforced() {
+                    "if the sandbox refused that path, add it to `write` or `read` under [sandbox] in your own config.toml"
+                } else {
+                    "make that command work, or give another with --test, or go without tests with --no-test"
+                };
                 return Err(Reason::new(Cause::TestsCannotStart, format!("`{suite}` {obstacle}")).hint(hint));
             }
             baseline.note_litter(&run);
@@ -93,6 +99,13 @@ impl Tester {
     }
 }
 
+/// A line about an absolute path that may not be used. Paths in the project are relative by now.
+fn refused_path() -> &'static Regex {
+    pattern!(
+        r#"(?im)^.*((permission denied|read-only file system).*[ '"`]/\w|[ '"`]/\w.*(\s+Caused by:\s+)?(permission denied|read-only file system)).*"#
+    )
+}
+
 impl Run {
     /// What, outside the code, keeps these tests from saying anything.
     pub(super) fn obstacle(&self) -> Option<String> {
@@ -109,7 +122,7 @@ impl Run {
               | no\ such\ command: | no\ test\ target\ named | rustup\ could\ not\ choose | go:\ cannot\ find\ main\ module
               | sh:.*\ (command\ )?not\ found$ | make.*Error\ 12[67]$ ).*"
         );
-        let line = missing.find(&self.output).map(|line| line.as_str());
+        let line = missing.find(&self.output).or_else(|| refused_path().find(&self.output)).map(|line| line.as_str());
         let line =
             line.or(matches!(self.exit, Exit::Code(126 | 127)).then(|| self.output.lines().last().unwrap_or_default()));
         if let Some(line) = line.filter(|_| report.red().next().is_none()) {

@@ -23,6 +23,9 @@ const KEPT_LIMIT: usize = 256 << 10;
 /// More failures than this would each get too little room to be understood.
 const FAILURES_SHOWN: usize = 8;
 
+/// These move, without a flag, pytest's cache out of the project and nyc's shims out of the home folder.
+const SCRATCH_VARIABLES: [&str; 2] = ["TOX_ENV_DIR", "SPAWN_WRAP_SHIM_ROOT"];
+
 /// Runs the suites of one task.
 pub struct Tester {
     pub project: Project,
@@ -92,8 +95,9 @@ impl Tester {
         let scratch = tempfile::tempdir().map_err(|error| cannot_start(error.to_string()))?;
         let timeout = self.timeout.or(self.settings.timeout.as_ref().map(|span| span.0)).unwrap_or(DEFAULT_TIMEOUT);
         let old_results = self.junit_files(suite);
-        // pytest puts its cache below `TOX_ENV_DIR`, which keeps it out of the project without a flag.
-        let process = self.command(suite).env("TOX_ENV_DIR", scratch.path()).timeout(timeout);
+        let process =
+            SCRATCH_VARIABLES.iter().fold(self.command(suite), |process, name| process.env(name, scratch.path()));
+        let process = process.timeout(timeout);
         let ended = process.run().await.map_err(|error| cannot_start(error.to_string()))?;
         let output = self.plain(&(ended.stdout + &ended.stderr));
         let kept = text::head_and_tail(&output, KEPT_LIMIT).into_owned();

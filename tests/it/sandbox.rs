@@ -41,3 +41,11 @@ fn the_report_says_when_there_was_no_sandbox() {
     let report = world.user_settings("[sandbox]\nenabled = false\n").apply(&right_fix(), &[]).exits(0).json();
     assert_eq!(report["sandbox"]["why"], "the settings turn it off");
 }
+
+#[test]
+fn a_suite_that_the_sandbox_stops_is_not_taken_for_a_bug() {
+    let world = World::calc();
+    if succeeds(&world, "true").is_some() {
+        world.apply(&right_fix(), &["--test", "mkdir ~/.tool"]).says("cannot start").says("under [sandbox]");
+    }
+}

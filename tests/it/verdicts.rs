@@ -233,3 +233,11 @@ fn a_fix_that_the_user_made_during_the_call_proves_nothing_about_the_reply() {
     provider.release();
     assert_eq!(Ran::of(running).exits(0).json()["verdict"], "no-regressions");
 }
+
+#[test]
+fn long_lists_of_tests_are_cut_and_the_total_is_told() {
+    let many = format!(". ./calc.sh; {SUMS} || no='not '; echo 1..60; seq 60 | sed \"s/.*/${{no}}ok & case &/\"");
+    let evidence = &kept(&red(), &right_fix(), &["--test", &many], "proven")["evidence"];
+    assert_eq!(evidence["proofs"].as_array().unwrap().len(), 50);
+    assert_eq!(evidence["notes"][0], "50 of 60 proving tests are listed");
+}

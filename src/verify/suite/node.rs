@@ -30,6 +30,10 @@ pub fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
         None if name == "test" => ("npm test".to_owned(), " -- "),
         None => (format!("npm run {name}"), " -- "),
     };
+    // Before version 14, nyc cannot work without writing to the home folder, which the sandbox closes.
+    let nyc = finder.read(folder, "node_modules/nyc/package.json").unwrap_or_default();
+    let needs_home = pattern!(r#""version": *"(\d|1[0-3])\."#).is_match(&nyc);
+    let command = if needs_home { format!("HOME=$(mktemp -d) {command}") } else { command };
     Some([command.as_str()].into_iter().chain(flags(script)).collect::<Vec<_>>().join(separator))
 }
 
