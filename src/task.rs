@@ -225,8 +225,23 @@ pub struct Request {
     pub same_reply: bool,
     /// The SQLite file that the `sql` tool reads.
     pub database: Option<PathBuf>,
+    pub scan: ScanOptions,
+    /// The id of the finding that this task is to remove.
+    pub fixes: Option<String>,
     /// A trial for `compare`: it works on a private copy, and delivers nothing.
     pub trial: bool,
     /// The few variables that find the project's tools, as they were when the task was added.
     pub environment: BTreeMap<String, String>,
+}
+
+/// What a scan is asked for beyond its paths, which are the request's `files`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ScanOptions {
+    pub no_triage: bool,
+    pub no_fix: bool,
+    pub since: Option<String>,
+    pub baseline: Option<PathBuf>,
+    /// Another scanner's SARIF, in place of the built-in scan.
+    pub import: Option<PathBuf>,
 }

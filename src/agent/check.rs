@@ -1,6 +1,6 @@
 //! From planned changes to a verdict. Every change goes through here, whoever made it.
 
-use super::Job;
+use super::{Job, remedy};
 use crate::edit;
 use crate::store::Rejected;
 use crate::task::{Cause, Reason, Verdict};
@@ -36,6 +36,7 @@ async fn judge(
         return Err(Reason::new(Cause::NoChange, "the reply changes nothing").into());
     }
     verify::protect(&changes, &brief.settings.test, &brief.request.allow_test_edits)?;
+    let proofs = remedy::rescan(job, &changes)?;
     // In a repository of several packages, the edit may reach one whose tests have not run yet.
     let paths: Vec<ProjectPath> = changes.iter().map(|change| change.path.clone()).collect();
     let tester = job.tester(tree);
@@ -44,7 +45,7 @@ async fn judge(
         job.attach("sandbox", &tester.sandbox.status())?;
     }
     let evidence = tester
-        .judge(baseline, &changes, &brief.request.allow_test_edits, &mut |changes| tree.put(&job.task, changes))
+        .judge(baseline, &changes, proofs, &brief.request.allow_test_edits, &mut |changes| tree.put(&job.task, changes))
         .await?;
     match tree.journal.disturbed().first() {
         None => Ok(evidence),

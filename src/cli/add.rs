@@ -23,7 +23,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct AddArgs {
     /// What is wrong, or what should change; - reads standard input
-    #[arg(required_unless_present_any = ["from", "file"])]
+    #[arg(required_unless_present_any = ["from", "file", "agent"])]
     text: Option<String>,
     /// Run it now, and print its report
     #[arg(long, conflicts_with = "at")]

@@ -28,7 +28,8 @@ pub async fn context(global: &Global, mut args: ContextArgs) -> Result<Status> {
     let draft = args.when.apply(args.task.draft(global, &project, text, args.model)?)?;
     let queue = global.queue()?;
     let brief = Brief { cancel: signals::cancellation()?, ..Brief::taken_in(&queue.places, &project, draft.request)? };
-    let preview = async { agent::preview(&brief, &brief.tree(&queue.store).await?, &queue.observer).await };
+    let preview =
+        async { agent::preview(&brief, &brief.tree(&queue.store).await?, &queue.store, &queue.observer).await };
     let prompt = preview.await.map_err(|reason| brief.mask_reason(reason))?;
     let tokens = prompt.conversation().tokens();
     let model = brief.model_if_any()?;

@@ -5,6 +5,7 @@ mod agents;
 mod compare;
 mod context;
 mod doctor;
+mod findings;
 mod input;
 mod jsonl;
 mod list;
@@ -15,6 +16,7 @@ mod prune;
 mod retry;
 mod review;
 mod run;
+mod scan;
 mod schedule;
 mod serve;
 mod show;
@@ -88,6 +90,8 @@ enum Command {
     /// Wait until a task has ended, and exit as it did
     Wait(review::Ids),
     Prune(prune::PruneArgs),
+    Scan(Box<scan::ScanArgs>),
+    Findings(findings::FindingsArgs),
     /// Run an agent by the clock, or when files change
     #[command(subcommand)]
     Schedule(schedule::ScheduleCommand),
@@ -152,6 +156,8 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
         Command::Wait(ids) => review::review(global, review::Action::Wait, ids).await,
         Command::Retry(args) => retry::retry(global, args).await,
         Command::Prune(args) => prune::prune(global, args),
+        Command::Scan(args) => scan::scan(global, *args).await,
+        Command::Findings(args) => findings::findings(global, args),
         Command::Schedule(command) => schedule::schedule(global, command).await,
         Command::Compare(args) => compare::compare(global, *args).await,
         Command::Agents => agents::agents(global),

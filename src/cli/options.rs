@@ -81,7 +81,7 @@ pub struct WhenOptions {
     at: Option<String>,
 }
 
-fn tokens(typed: &str) -> Result<usize, &'static str> {
+pub fn tokens(typed: &str) -> Result<usize, &'static str> {
     let digits = typed.trim().to_lowercase().replace(['_', ','], "");
     let (digits, scale) = digits.strip_suffix('k').map_or((digits.as_str(), 1), |thousands| (thousands, 1000));
     let tokens = digits.parse::<usize>().ok().and_then(|number| number.checked_mul(scale));

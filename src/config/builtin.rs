@@ -8,14 +8,18 @@ const FILES: &[(&str, &str)] = embedded![
     "agents/analyst.toml",
     "agents/developer.toml",
     "agents/researcher.toml",
+    "agents/security.toml",
     "contexts/analyst.md",
     "contexts/base.md",
     "contexts/developer.md",
     "contexts/loop.md",
+    "contexts/remedy.md",
     "contexts/reply.md",
     "contexts/researcher.md",
+    "contexts/security.md",
     "contexts/small.md",
     "contexts/task.md",
+    "contexts/triage.md",
 ];
 
 /// The name and the text of each built-in file in `folder`.

@@ -9,6 +9,7 @@ use toml::Table;
 use super::{Places, file};
 use crate::error::{Error, Result};
 use crate::model::{Catalog, ModelSettings, ProviderSettings};
+use crate::scan::ScanSettings;
 use crate::task::{Delivery, Mode};
 use crate::tools::{Project, SandboxSettings};
 use crate::verify::TestSettings;
@@ -29,6 +30,7 @@ pub struct Settings {
     pub test: TestSettings,
     pub sandbox: SandboxSettings,
     pub copy: CopySettings,
+    pub scan: ScanSettings,
     providers: BTreeMap<String, ProviderSettings>,
     models: BTreeMap<String, ModelSettings>,
 }
@@ -88,7 +90,8 @@ impl Settings {
         let reserved = ["providers", "models", "notify"].into_iter().find(|key| projects.contains_key(*key));
         file::overlay(&mut table, projects);
         let both: Self = file::typed(table)?;
-        match reserved.or(both.limits.raises(&users.limits)).or(both.sandbox.loosens(&users.sandbox)) {
+        let raised = both.limits.raises(&users.limits).or(both.scan.raises(&users.scan));
+        match reserved.or(raised).or(both.sandbox.loosens(&users.sandbox)) {
             None => Ok(both),
             Some(key) => {
                 let line = file::line_with(&source, key);

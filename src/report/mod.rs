@@ -8,6 +8,7 @@ pub mod listing;
 mod markdown;
 mod next;
 mod outcome;
+pub mod scan;
 mod sections;
 mod stats;
 pub mod terminal;
@@ -73,6 +74,7 @@ pub struct Body {
     #[serde(flatten)]
     pub claim: Option<Claim>,
     pub queries: Vec<Queried>,
+    pub scan: Option<crate::scan::Summary>,
     pub notes: Vec<String>,
     /// The tasks that made it or were made by it, and those that come before or after it.
     pub linked: Vec<Report>,
@@ -127,6 +129,7 @@ impl Report {
             evidence: store.detail(id, "evidence")?,
             context: store.detail(id, "context")?,
             sandbox: store.detail(id, "sandbox")?,
+            scan: store.detail(id, "scan")?,
             delivered,
             claim: store.detail(id, "claim")?,
             queries: store.detail(id, "queries")?.unwrap_or_default(),

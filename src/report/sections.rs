@@ -25,8 +25,12 @@ impl Report {
         let next = body.next.iter().map(|next| (Cell::code(&next.command), Cell::quiet(next.purpose)));
         let took = figures::duration(body.steps.iter().map(|step| step.ms).sum());
 
-        let mut sections = vec![self.outcome(body), Section::new(summary, self.summary.as_deref().map(prose))];
+        let mut sections = vec![
+            self.outcome(body),
+            Section::new(summary, self.summary.as_deref().filter(|_| body.scan.is_none()).map(prose)),
+        ];
         sections.extend(super::answer::sections(body));
+        sections.extend(body.scan.iter().flat_map(super::scan::sections));
         sections.extend([
             Section::new(change, [Block::Diff(&body.diff)]),
             Section::new("Tests that changed", body.evidence.as_ref().map(changed_tests)),

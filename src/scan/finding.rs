@@ -13,6 +13,9 @@ use crate::task::Severity;
 pub struct FindingId(pub String);
 
 impl FindingId {
+    /// The hexadecimal digits of the hash.
+    pub const LENGTH: usize = 12;
+
     /// What twins have in common.
     pub fn content(&self) -> &str {
         self.0.split('-').next().unwrap_or_default()

@@ -1,18 +1,25 @@
 //! The security scan: rules, findings and SARIF. It runs nothing from the project and sends nothing anywhere.
 
+mod baseline;
 mod catalog;
 mod examples;
 mod file;
 mod finding;
 mod flow;
+mod judgement;
 mod names;
 mod prefilter;
+mod rescan;
 mod rules;
 pub mod sarif;
+mod settings;
+mod since;
 mod source;
 mod suppression;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod tracked;
 mod trim;
 
 use std::fs::File;
@@ -21,9 +28,15 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+pub use self::baseline::Baseline;
 use self::file::FileScanner;
 pub use self::finding::{Finding, FindingId, Outcome, Skipped};
+pub use self::judgement::judgements;
+pub use self::rescan::rescan;
 pub use self::rules::Rules;
+pub use self::settings::{FailOn, ScanSettings};
+pub use self::survey::{Plan, Survey};
+pub use self::tracked::{FindingState, Judgement, Summary, Tracked, Triage};
 use crate::error::{Error, Result};
 use crate::text;
 use crate::tools::{Project, ProjectPath};

@@ -1,6 +1,7 @@
 //! Rules as data: the form of a rule file, and the loading of the built-in files and the user's.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -201,22 +202,25 @@ pub fn covers(languages: &[Language], language: Language) -> bool {
 }
 
 impl Rules {
-    /// The built-in rules, then those of each folder. A later rule replaces an earlier one with the same id, and a
+    /// The built-in rules, then those in `rules/` of each folder. A later rule replaces an earlier one with the same id, and a
     /// user's rule must pass its own examples.
     pub fn load(folders: &[PathBuf]) -> Result<Self> {
         let mut all = Self::default();
         for file in BUILT_IN {
             all.add(toml::from_str(file).map_err(Error::failed)?);
         }
-        for folder in folders {
-            for path in rule_files(folder).map_err(|error| refusal(folder, error))? {
-                let bytes = fs::read(&path).map_err(|error| refusal(&path, error))?;
-                let file: Self = toml::from_str(&text::decode(&bytes)).map_err(|error| refusal(&path, error))?;
+        for folder in folders.iter().map(|folder| folder.join("rules")) {
+            for path in rule_files(&folder).map_err(|error| refusal(folder.display(), error))? {
+                let source = super::read_text(&path).map_err(|error| refusal(path.display(), error))?;
+                let file: Self = toml::from_str(&source).map_err(|error| {
+                    let line = text::line_of(&source, error.span().unwrap_or_default().start);
+                    refusal(format!("{}:{line}", path.display()), error.message())
+                })?;
                 let count = file.rules.len();
                 all.add(file);
                 let added = &all.rules[all.rules.len().saturating_sub(count)..];
                 if let Some(failure) = super::examples::failures(&all, added)?.first() {
-                    return Err(refusal(&path, failure));
+                    return Err(refusal(path.display(), failure));
                 }
             }
         }
@@ -235,12 +239,14 @@ fn rule_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
         return Ok(Vec::new());
     }
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")));
+    paths.retain(|path| {
+        path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+    });
     paths.sort();
     Ok(paths)
 }
 
-fn refusal(path: &Path, why: impl ToString) -> Error {
-    Error::usage(format!("{}: {}", path.display(), why.to_string().trim_end()))
+fn refusal(place: impl Display, why: impl Display) -> Error {
+    Error::usage(format!("{place}: {why}"))
         .hint("mend or remove that file; docs/security-scans.md describes the form of a rule")
 }

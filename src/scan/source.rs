@@ -120,7 +120,8 @@ impl<'a> Source<'a> {
             part.split_whitespace().for_each(|word| hash.update(word));
             hash.update([0]);
         }
-        let content: String = hash.finalize().iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+        let content: String =
+            hash.finalize().iter().take(FindingId::LENGTH / 2).map(|byte| format!("{byte:02x}")).collect();
         let count = twins.entry(content.clone()).and_modify(|count| *count += 1).or_insert(1);
         FindingId(if *count == 1 { content } else { format!("{content}-{count}") })
     }

@@ -88,6 +88,11 @@ impl Store {
         .map(|due| !due.is_empty())
     }
 
+    /// Ends a queued task's wait.
+    pub fn make_due(&self, id: TaskId) -> Result<()> {
+        self.write(|tx| tx.execute("UPDATE tasks SET not_before = 0 WHERE id = ? AND state = 'queued'", [id]).map(drop))
+    }
+
     /// The queued tasks that a passing fault has put off.
     pub fn put_off(&self) -> Result<Vec<Task>> {
         let sql = "SELECT * FROM tasks WHERE state = 'queued' AND reason IS NOT NULL";

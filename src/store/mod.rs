@@ -7,6 +7,7 @@ mod attempts;
 mod backups;
 mod columns;
 mod error;
+mod findings;
 mod listing;
 mod records;
 mod schedules;
@@ -34,7 +35,7 @@ pub use tasks::{Added, NewTask, Task};
 type Result<T> = std::result::Result<T, StoreError>;
 
 /// Released migrations are never edited: add the next one.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/01_queue.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/01_queue.sql"), include_str!("migrations/02_findings.sql")];
 
 /// "RUNQ": tells a queue from any other SQLite file.
 const APPLICATION_ID: i32 = 0x5255_4E51;

@@ -44,6 +44,8 @@ pub enum Author {
     Project,
     #[strum(to_string = "the model")]
     Model,
+    #[strum(to_string = "the scan")]
+    Scan,
 }
 
 /// `None` is a test that was not run.

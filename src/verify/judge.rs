@@ -24,10 +24,12 @@ const FAILURE_BYTES: usize = 12_000;
 
 impl Tester {
     /// The tree starts as the old code. On `Ok` it holds all of `changes`; on `Err` it has to be rolled back.
+    /// `proofs` are those that the caller has already, such as a rescan.
     pub async fn judge(
         &self,
         baseline: &Baseline,
         changes: &[Change],
+        proofs: Vec<Proof>,
         lifted: &[String],
         put: &mut Put<'_>,
     ) -> Result<Evidence, Rejection> {
@@ -42,6 +44,7 @@ impl Tester {
             evidence: Evidence::default(),
             output: String::new(),
         };
+        trial.evidence.proofs = proofs;
         trial.evidence.commands = baseline.commands();
         match trial.verdict().await {
             Ok(verdict) => Ok(Evidence { verdict, ..trial.evidence.bounded() }),

@@ -49,7 +49,9 @@ impl Brief {
             let message = format!("the task's text is longer than {} KiB", MAX_DESCRIPTION_BYTES >> 10);
             return Err(Error::usage(message).hint("give long output with --log"));
         }
-        if request.description.is_empty() && self.agent.kind != Kind::Audit {
+        if request.description.is_empty() && self.agent.kind == Kind::Audit {
+            request.description = "Security scan".into();
+        } else if request.description.is_empty() {
             return Err(Error::usage("the task's text is empty").hint("say what is wrong, or what should change"));
         }
         request.description = self.masks.mask(&request.description).into_owned();

@@ -10,6 +10,8 @@ mod money;
 mod providers;
 mod runners;
 mod sandbox;
+mod scan;
+mod scan_triage;
 mod schedules;
 mod support;
 mod tools;

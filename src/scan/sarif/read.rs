@@ -64,7 +64,7 @@ fn place(project: &Project, path: &ProjectPath, results: Vec<(&Value, Draft)>) -
         let column = text[line.clone()].char_indices().nth(number("startColumn").unwrap_or(1).saturating_sub(1));
         drafts.push(Draft { range: line.start + column.map_or(0, |(offset, _)| offset)..last.end, ..draft });
     }
-    Outcome { findings: source.findings(drafts), ..outcome }
+    Outcome { files: 1, findings: source.findings(drafts), ..outcome }
 }
 
 fn draft(tool: &str, id: Option<&str>, rule: &Value, result: &Value) -> Draft {

@@ -1,0 +1,103 @@
+//! Confirmed findings become developer tasks, and the rescan is their test.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Brief, Job};
+use crate::scan::{self, Finding, Rules, Tracked};
+use crate::store::{Ending, NewTask};
+use crate::task::{Cause, Delivery, Reason, Request, State};
+use crate::tools::Change;
+use crate::verify::{Author, Proof};
+use crate::workspace::Tree;
+use crate::{secrets, text};
+
+/// Behind whatever a person has queued.
+const PRIORITY: i32 = -1000;
+
+/// Adds a task for the worst of `findings` that are confirmed and have had none.
+pub fn queue(job: &Job, findings: &[Tracked]) -> Result<(), Reason> {
+    let settings = &job.brief.settings.scan;
+    let wanted = findings.iter().filter(|tracked| {
+        let finding = &tracked.finding;
+        // No model may read a file of secrets, or a value that another scanner alone knows to be one.
+        let is_readable = !secrets::is_secret_file(&finding.path) && !(finding.tool.is_some() && finding.is_secret());
+        tracked.is_confirmed() && tracked.fix_task.is_none() && finding.severity >= settings.fix_from && is_readable
+    });
+    let room = settings.max_fixes.saturating_sub(job.store.fixes_of(job.task.id)?.len());
+    let fixes = wanted.clone().take(room).map(|tracked| Ok((tracked.finding.id.clone(), task_for(job, tracked)?)));
+    job.store.add_fixes(&job.task, &fixes.collect::<Result<Vec<_>, Reason>>()?, Timestamp::now())?;
+    match wanted.count().saturating_sub(room) {
+        0 => Ok(()),
+        left => job.note(&format!(
+            "{} will get a task from a later scan: max_fixes is {}",
+            text::count(left, "more finding"),
+            settings.max_fixes
+        )),
+    }
+}
+
+fn task_for(job: &Job, Tracked { finding, judgement, .. }: &Tracked) -> Result<NewTask, Reason> {
+    let (brief, scan) = (&job.brief, &job.brief.request);
+    let fields = json!({ "finding": finding, "judgement": judgement, "is_secret": finding.is_secret() });
+    // What was found in a commit is fixed on top of that commit.
+    let deliver =
+        if scan.base.is_some() { Delivery::Branch } else { scan.deliver.unwrap_or(brief.settings.scan.deliver) };
+    let request = Request {
+        agent: "developer".into(),
+        description: brief.masks.mask(brief.render("remedy.md", &fields)?.trim()).into_owned(),
+        files: vec![finding.path.clone()],
+        fixes: Some(finding.id.0.clone()),
+        deliver: Some(deliver),
+        base: scan.base.clone(),
+        model: scan.model.clone(),
+        test: scan.test.clone(),
+        no_test: scan.no_test,
+        test_timeout_seconds: scan.test_timeout_seconds,
+        environment: scan.environment.clone(),
+        ..Request::default()
+    };
+    let task = Brief::new(&brief.places, &brief.project, request)?.new_task();
+    Ok(NewTask { parent: Some(job.task.id), priority: PRIORITY, ..task })
+}
+
+/// The finding that a task was made to fix, and the rules to look for it with.
+fn target(job: &Job) -> Result<Option<(Tracked, Rules)>, Reason> {
+    let brief = &job.brief;
+    let Some(id) = &brief.request.fixes else { return Ok(None) };
+    let tracked = job.store.finding(brief.project.root(), id)?;
+    let tracked = tracked.ok_or_else(|| Reason::new(Cause::Conflict, format!("the queue has no finding {id}")))?;
+    Ok(Some((tracked, Rules::load(&brief.places.layers(&brief.project))?)))
+}
+
+/// Ends a fix for free if its finding has gone, or has been dismissed, since it was queued.
+pub fn obsolete(job: &Job, tree: &Tree) -> Result<Option<Ending>, Reason> {
+    let Some((tracked, rules)) = target(job)? else { return Ok(None) };
+    let Finding { id, path, tool, .. } = &tracked.finding;
+    let text = scan::read_text(&tree.project.root().join(path)).unwrap_or_default();
+    let now = scan::scan_texts(&[(path.clone(), text)], &rules)?;
+    let is_there =
+        tool.is_some() || now.iter().any(|found| found.id.content() == id.content() && found.suppression.is_none());
+    let reason =
+        Reason::new(Cause::NoChange, format!("the finding {id} has been changed or dismissed since this was queued"));
+    Ok((!is_there || tracked.dismissal.is_some())
+        .then(|| Ending { reason: Some(reason), ..Ending::new(State::Cancelled) }))
+}
+
+/// What the rescan proves of `changes`. A task that fixes no finding has nothing to prove here.
+pub fn rescan(job: &Job, changes: &[Change]) -> Result<Vec<Proof>, Reason> {
+    let Some((Tracked { finding, .. }, rules)) = target(job)? else { return Ok(Vec::new()) };
+    let started = job.begin("rescan", "");
+    let outcome = scan::rescan(&finding, changes, &rules);
+    job.record("rescan", started.elapsed(), &text::count(changes.len(), "file"), "")?;
+    outcome?;
+    if finding.is_secret() {
+        job.note("rotate this secret: it is out of the code, but not out of the history")?;
+    }
+    if let Some(tool) = &finding.tool {
+        job.note(&format!("{tool} reported this finding, so only running {tool} again can show that it is gone"))?;
+        return Ok(Vec::new());
+    }
+    let failure = format!("{}:{}: {}", finding.path, finding.line, finding.message);
+    Ok(vec![Proof { test: format!("rescan for finding {}", finding.id), author: Author::Scan, failure }])
+}

@@ -1,0 +1,76 @@
+//! The security agent: scan for free, triage what is new with one call, and queue the fixes.
+
+use super::{Brief, Job, Prompt, remedy, triage};
+use crate::scan::{Finding, FindingState, Plan, Summary, Survey, Tracked, Triage};
+use crate::store::{Ending, Store};
+use crate::task::{Reason, State};
+use crate::text;
+use crate::workspace::Tree;
+
+pub async fn run(job: &Job, tree: &Tree) -> Result<Ending, Reason> {
+    let started = job.begin("scan", "");
+    let survey = survey(&job.brief, tree)?;
+    let fixed = job.store.record_findings(&job.task, &survey.outcome.findings, |finding| survey.covers(finding))?;
+    let detail = format!(
+        "{} in {}",
+        text::count(survey.outcome.findings.len(), "finding"),
+        text::count(survey.outcome.files, "file")
+    );
+    job.record("scan", started.elapsed(), &detail, "")?;
+    let publish = |triage| -> Result<Summary, Reason> {
+        let fix_tasks = job.store.fixes_of(job.task.id)?;
+        let summary = Summary { fixed, fix_tasks, ..summarise(&survey, job.store.findings_of(&job.task)?, triage) };
+        job.attach("scan", &summary).map(|()| summary)
+    };
+
+    // Whatever becomes of the call, the report has the findings.
+    let pending: Vec<_> = publish(Triage::Unfinished)?.untriaged().map(|tracked| tracked.finding.clone()).collect();
+    let triage = triage::run(job, tree, &pending).await?;
+    let mut summary = publish(triage)?;
+    if !job.brief.request.scan.no_fix && !job.brief.request.trial {
+        remedy::queue(job, &summary.findings)?;
+        summary = publish(triage)?;
+    }
+    Ok(Ending { summary: Some(summary.headline()), ..Ending::new(State::Succeeded) })
+}
+
+pub fn preview(brief: &Brief, tree: &Tree, store: &Store) -> Result<Prompt, Reason> {
+    let survey = survey(brief, tree)?;
+    let mut findings = Vec::new();
+    for finding in &survey.outcome.findings {
+        let known = store.finding(brief.project.root(), &finding.id.0)?;
+        let (judgement, dismissal) = known
+            .map(|known| (known.judgement, known.dismissal.filter(|_| known.finding.suppression.is_none())))
+            .unwrap_or_default();
+        findings.push(Tracked::new(finding.clone(), judgement, dismissal, false));
+    }
+    Tracked::rank(&mut findings);
+    let summary = summarise(&survey, findings, Triage::Unfinished);
+    let pending: Vec<_> = summary.untriaged().map(|tracked| tracked.finding.clone()).collect();
+    triage::prompt(brief, tree, brief.model_if_any()?.as_ref(), &pending)
+}
+
+fn survey(brief: &Brief, tree: &Tree) -> Result<Survey, Reason> {
+    let plan = Plan::new(&tree.project, &brief.request, &brief.places.layers(&brief.project))?;
+    let mut survey = plan.run(&tree.project, &brief.request)?;
+    // The scan hides what looks secret. The task also knows the values in `.env`, whatever they look like.
+    for Finding { excerpt, message, suppression, .. } in &mut survey.outcome.findings {
+        [excerpt, message].into_iter().chain(suppression).for_each(|text| *text = brief.masks.mask(text).into_owned());
+    }
+    Ok(survey)
+}
+
+fn summarise(survey: &Survey, mut findings: Vec<Tracked>, triage: Triage) -> Summary {
+    let seen = findings.len();
+    findings
+        .retain(|tracked| tracked.state != FindingState::Dismissed && !survey.dismissed.contains(&tracked.finding.id));
+    let dismissed = seen - findings.len();
+    // A revision or a baseline says what is new in place of the queue's memory.
+    let mut inherited = Vec::new();
+    if let Some(known) = &survey.inherited {
+        findings.iter_mut().for_each(|tracked| tracked.new = !known.contains(&tracked.finding.id));
+        (findings, inherited) = findings.into_iter().partition(|tracked| tracked.new);
+    }
+    let (skipped, files) = (survey.outcome.skipped.clone(), survey.outcome.files);
+    Summary { findings, inherited, skipped, files, dismissed, fixed: 0, triage, fix_tasks: Vec::new() }
+}

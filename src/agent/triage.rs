@@ -1,0 +1,148 @@
+//! The one call of a scan: findings with their code go out, and a judgement for each comes back.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Brief, Job, Prompt};
+use crate::context::{Pack, RankedFile, Snippet};
+use crate::model::ModelInfo;
+use crate::scan::{self, Finding, Triage};
+use crate::store::Purpose;
+use crate::task::{Cause, Reason};
+use crate::tools::ProjectPath;
+use crate::workspace::Tree;
+use crate::{secrets, text};
+
+/// The room that one judgement needs in the reply, and one finding in the prompt beside its code.
+const JUDGEMENT_TOKENS: usize = 150;
+const FINDING_TOKENS: usize = 50;
+const LONGEST_LINE: usize = 300;
+
+/// `pending` is ranked. What the model is not shown, or leaves out, stays pending.
+pub async fn run(job: &Job, tree: &Tree, pending: &[Finding]) -> Result<Triage, Reason> {
+    let brief = &job.brief;
+    let mut exchanges = job.store.exchanges(job.task.id)?.into_iter();
+    let stored = exchanges.rfind(|exchange| exchange.purpose == Purpose::Triage && exchange.rejection.is_none());
+    let stored = stored.and_then(|exchange| Some((exchange.id, exchange.prompt?, exchange.reply?.text)));
+    if pending.is_empty() {
+        return Ok(if stored.is_some() { Triage::Done } else { Triage::NothingNew });
+    } else if brief.request.scan.no_triage {
+        return Ok(Triage::TurnedOff);
+    }
+    let model = match brief.model() {
+        // A model that was named and has gone is a fault. Never having had one is not.
+        Err(reason) if reason.cause == Cause::NoModel && brief.request.model.is_none() => return Ok(Triage::NoModel),
+        model => model?,
+    };
+    let (exchange, asked, reply) = match stored {
+        Some(stored) => stored,
+        None => {
+            let prompt = prompt(brief, tree, Some(&model), pending)?;
+            job.attach("context", &prompt.pack)?;
+            let (exchange, reply) = job.ask(&model, Purpose::Triage, &prompt.conversation(), &prompt.text()).await?;
+            (exchange, prompt.text(), reply.text)
+        }
+    };
+    let mut judgements = scan::judgements(&brief.masks.mask(&reply), &model.id, model.small);
+    judgements.retain(|(id, _)| asked.contains(&id.0));
+    if judgements.is_empty() {
+        let reason = Reason::new(Cause::Malformed, "the model's reply judges no finding, so all stay untriaged")
+            .hint("scan again, with a larger model if this one cannot keep to the form");
+        job.store.reject_reply(&job.task, exchange, &reason.clone().into())?;
+        return Err(reason);
+    }
+    job.store.record_judgements(&job.task, &judgements)?;
+    Ok(Triage::Done)
+}
+
+/// Findings that one stretch of code explains.
+#[derive(Serialize)]
+struct Place<'a> {
+    path: &'a str,
+    lines: (usize, usize),
+    code: String,
+    findings: Vec<&'a Finding>,
+}
+
+/// As many of `pending` as fit the budget, the model's window and its reply.
+pub fn prompt(brief: &Brief, tree: &Tree, model: Option<&ModelInfo>, pending: &[Finding]) -> Result<Prompt, Reason> {
+    let system = brief.system(None)?;
+    let description = brief.masks.mask(&brief.request.description);
+    let room = model.map_or(usize::MAX, |model| model.window.saturating_sub(model.max_output));
+    let mut budget = brief.budget().min(room.saturating_sub(text::tokens(&system) + text::tokens(&description)));
+    let most = model.map_or(usize::MAX, |model| (model.max_output / JUDGEMENT_TOKENS).max(1));
+    // The scan's own mark of a secret is a mask. Another scanner's may be a value that nothing here would hide.
+    let withheld: HashSet<_> = pending
+        .iter()
+        .filter(|finding| finding.tool.is_some() && finding.is_secret())
+        .map(|finding| &finding.path)
+        .collect();
+    let mut files = HashMap::new();
+    let mut places: Vec<Place<'_>> = Vec::new();
+    let mut shown = 0;
+    for finding in pending {
+        if shown == most || budget < FINDING_TOKENS {
+            break;
+        }
+        let explains = |place: &Place<'_>| {
+            place.path == finding.path && place.lines.0 <= finding.enclosing.0 && finding.line <= place.lines.1
+        };
+        let shared = places.iter().position(explains);
+        let lines: &Vec<String> = files.entry(&finding.path).or_insert_with(|| {
+            if withheld.contains(&finding.path) { Vec::new() } else { masked_lines(brief, tree, &finding.path) }
+        });
+        let code = if shared.is_some() { String::new() } else { numbered(lines, finding) };
+        let cost = FINDING_TOKENS + text::tokens(&finding.message) + text::tokens(&finding.path) + text::tokens(&code);
+        let Some(left) = budget.checked_sub(cost) else { continue };
+        (budget, shown) = (left, shown + 1);
+        match shared {
+            Some(index) => places[index].findings.push(finding),
+            None => {
+                let lines = (finding.enclosing.0, finding.enclosing.1.min(lines.len()).max(finding.line));
+                places.push(Place { path: &finding.path, lines, code, findings: vec![finding] });
+            }
+        }
+    }
+    if places.is_empty() && !pending.is_empty() {
+        return Err(Reason::new(Cause::PromptTooLong, "no finding fits the budget for triage").hint("raise --budget"));
+    }
+    let user = brief.render("triage.md", &json!({ "description": description, "places": places }))?;
+    Ok(Prompt { system, user, pack: pack(&places, &files) })
+}
+
+fn masked_lines(brief: &Brief, tree: &Tree, path: &str) -> Vec<String> {
+    let text = scan::read_text(&tree.project.root().join(path)).ok().filter(|_| !secrets::is_secret_file(path));
+    brief.masks.mask_file(path, &text.unwrap_or_default()).lines().map(str::to_owned).collect()
+}
+
+fn numbered(lines: &[String], finding: &Finding) -> String {
+    let (first, last) = finding.enclosing;
+    let shown = lines.iter().zip(1..).take(last).skip(first - 1).map(|(line, number)| match line.len() {
+        ..=LONGEST_LINE => format!("{number:>4} {line}"),
+        _ if number == finding.line => format!("{number:>4} {}", finding.excerpt),
+        _ => format!("{number:>4} {}…", &line[..line.floor_char_boundary(LONGEST_LINE)]),
+    });
+    shown.collect::<Vec<_>>().join("\n")
+}
+
+fn pack(places: &[Place<'_>], files: &HashMap<&String, Vec<String>>) -> Pack {
+    let mut pack = Pack::default();
+    for place in places {
+        let (path, why) = (ProjectPath::trusted(place.path), place.findings[0].title.clone());
+        if pack.files.iter().all(|file| file.path != path) {
+            pack.files.push(RankedFile { path: path.clone(), why: why.clone() });
+        }
+        pack.snippets.push(Snippet {
+            path,
+            first_line: place.lines.0,
+            last_line: place.lines.1,
+            file_lines: files[&place.findings[0].path].len(),
+            why,
+            tokens: text::tokens(&place.code),
+            text: place.code.clone(),
+        });
+    }
+    pack
+}

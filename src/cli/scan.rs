@@ -1,0 +1,166 @@
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Global, Status, output, run};
+use crate::error::{Error, Result};
+use crate::report::{self, terminal};
+use crate::scan::{FailOn, FindingState, Plan, Summary, Tracked, Triage, sarif};
+use crate::store::Task;
+use crate::task::{Request, ScanOptions, State};
+use crate::worker::{Draft, Intake};
+
+const EXAMPLES: &str = "\
+Examples:
+  runner scan --no-triage                       Free: no model is called
+  runner scan --fix && runner run               Queue fixes for what is confirmed, and work them
+  runner scan --since origin/main               Only what this branch adds
+  runner scan --format sarif > results.sarif    For GitHub code scanning
+  runner scan --import semgrep.sarif            Triage another scanner's results";
+
+/// Look for vulnerabilities and secrets, and have what is new triaged in one call
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct ScanArgs {
+    /// Files or folders [default: the whole project]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Call no model
+    #[arg(long)]
+    no_triage: bool,
+    /// Queue a task for each confirmed finding, worst first
+    #[arg(long)]
+    fix: bool,
+    /// Report only what is new since the merge base with this revision
+    #[arg(long, value_name = "REV")]
+    since: Option<String>,
+    /// Report only what is not in this file from `findings export`
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Take another scanner's SARIF in place of the built-in scan
+    #[arg(long, value_name = "FILE")]
+    import: Option<PathBuf>,
+    /// How to print the result [default: text]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// Exit with status 1 if a finding is at least this severe [default: high]
+    #[arg(long, ignore_case = true, value_name = "SEVERITY")]
+    fail_on: Option<FailOn>,
+    /// The model for triage and fixes [env: RUNNER_MODEL]
+    #[arg(long)]
+    model: Option<String>,
+    /// The most tokens of findings and code in the prompt [default: 20000]
+    #[arg(long, value_name = "TOKENS", value_parser = super::options::tokens)]
+    budget: Option<usize>,
+    /// An agent of the kind `audit`
+    #[arg(long, default_value = "security", value_name = "NAME")]
+    agent: String,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+}
+
+pub async fn scan(global: &Global, args: ScanArgs) -> Result<Status> {
+    let (project, queue) = (global.project()?, global.queue()?);
+    let located = |file: Option<PathBuf>| file.map(|file| locate(global, &file)).transpose();
+    let request = Request {
+        agent: args.agent,
+        files: args.paths.iter().map(|path| from_here(global, path).to_string_lossy().into_owned()).collect(),
+        model: args.model,
+        budget: args.budget,
+        scan: ScanOptions {
+            no_triage: args.no_triage,
+            no_fix: !args.fix,
+            since: args.since,
+            baseline: located(args.baseline)?,
+            import: located(args.import)?,
+        },
+        ..Request::default()
+    };
+    let (task, brief) = Intake::new(&queue).take(&project, Draft { request, ..Draft::default() })?;
+    Plan::new(&project, &brief.request, &brief.places.layers(&project))?;
+    let ids: Vec<_> = queue.store.add(&[task], Timestamp::now())?.iter().map(|added| added.id).collect();
+    // The same scan may be waiting out a provider's fault, with findings that are stale by now.
+    ids.iter().try_for_each(|id| queue.store.make_due(*id))?;
+    let task = run::only(&queue, &ids).await?.pop().ok_or_else(|| Error::unfinished("the scan was not queued"))?;
+    let Some(summary) = queue.store.detail::<Summary>(task.id, "scan")? else {
+        return Err(task.reason.map_or_else(|| Error::unfinished("the scan did not run"), Error::from));
+    };
+
+    let settings = &brief.settings.scan;
+    let counts = |tracked: &&Tracked| !settings.trust_triage || tracked.state != FindingState::JudgedFalse;
+    let is_complete = task.state == State::Succeeded;
+    match args.format.unwrap_or(if global.json { Format::Json } else { Format::Text }) {
+        Format::Text => output::styled(&terminal::render(&report::scan::sections(&summary), output::width()))?,
+        Format::Json => output::json(&as_json(&task, &summary))?,
+        Format::Sarif => {
+            let mut open: Vec<_> = summary
+                .findings
+                .iter()
+                .chain(&summary.inherited)
+                .filter(counts)
+                .map(|tracked| tracked.finding.clone())
+                .collect();
+            open.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+            output::json(&sarif::report(&open, (!is_complete).then_some("Triage did not finish.")))?;
+        }
+    }
+    remarks(&args.format, global, &task, &summary, args.fix);
+    queue.store.detail::<Vec<String>>(task.id, "notes")?.iter().flatten().for_each(|note| output::remark(note));
+    let fail_on = args.fail_on.unwrap_or(settings.fail_on);
+    Ok(match summary.findings.iter().filter(counts).any(|tracked| fail_on.is_reached_by(tracked.finding.severity)) {
+        _ if !is_complete => Status::from(&task).max(Status::Unfinished),
+        true => Status::Failed,
+        false => Status::Done,
+    })
+}
+
+fn as_json(task: &Task, summary: &Summary) -> serde_json::Value {
+    json!({
+        "task": task.id,
+        "complete": task.state == State::Succeeded,
+        "reason": task.reason.as_ref().map(|reason| &reason.message),
+        "triage": summary.triage,
+        "findings": summary.findings,
+        "skipped": summary.skipped,
+        "files": summary.files,
+        "inherited": summary.inherited.len(),
+        "dismissed": summary.dismissed,
+        "fixed": summary.fixed,
+        "fix_tasks": summary.fix_tasks,
+        "usage": task.usage,
+    })
+}
+
+fn remarks(format: &Option<Format>, global: &Global, task: &Task, summary: &Summary, fix: bool) {
+    if let Some(reason) = &task.reason {
+        let message = format!("the scan is incomplete: {}", reason.message);
+        output::error(&Error { message, ..reason.clone().into() }, false);
+    }
+    let is_text = format.map_or(!global.json, |format| matches!(format, Format::Text));
+    if summary.triage == Triage::NoModel && !is_text {
+        output::remark("no model is configured, so nothing was triaged");
+    }
+    if !summary.fix_tasks.is_empty() {
+        output::remark("`runner run` works the fixes");
+    } else if fix && summary.untriaged().next().is_some() {
+        output::remark("no fix was queued: only findings that triage has confirmed get one");
+    }
+}
+
+/// A path as the shell completes it, if it exists that way, and else one relative to the project.
+fn from_here(global: &Global, path: &Path) -> PathBuf {
+    global.start().join(path).canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// The task may be taken up again by a worker in another folder.
+fn locate(global: &Global, file: &Path) -> Result<PathBuf> {
+    let found = file.canonicalize().or_else(|_| global.start().join(file).canonicalize());
+    found.map_err(|error| Error::usage(format!("{} cannot be read: {error}", file.display())))
+}

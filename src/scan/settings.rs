@@ -1,0 +1,48 @@
+//! The `[scan]` table of the settings.
+
+use serde::Deserialize;
+
+use crate::task::{Delivery, Severity, word_enum};
+
+word_enum!(
+    /// The least severity that makes `runner scan` exit with status 1.
+    FailOn { Low, Medium, High, Critical, Never }
+);
+
+impl FailOn {
+    pub fn is_reached_by(self, severity: Severity) -> bool {
+        severity as u8 >= self as u8
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScanSettings {
+    pub fail_on: FailOn,
+    /// Whether what the model judges false stops counting for `fail_on`, and is left out of SARIF.
+    pub trust_triage: bool,
+    /// The least severity of a confirmed finding that gets a task.
+    pub fix_from: Severity,
+    /// The most tasks that one scan adds.
+    pub max_fixes: usize,
+    pub deliver: Delivery,
+}
+
+impl Default for ScanSettings {
+    fn default() -> Self {
+        Self {
+            fail_on: FailOn::High,
+            trust_triage: false,
+            fix_from: Severity::High,
+            max_fixes: 5,
+            deliver: Delivery::Stage,
+        }
+    }
+}
+
+impl ScanSettings {
+    /// The key by which these settings would spend more than the user's own.
+    pub fn raises(&self, users: &Self) -> Option<&'static str> {
+        (self.max_fixes > users.max_fixes).then_some("max_fixes")
+    }
+}

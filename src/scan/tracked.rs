@@ -1,0 +1,131 @@
+//! What becomes of a finding over time, and what one scan has to say.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Skipped};
+use crate::task::{Severity, TaskId, word_enum};
+use crate::text;
+
+word_enum!(FindingState { Open, JudgedFalse, Dismissed, Fixed });
+
+/// What a model made of a finding.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Judgement {
+    pub real: bool,
+    pub severity: Severity,
+    pub reason: String,
+    pub fix: String,
+    pub model: String,
+    /// It is a small model's, which can neither dismiss a finding nor lower its severity.
+    pub advisory: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tracked {
+    /// Its severity is the model's, once that has confirmed it.
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub state: FindingState,
+    /// Whether the latest scan to see it was the first.
+    pub new: bool,
+    pub judgement: Option<Judgement>,
+    /// Why it is dismissed: a person's reason, or the comment in the code.
+    pub dismissal: Option<String>,
+    /// The task that was made to fix it.
+    pub fix_task: Option<TaskId>,
+}
+
+impl Tracked {
+    pub fn new(finding: Finding, judgement: Option<Judgement>, dismissal: Option<String>, is_fixed: bool) -> Self {
+        let dismissal = dismissal.or(finding.suppression.clone());
+        let (state, severity) = match &judgement {
+            Some(Judgement { real: true, advisory: false, severity, .. }) => (FindingState::Open, *severity),
+            Some(Judgement { real: true, severity, .. }) => (FindingState::Open, finding.severity.max(*severity)),
+            Some(Judgement { advisory: false, .. }) => (FindingState::JudgedFalse, finding.severity),
+            _ => (FindingState::Open, finding.severity),
+        };
+        let state = match dismissal {
+            _ if is_fixed => FindingState::Fixed,
+            Some(_) => FindingState::Dismissed,
+            None => state,
+        };
+        Self { finding: Finding { severity, ..finding }, state, new: false, judgement, dismissal, fix_task: None }
+    }
+
+    /// Whether it is still in the code, and no person has dismissed it.
+    pub fn is_visible(&self) -> bool {
+        self.state <= FindingState::JudgedFalse
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.state == FindingState::Open && self.judgement.as_ref().is_some_and(|judgement| judgement.real)
+    }
+
+    /// Worst first, and what was judged false after what was not.
+    pub fn rank(findings: &mut [Self]) {
+        findings.sort_by(|a, b| {
+            let (x, y) = (&a.finding, &b.finding);
+            (a.state, y.severity, &x.path, x.line, x.column).cmp(&(b.state, x.severity, &y.path, y.line, y.column))
+        });
+    }
+}
+
+word_enum!(
+    /// How a scan's triage went.
+    Triage {
+        /// The model has answered.
+        Done,
+        NothingNew,
+        TurnedOff,
+        NoModel,
+        /// A call is needed and has not succeeded, so the scan is incomplete.
+        Unfinished,
+    }
+);
+
+/// The result of one scan, as its task's report keeps it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Summary {
+    /// The visible findings, ranked.
+    pub findings: Vec<Tracked>,
+    /// The visible findings that `--since` or `--baseline` knew already.
+    pub inherited: Vec<Tracked>,
+    pub skipped: Vec<Skipped>,
+    pub files: usize,
+    pub dismissed: usize,
+    /// How many findings this scan found gone.
+    pub fixed: usize,
+    pub triage: Triage,
+    /// The tasks that this scan added.
+    pub fix_tasks: Vec<TaskId>,
+}
+
+impl Summary {
+    /// The counts, in one sentence.
+    pub fn headline(&self) -> String {
+        let with = |fact: &dyn Fn(&Tracked) -> bool| self.findings.iter().filter(|tracked| fact(tracked)).count();
+        let severities = [Severity::Critical, Severity::High, Severity::Medium, Severity::Low];
+        let by_severity =
+            severities.map(|severity| (with(&|tracked| tracked.finding.severity == severity), severity.to_string()));
+        let others = [
+            (with(&|tracked| tracked.new), "new"),
+            (with(&|tracked| tracked.state == FindingState::JudgedFalse), "judged false"),
+            (with(&|tracked| tracked.judgement.is_none()), "untriaged"),
+            (self.inherited.len(), "more known before"),
+            (self.dismissed, "more dismissed"),
+            (self.fixed, "fixed"),
+        ];
+        let listed = |counts: &[(usize, String)], lead: &str| {
+            let words: Vec<_> =
+                counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+            if words.is_empty() { String::new() } else { format!("{lead}{}", words.join(", ")) }
+        };
+        let (findings, files) = (text::count(self.findings.len(), "finding"), text::count(self.files, "file"));
+        let others = others.map(|(count, what)| (count, what.to_owned()));
+        format!("{findings} in {files}{}{}.", listed(&by_severity, ": "), listed(&others, "; "))
+    }
+
+    pub fn untriaged(&self) -> impl Iterator<Item = &Tracked> {
+        self.findings.iter().filter(|tracked| tracked.judgement.is_none())
+    }
+}

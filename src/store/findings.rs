@@ -1,0 +1,114 @@
+//! What scans have found in each project, and what was decided about it.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+
+use super::columns::{Json, column, json, rows};
+use super::{NewTask, Result, Store, Task, tasks};
+use crate::scan::{Finding, FindingId, Judgement, Tracked};
+use crate::task::TaskId;
+
+fn tracked(row: &Row<'_>) -> rusqlite::Result<Tracked> {
+    let is_fixed = row.get::<_, Option<TaskId>>("fixed_by")?.is_some();
+    Ok(Tracked {
+        new: !is_fixed && row.get::<_, TaskId>("first_scan")? == row.get("last_scan")?,
+        fix_task: row.get("fix_task")?,
+        ..Tracked::new(row.get::<_, Json<_>>("finding")?.0, json(row, "judgement")?, row.get("dismissal")?, is_fixed)
+    })
+}
+
+impl Store {
+    /// A project's findings in every state, ranked.
+    pub fn findings(&self, project: &Path) -> Result<Vec<Tracked>> {
+        self.select_findings("project = ?", params![project.to_string_lossy()])
+    }
+
+    /// The findings that `scan` saw, ranked.
+    pub fn findings_of(&self, scan: &Task) -> Result<Vec<Tracked>> {
+        let condition = "project = ? AND last_scan = ? AND fixed_by IS NULL";
+        self.select_findings(condition, params![scan.project.to_string_lossy(), scan.id])
+    }
+
+    pub fn finding(&self, project: &Path, id: &str) -> Result<Option<Tracked>> {
+        Ok(self.select_findings("project = ? AND id = ?", params![project.to_string_lossy(), id])?.pop())
+    }
+
+    fn select_findings(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Tracked>> {
+        let sql = format!("SELECT * FROM findings WHERE {condition}");
+        let mut findings = self.read(|connection| rows(connection, &sql, values, tracked))?;
+        Tracked::rank(&mut findings);
+        Ok(findings)
+    }
+
+    /// Stores what `scan` saw. What it `covers` and did not see is fixed. Returns how many it has found fixed.
+    pub fn record_findings(&self, scan: &Task, seen: &[Finding], covers: impl Fn(&Finding) -> bool) -> Result<usize> {
+        let project = scan.project.to_string_lossy();
+        self.guarded(scan, |tx| {
+            // An earlier attempt of this scan may have seen what this one does not.
+            tx.execute(
+                "UPDATE findings SET last_scan = 0 WHERE project = ? AND last_scan = ?",
+                params![project, scan.id],
+            )?;
+            let mut see = tx.prepare_cached(
+                "INSERT INTO findings (project, id, finding, first_scan, last_scan) VALUES (?1, ?2, ?3, ?4, ?4)
+                 ON CONFLICT DO UPDATE
+                 SET finding = ?3, last_scan = ?4, first_scan = iif(fixed_by IS NULL, first_scan, ?4), fixed_by = NULL",
+            )?;
+            for finding in seen {
+                see.execute(params![project, finding.id.0, Json(finding), scan.id])?;
+            }
+            let unseen = "SELECT finding FROM findings WHERE project = ? AND last_scan != ? AND fixed_by IS NULL";
+            let mut fix = tx.prepare_cached("UPDATE findings SET fixed_by = ? WHERE project = ? AND id = ?")?;
+            for Json(gone) in column::<Json<Finding>>(tx, unseen, params![project, scan.id])? {
+                if covers(&gone) {
+                    fix.execute(params![scan.id, project, gone.id.0])?;
+                }
+            }
+            let fixed = "SELECT id FROM findings WHERE project = ? AND fixed_by = ?";
+            Ok(column::<String>(tx, fixed, params![project, scan.id])?.len())
+        })
+    }
+
+    pub fn record_judgements(&self, scan: &Task, judgements: &[(FindingId, Judgement)]) -> Result<()> {
+        self.guarded(scan, |tx| {
+            let mut judge = tx.prepare_cached("UPDATE findings SET judgement = ? WHERE project = ? AND id = ?")?;
+            let project = scan.project.to_string_lossy();
+            judgements
+                .iter()
+                .try_for_each(|(id, judgement)| judge.execute(params![Json(judgement), project, id.0]).map(drop))
+        })
+    }
+
+    /// Dismisses a finding for `reason`. With `None` it is open again, whatever a model has said of it.
+    pub fn set_dismissal(&self, project: &Path, id: &FindingId, reason: Option<&str>) -> Result<()> {
+        let sql = "UPDATE findings
+                   SET dismissal = ?1, judgement = iif(?1 IS NULL AND NOT judgement ->> 'real', NULL, judgement)
+                   WHERE project = ?2 AND id = ?3";
+        self.write(|tx| tx.execute(sql, params![reason, project.to_string_lossy(), id.0]).map(drop))
+    }
+
+    /// Adds each finding's task and links it in one step, so that no finding ever gets two.
+    pub fn add_fixes(&self, scan: &Task, fixes: &[(FindingId, NewTask)], now: Timestamp) -> Result<()> {
+        let project = scan.project.to_string_lossy();
+        self.guarded(scan, |tx| {
+            for (id, fix) in fixes {
+                let unfixed = "SELECT id FROM findings WHERE project = ? AND id = ? AND fix_task IS NULL";
+                if !column::<String>(tx, unfixed, params![project, id.0])?.is_empty() {
+                    let added = tasks::insert(tx, fix, None, now)?;
+                    tx.execute(
+                        "UPDATE findings SET fix_task = ? WHERE project = ? AND id = ?",
+                        params![added.id, project, id.0],
+                    )?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The tasks that `scan` has added.
+    pub fn fixes_of(&self, scan: TaskId) -> Result<Vec<TaskId>> {
+        self.read(|connection| column(connection, "SELECT id FROM tasks WHERE parent_id = ? ORDER BY id", [scan]))
+    }
+}

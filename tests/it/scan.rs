@@ -1,0 +1,258 @@
+//! The free part of a scan: what is found, how it is shown, and what is remembered.
+
+use serde_json::{Value, json};
+
+use crate::support::World;
+
+pub const PING: &str = "import os\n\ndef ping(request):\n    os.system('ping ' + request.GET['host'])\n";
+pub const TOKEN: &str = concat!("gh", "p_q7Lm2Xv9Rt4Bn8Kp", "3Wz6Hd1Fs5Gc0JyAe2Ui");
+
+pub fn scan(world: &World, options: &[&str]) -> Value {
+    world.run(&[&["scan", "--json", "--fail-on", "never"], options].concat()).exits(0).json()
+}
+
+pub fn places(scan: &Value) -> Vec<String> {
+    let place = |finding: &Value| format!("{}:{}", finding["path"].as_str().unwrap(), finding["line"]);
+    scan["findings"].as_array().unwrap().iter().map(place).collect()
+}
+
+pub fn first_id(scan: &Value) -> &str {
+    scan["findings"][0]["id"].as_str().unwrap()
+}
+
+fn sarif_results(world: &World, options: &[&str]) -> Vec<Value> {
+    let log = scan(world, &[&["--format", "sarif"], options].concat());
+    log["runs"][0]["results"].as_array().unwrap().clone()
+}
+
+fn with_ping() -> World {
+    let world = World::empty();
+    world.write("app.py", PING);
+    world
+}
+
+#[test]
+fn with_no_model_the_scan_works_says_so_and_fails_on_a_severe_finding() {
+    let world = with_ping();
+    let before = world.tree();
+    world.run(&["scan"]).exits(1).says("app.py:4").says("os.system('ping '").says("No model is configured");
+    let scan = scan(&world, &[]);
+    let finding = &scan["findings"][0];
+    assert_eq!(
+        json!([finding["rule"], finding["cwe"], finding["severity"], finding["new"], scan["usage"]["calls"]]),
+        json!(["python-command-injection", "CWE-78", "critical", false, 0])
+    );
+    assert_eq!(world.tree(), before);
+}
+
+#[test]
+fn the_exit_status_follows_fail_on() {
+    let world = World::empty();
+    world.write("a.py", "eval(text)\n").run(&["scan"]).exits(0);
+    world.run(&["scan", "--fail-on", "medium"]).exits(1);
+    world.write(".runner/config.toml", "[scan]\nfail_on = \"low\"\n").run(&["scan"]).exits(1);
+}
+
+#[test]
+fn prose_that_sounds_like_sql_and_names_that_sound_secret_are_no_findings() {
+    let world = World::empty();
+    world.write("a.py", "raise ValueError(f'select from {x}')\npaging = {'input_token': 'NextToken'}\n");
+    assert!(places(&scan(&world, &[])).is_empty());
+}
+
+#[test]
+fn a_regular_expression_is_not_a_shell_but_a_renamed_import_is() {
+    let world = World::empty();
+    world.write("a.js", "const { exec: sh } = require('node:child_process');\n/x/.exec(s);\nsh(s);\n");
+    assert_eq!(places(&scan(&world, &[])), ["a.js:3"]);
+}
+
+#[test]
+fn a_file_gives_the_same_findings_however_it_was_saved() {
+    let world = with_ping();
+    let plain = scan(&world, &[]);
+    let utf16: Vec<u8> = format!("\u{feff}{PING}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in
+        [format!("\u{feff}{}", PING.replace('\n', "\r\n")).into_bytes(), utf16, [PING.as_bytes(), b"# \xe9\n"].concat()]
+    {
+        let saved = scan(world.write("app.py", bytes), &[]);
+        assert_eq!((first_id(&saved), places(&saved)), (first_id(&plain), places(&plain)));
+    }
+}
+
+#[test]
+fn a_dismissed_finding_stays_dismissed_when_lines_are_added_above_it() {
+    let world = with_ping();
+    let id = first_id(&scan(&world, &[])).to_owned();
+    world.run(&["findings", "dismiss", &id]).exits(2);
+    world.run(&["findings", "dismiss", &id[..6], "--reason", "only admins reach it"]).exits(0);
+    world.write("app.py", format!("# New\n\n{PING}")).run(&["scan"]).exits(0).says("1 more dismissed");
+    world.run(&["findings", "show", &id]).says("only admins reach it").says("app.py:6");
+    world.run(&["findings", "reopen", &id]).exits(0);
+    world.run(&["scan"]).exits(1);
+}
+
+#[test]
+fn a_finding_is_fixed_only_by_a_scan_that_looked_and_is_new_if_it_returns() {
+    let world = with_ping();
+    let state = || world.run(&["findings", "--all", "--json"]).json()[0]["state"].clone();
+    scan(&world, &[]);
+    world.write("app.py", "").write("other/b.py", "");
+    scan(&world, &["other"]);
+    assert_eq!(state(), "open");
+    assert_eq!(scan(&world, &[])["fixed"], 1);
+    assert_eq!(state(), "fixed");
+    assert_eq!(scan(world.write("app.py", PING), &[])["findings"][0]["new"], true);
+}
+
+#[test]
+fn no_output_and_no_stored_row_holds_a_secret() {
+    let world = World::empty();
+    world.write(".env", "MAIL_PASS=tulip42river\n");
+    world.write("a.py", format!("os.system('login {TOKEN} tulip42river ' + name)\n"));
+    let commands: [&[&str]; 7] = [
+        &["scan"],
+        &["scan", "--json"],
+        &["scan", "--format", "sarif"],
+        &["findings", "--json"],
+        &["findings", "export"],
+        &["show", "1", "--json"],
+        &["context", "--agent", "security", "--prompt"],
+    ];
+    for command in commands {
+        let ran = world.run(command).says("a.py");
+        assert!(![TOKEN, "tulip42river"].iter().any(|secret| format!("{ran:?}").contains(secret)), "{ran:?}");
+    }
+    world.run(&["scan"]).says("rotate it");
+    let stored = String::from_utf8_lossy(&std::fs::read(world.database()).unwrap()).into_owned();
+    assert!(stored.contains("a.py") && !stored.contains(TOKEN) && !stored.contains("tulip42river"));
+}
+
+#[test]
+fn a_hit_in_a_very_long_line_gets_a_bounded_excerpt() {
+    let world = World::empty();
+    let filler = "a();".repeat(17_500);
+    let scan = scan(world.write("bundle.js", format!("{filler}eval(x);{filler}")), &[]);
+    let excerpt = scan["findings"][0]["excerpt"].as_str().unwrap();
+    assert!(excerpt.contains("eval(x)") && excerpt.len() < 400, "{excerpt}");
+    assert_eq!(scan["findings"][0]["column"], 70_001);
+}
+
+#[test]
+fn a_file_that_is_not_scanned_is_listed_with_the_reason() {
+    let world = World::empty();
+    world.write("logo.png", b"\x89PNG\0").write("vendor/lib.py", PING).write("big.js", "eval(x);\n".repeat(240_000));
+    std::os::unix::fs::symlink(world.outside("elsewhere"), world.project.join("link")).unwrap();
+    let skipped = scan(&world, &[])["skipped"].clone();
+    let paths: Vec<_> = skipped.as_array().unwrap().iter().map(|skipped| &skipped["path"]).collect();
+    assert_eq!(paths, ["big.js", "link", "logo.png", "vendor"]);
+    world.run(&["scan"]).says("logo.png").says("not text").says("over 2 MiB");
+    assert_eq!(places(&scan(&world, &["vendor"])), ["vendor/lib.py:4"]);
+}
+
+#[test]
+fn sarif_has_what_github_needs_and_leaves_out_what_is_suppressed() {
+    let world = World::empty();
+    world.write("my app.py", PING).write("b.py", "eval(x)  # runner:ignore a fixed formula\n");
+    scan(&world, &[]);
+    let log = scan(&world, &["--format", "sarif"]);
+    let (rule, results) =
+        (&log["runs"][0]["tool"]["driver"]["rules"][0], log["runs"][0]["results"].as_array().unwrap());
+    assert_eq!((log["version"].as_str(), results.len()), (Some("2.1.0"), 1));
+    for text in
+        ["/id", "/shortDescription/text", "/fullDescription/text", "/help/text", "/properties/security-severity"]
+    {
+        assert!(rule.pointer(text).is_some_and(Value::is_string), "{text}");
+    }
+    let place = &results[0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "my%20app.py");
+    assert_eq!(place["region"], json!({ "startLine": 4, "startColumn": 5, "endLine": 4, "endColumn": 45 }));
+    assert_eq!(results[0]["partialFingerprints"]["primaryLocationLineHash"], "19906c5b817fc539:1");
+}
+
+#[test]
+fn since_reports_only_what_the_branch_adds_and_sarif_still_has_everything() {
+    let world = with_ping();
+    world.commit().git(&["checkout", "-q", "-b", "work"]);
+    world.git(&["mv", "app.py", "moved.py"]);
+    world.write("moved.py", format!("# Moved\n{PING}")).run(&["scan", "--since", "main"]).exits(0);
+    world.write("new.py", PING).run(&["scan", "--since", "main"]).exits(1);
+    let scan = scan(&world, &["--since", "main"]);
+    assert_eq!((places(&scan), &scan["findings"][0]["new"]), (vec!["new.py:4".to_owned()], &json!(true)));
+    assert_eq!(sarif_results(&world, &["--since", "main"]).len(), 2);
+}
+
+#[test]
+fn a_shallow_clone_gets_the_command_that_mends_it() {
+    let world = with_ping();
+    world.commit().write("b.txt", "").commit();
+    let clone = world.outside("clone").display().to_string();
+    world.git(&["clone", "-q", "--depth=1", &format!("file://{}", world.project.display()), &clone]);
+    world.run(&["-C", &clone, "scan", "--since", "HEAD~1"]).exits(2).says("git fetch --unshallow");
+    assert_eq!(world.run(&["list", "--all", "--json"]).json(), json!([]));
+}
+
+#[test]
+fn a_baseline_carries_findings_and_dismissals_to_a_machine_with_no_state() {
+    let world = with_ping();
+    world.write("b.py", "eval(x)\n");
+    world.run(&["findings", "dismiss", first_id(&scan(&world, &[])), "accepted"]).exits(0);
+    let baseline = world.run(&["findings", "export"]).exits(0).stdout;
+
+    let fresh = with_ping();
+    fresh.write("b.py", "\neval(x)\n").write("c.py", "eval(y)\n").write("known.json", baseline);
+    assert_eq!(places(&scan(&fresh, &["--baseline", "known.json"])), ["c.py:1"]);
+    assert_eq!(sarif_results(&fresh, &["--baseline", "known.json"]).len(), 2);
+    fresh.run(&["scan", "--baseline", "app.py"]).exits(2).says("is not a baseline");
+}
+
+#[test]
+fn another_scanners_results_are_imported_without_its_secrets_or_strange_paths() {
+    let world = with_ping();
+    let result = |rule: &str, uri: &str, line: u32, text: &str| {
+        let place = json!({ "artifactLocation": { "uri": uri }, "region": { "startLine": line } });
+        json!({ "ruleId": rule, "message": { "text": text }, "locations": [{ "physicalLocation": place }] })
+    };
+    let rules = json!([
+        { "id": "shell", "properties": { "security-severity": "9.8", "tags": ["external/cwe/cwe-078"] } },
+        { "id": "password", "properties": { "tags": ["CWE-259: Use of Hard-coded Password"] } },
+    ]);
+    let results = [
+        result("shell", "./app.py", 4, "A shell"),
+        result("password", "b.py", 1, "Possible password: 'Tulip'"),
+        result("shell", "../outside.py", 1, "A shell"),
+    ];
+    let log = json!({ "runs": [{ "tool": { "driver": { "name": "Other", "rules": rules } }, "results": results }] });
+    world.write("b.py", "login('Tulip')\n").write("other.sarif", log.to_string());
+    let scan = scan(&world, &["--import", "other.sarif"]);
+    assert_eq!(places(&scan), ["app.py:4", "b.py:1"]);
+    assert_eq!(json!([scan["findings"][0]["severity"], scan["findings"][0]["cwe"]]), json!(["critical", "CWE-78"]));
+    assert_eq!(scan["skipped"][0]["path"], "../outside.py");
+    assert!(!scan.to_string().contains("Tulip"));
+    world.run(&["scan", "--import", "app.py"]).exits(2).says("not JSON");
+}
+
+#[test]
+fn a_project_adds_a_rule_without_compiling_and_its_examples_are_checked() {
+    let rule = r#"
+        [[rule]]
+        id = "raw-report"
+        title = "Unchecked report query"
+        cwe = 89
+        help = "Use reports.bound."
+        languages = ["python"]
+        severity = { unknown = "high" }
+        sink = [{ calls = ["reports.raw"] }]
+        must_match = ["reports.raw(text)"]
+        must_not_match = ["reports.raw('fixed')"]
+    "#;
+    let world = World::empty();
+    world.write("a.py", "from reports import raw as r\nr(text)\n").write(".runner/rules/ours.toml", rule);
+    assert_eq!(scan(&world, &[])["findings"][0]["rule"], "raw-report");
+    world
+        .write(".runner/rules/ours.toml", rule.replace("'fixed'", "other"))
+        .run(&["scan"])
+        .exits(2)
+        .says("wrongly matches");
+    world.write(".runner/rules/ours.toml", rule.replace("help", "hlep")).run(&["scan"]).exits(2).says("ours.toml:6");
+}
