@@ -40,7 +40,8 @@ def main() -> None:
     tree, programs = harness.django(args.work) / "django", peers(args.work)
     scan: harness.Command = [args.runner, "scan", "--no-triage", "--json"]
     quick: dict[str, harness.Command] = {
-        "ripgrep": ["rg", "--line-number", r"\b(eval|exec|system)\("],
+        # With more threads ripgrep spends CPU time waiting, which would flatter the ratio.
+        "ripgrep": ["rg", "--threads=1", "--line-number", r"\b(eval|exec|system)\("],
         "runner": scan,
         "ast-grep, 3 rules": [programs / "ast-grep", "scan", "--inline-rules", AST_GREP_RULES, "--json"],
     }

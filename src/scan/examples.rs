@@ -17,7 +17,7 @@ pub fn failures(rules: &Rules, checked: &[Rule]) -> Result<Vec<String>> {
         for (examples, expected) in [(&rule.must_match, true), (&rule.must_not_match, false)] {
             for example in examples {
                 // `<>` parts a fake secret, so that the rule file holds none.
-                let text = if rule.secret.is_some() { example.replace("<>", "") } else { example.clone() };
+                let text = if rule.detector.is_some() { example.replace("<>", "") } else { example.clone() };
                 let outcome = pool.install(|| scanner.scan(file_name(rule), &text));
                 if outcome.findings.iter().any(|finding| finding.rule == rule.id) != expected {
                     let fault = if expected { "misses" } else { "wrongly matches" };

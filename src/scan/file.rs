@@ -16,6 +16,7 @@ use crate::task::Severity;
 
 /// A syntax tree takes tens of times the memory of its text.
 const LARGEST_PARSED: usize = 2 << 20;
+const MOST_FINDINGS: usize = 1000;
 const TESTS: &[&str] = &["test", "tests", "spec", "testdata"];
 const MANUALS: &[&str] = &["example", "examples", "docs", "md", "rst"];
 
@@ -49,6 +50,12 @@ impl<'r> FileScanner<'r> {
         }
         let unread = language.and_then(|language| self.follow_values(language, path, text, &mut drafts).err());
         let mut outcome = unread.map(|reason| Outcome::skip(path, reason)).unwrap_or_default();
+        if drafts.len() > MOST_FINDINGS {
+            drafts.sort_by_key(|draft| std::cmp::Reverse(draft.severity));
+            drafts.truncate(MOST_FINDINGS);
+            outcome =
+                outcome.merge(Outcome::skip(path, format!("only its {MOST_FINDINGS} worst findings are reported")));
+        }
         if !drafts.is_empty() {
             outcome.findings = Source::new(path, text, &secrets).findings(drafts);
         }
@@ -56,7 +63,8 @@ impl<'r> FileScanner<'r> {
     }
 
     fn secret(&self, path: &str, text: &str, secret: &Secret) -> Option<Draft> {
-        let rule = self.rules.rules.iter().find(|rule| rule.secret == Some(secret.kind) && !secret.is_sample(text))?;
+        let rule =
+            self.rules.rules.iter().find(|rule| rule.detector == Some(secret.kind) && !secret.is_sample(text))?;
         let mut draft = draft(rule, secret.start..secret.end())?;
         // Passwords in tests and manuals are nearly always made up.
         if matches!(secret.kind, Kind::Assignment | Kind::UrlPassword)
@@ -81,13 +89,18 @@ impl<'r> FileScanner<'r> {
         let tree = places.and_then(|places| trim::parse_around(text, &places)).or_else(|| language.parse(text));
         let tree = tree.ok_or("could not be parsed: searched for secrets only")?;
         let analysis = flow::analyse(catalog, language, text, tree.root_node());
-        // Tests pass their own addresses and paths around all the time.
-        let hits = analysis.hits.into_iter().filter(|hit| hit.severity > Severity::Low || !has_word(path, TESTS));
+        // Tests pass their own addresses and paths around all the time, and trust their own servers.
+        let is_test = has_word(path, TESTS);
+        let hits = analysis.hits.into_iter().filter(|hit| hit.severity > Severity::Low || !is_test);
         drafts.extend(hits.map(|hit| Draft {
             message: format!("{}{}", hit.rule.title, hit.origin.map_or("", describe)),
             function: hit.function,
             context: hit.context,
-            ..ranked_draft(hit.rule, hit.severity, hit.range)
+            ..ranked_draft(
+                hit.rule,
+                if is_test && hit.origin.is_none() { Severity::Low } else { hit.severity },
+                hit.range,
+            )
         }));
         if analysis.too_deep {
             return Err(format!("code nested more than {DEEPEST} levels deep was searched for secrets only"));

@@ -111,7 +111,8 @@ pub struct Rule {
     /// Calls that are true when their first operand is safe from it.
     #[serde(default)]
     pub checks: Vec<NamePattern>,
-    pub secret: Option<secrets::Kind>,
+    /// The kind of secret that this rule reports.
+    pub detector: Option<secrets::Kind>,
     /// Text that is a finding wherever it stands.
     pub pattern: Option<Pattern>,
     pub must_match: Vec<String>,

@@ -4,13 +4,12 @@ use tree_sitter::Node;
 
 use super::Walk;
 use super::form::children;
-use super::value::{MOST_PARTS, Value};
-use crate::scan::names::last_segment;
+use super::value::{MOST_PARTS, Value, extended};
 use crate::syntax::Language;
 
 /// A JavaScript module. One of the project's own keeps its leading dot, so no rule mistakes it for a package.
 pub(super) fn module(specifier: &str) -> Value {
-    Value::named(specifier.trim_start_matches("node:").to_owned(), true)
+    Value::named(extended(specifier.trim_start_matches("node:"), &[]), true)
 }
 
 impl<'s> Walk<'s, '_> {
@@ -18,7 +17,7 @@ impl<'s> Walk<'s, '_> {
         match self.language {
             Language::Python => self.python_import(node),
             Language::Go => self.go_import(node),
-            Language::Rust => children(node).into_iter().for_each(|tree| self.rust_use(tree, "")),
+            Language::Rust => children(node).into_iter().for_each(|tree| self.rust_use(tree, ("", ""))),
             Language::JavaScript | Language::TypeScript | Language::Tsx => self.javascript_import(node, ""),
         }
     }
@@ -68,26 +67,22 @@ impl<'s> Walk<'s, '_> {
         }
     }
 
-    fn rust_use(&mut self, tree: Node<'_>, prefix: &str) {
-        let path =
-            self.field_text(tree, "path").filter(|_| tree.kind() != "scoped_identifier").unwrap_or(self.text(tree));
-        let full = || format!("{prefix}{}", path.replace("::", ".")).trim_end_matches(".self").to_owned();
-        match tree.kind() {
-            "use_list" => children(tree).into_iter().for_each(|item| self.descend(|walk| walk.rust_use(item, prefix))),
-            "scoped_use_list" => {
-                let prefix = super::value::extended(&full(), &["."]);
-                tree.child_by_field_name("list")
-                    .into_iter()
-                    .for_each(|list| self.descend(|walk| walk.rust_use(list, &prefix)));
-            }
-            "self" => {
-                // The name is borrowed from the path before the list.
-                let name = full();
-                let before = &self.source[..tree.start_byte()];
-                let local = before.rfind(last_segment(&name)).map(|at| &before[at..at + last_segment(&name).len()]);
-                local.into_iter().for_each(|local| self.alias(local, &name));
-            }
-            _ => self.alias(self.field_text(tree, "alias").or(path.rsplit("::").next()).unwrap_or(path), &full()),
+    /// `outer` is the path before the list that `tree` stands in, and its last segment as it is written.
+    fn rust_use(&mut self, tree: Node<'_>, outer: (&str, &'s str)) {
+        let path = self.field_text(tree, "path").filter(|_| tree.kind() != "scoped_identifier");
+        let path = path.unwrap_or(self.text(tree));
+        if tree.kind() == "use_list" {
+            return children(tree).into_iter().for_each(|item| self.descend(|walk| walk.rust_use(item, outer)));
+        }
+        let last = path.rsplit("::").next().unwrap_or(path);
+        let (full, last) = match outer {
+            (full, last) if path == "self" => (full.to_owned(), last),
+            ("", _) => (path.replace("::", "."), last),
+            (before, _) => (extended(before, &[".", &path.replace("::", ".")]), last),
+        };
+        match tree.child_by_field_name("list") {
+            Some(list) => self.descend(|walk| walk.rust_use(list, (&extended(&full, &[]), last))),
+            None => self.alias(self.field_text(tree, "alias").unwrap_or(last), &full),
         }
     }
 }
