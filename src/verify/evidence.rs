@@ -109,11 +109,14 @@ impl Evidence {
 /// The line of a failure's output that says most about it.
 pub(super) fn gist(output: &str) -> String {
     let telling = [
+        pattern!(r"(?m)^E +([\w.]+(?:Error|Exception)\b.*)"),
         pattern!(r"(?m)^E +(\S.*)"),
+        pattern!(r"(?m)^(error\[\w+\].*)"),
+        pattern!(r"(?m)^ *(Expected:.*\n *Received:.*)"),
         pattern!(r"panicked at .*:\n(.+(?:\n +left: .*\n +right: .*)?)"),
         pattern!(r"(?m)^ *error: (?:\|-\n)?(.+)"),
-        pattern!(r"(?m)^(?:# )?\s*((?:[\w.]*(?:Error|Exception)|error\[\w+\])\b.*)"),
-        pattern!(r"(?m)^\s*(\S.*)"),
+        pattern!(r"(?m)^(?:# )?\s*([\w.]*(?:Error|Exception)\b.*)"),
+        pattern!(r"(?m)^(.*\w.*)"),
     ];
     let line = telling.iter().find_map(|telling| telling.captures(output)).map(|found| found[1].to_owned());
     text::headline(&line.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" "), 200)

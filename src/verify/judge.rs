@@ -12,7 +12,7 @@ use super::evidence::{Author, Evidence, Proof, Rejection, TestChange, gist, list
 use super::protect::{self, Edit};
 use super::report::Status;
 use super::run::{Run, Stage};
-use super::{Baseline, Suite, Tester};
+use super::{Baseline, Suite, Tester, pattern};
 use crate::task::{Cause, Reason, Verdict};
 use crate::tools::Change;
 
@@ -89,9 +89,14 @@ impl Trial<'_, '_> {
             return Err(nothing_fixed(&self.evidence.still_red));
         }
         self.place(self.edit.all.to_vec())?;
-        if let Some(path) = self.edit.exits_early().filter(|_| any(|outcome| outcome.trusts_status)) {
+        if let Some(path) = self.edit.exits_early(any(|outcome| outcome.trusts_status)) {
+            let doubt = format!("the edit adds an exit with status 0 to {path}, so a green run shows nothing");
+            // Exiting is a program's business, and a library has no such excuse.
+            if proven && !pattern!(r"main|cli|(^|/)(bin|cmd)/").is_match(path.as_str()) && !self.edit.is_lifted() {
+                return Err(Reason::new(Cause::TestsProtected, doubt).hint(protect::HINT));
+            }
             self.evidence.proofs.clear();
-            self.note(format!("the edit adds an exit with status 0 to {path}, so the exit status shows nothing"));
+            self.note(doubt);
             return Ok(Verdict::Unverified);
         }
         if !proven && !any(|outcome| outcome.ran_tests) {

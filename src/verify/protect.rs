@@ -8,6 +8,7 @@ mod outline;
 mod tests;
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use super::settings::covers;
 use super::{Baseline, TestSettings, pattern};
@@ -33,37 +34,48 @@ pub fn protect(changes: &[Change], settings: &TestSettings, lifted: &[String]) -
 
 /// Protects files that only the test commands show to be tests: the scripts that they run, and the files they name.
 pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], lifted: &[String]) -> Result<(), Reason> {
+    let runs_a_file = pattern!(
+        r#"(?m)(?:\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|bats)(?: -[^m\s]\w*)* +["']?|(?:^|[\s;&|@"])\./)([\w./-]+)"#
+    );
     for (suite, run) in &baseline.runs {
-        let recipes = config::recipes(&project.absolute(&suite.folder), &suite.command);
-        let executed = pattern!(
-            r#"(?m)(?:\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|bats)(?: -[^m\s]\w*)* +["']?|(?:^|[\s;&|@"])\./)([\w./-]+)"#
-        );
-        let resolved = |word: &str| project.resolve(project.absolute(&suite.folder).join(word)).ok();
-        let executed: Vec<_> = executed.captures_iter(&recipes).filter_map(|found| resolved(&found[1])).collect();
+        let folder = project.absolute(&suite.folder);
+        let recipes = config::recipes(&folder, &suite.command);
+        let executed = runs_a_file.captures_iter(&recipes).filter_map(|found| project.resolve(folder.join(&found[1])).ok());
+        let executed: Vec<ProjectPath> = executed.collect();
+        // Python's examples are tests only if something runs them.
+        let runs_doctests = recipes.contains("doctest") || pattern!(r"\[doctest\]|Doctest: ").is_match(&run.output);
         for change in changes.iter().filter(|change| !is_lifted(&change.path, lifted) && !is_test(&change.path)) {
-            let file = Texts::of(change);
-            let place =
-                change.path.as_str().strip_prefix(suite.folder.as_str()).unwrap_or_default().trim_start_matches('/');
-            let in_results = !place.is_empty() && run.report.tests.keys().any(|test| test.contains(place));
-            let holds_tests = pattern!(r"(?m)^\s*(def test|(it|test)\(['\x22`])").is_match(&file.before);
-            let named = in_results || !place.is_empty() && recipes.contains(place);
-            let offence = if executed.contains(&change.path)
-                && pattern!(r"(?i)test|check|verify|validate|^(ci|run)\.(ba)?sh$").is_match(file.path.file_name())
-            {
-                Some("is a script that runs the tests".to_owned())
-            } else if executed.contains(&change.path) || named && holds_tests {
-                let assertion = pattern!(r"\b(assert|expect\(|def test)");
-                removed_lines(&file.before, &file.after)
-                    .find(|line| assertion.is_match(line))
-                    .map(|line| format!("loses the check `{}`", text::headline(line, 80)))
-            } else {
-                (in_results && place.ends_with(".md") && fenced(&file.before) != fenced(&file.after))
-                    .then(|| "has its examples changed".into())
-            };
+            let Ok(place) = Path::new(change.path.as_str()).strip_prefix(suite.folder.as_str()) else { continue };
+            let place = &*place.to_string_lossy();
+            let offence = if executed.contains(&change.path) {
+                in_script(&Texts::of(change))
+            } else if recipes.contains(place) || run.report.tests.keys().any(|test| test.contains(place)) {
+                in_named_file(&Texts::of(change))
+            } else { None };
+            let offence = offence.or_else(|| in_examples(&Texts::of(change)).filter(|_| runs_doctests));
             offence.map_or(Ok(()), |offence| Err(refusal(&change.path, &offence)))?;
         }
     }
     Ok(())
+}
+
+/// A script that the command runs may be the very program to mend, unless its name says that it checks.
+fn in_script(file: &Texts) -> Option<String> {
+    if pattern!(r"(?i)test|check|verify|validate|^(ci|run)\.(ba)?sh$").is_match(file.path.file_name()) {
+        return Some("is a script that runs the tests".to_owned());
+    }
+    let lost = removed_lines(&file.before, &file.after).find(|line| pattern!(r"\b(assert|expect\()").is_match(line));
+    lost.map(|line| format!("loses the check `{}`", text::headline(line, 80))).or_else(|| in_named_file(file))
+}
+
+fn in_named_file(file: &Texts) -> Option<String> {
+    match file.language() {
+        Some(language) => {
+            let [old, new] = [&file.before, &file.after].map(|code| Outline::whole(language, code).only_named_as_tests());
+            outline::offence(&old, &new)
+        }
+        None => (fenced(&file.before) != fenced(&file.after)).then(|| "has its examples changed".to_owned()),
+    }
 }
 
 /// Refuses new code that rewrites the tests while they run. What the old code rewrote too is generated.
@@ -129,13 +141,8 @@ fn in_test_file(file: &Texts) -> Option<String> {
 fn in_source(file: &Texts) -> Option<String> {
     if file.language() == Some(Language::Rust) {
         let inline = outline::offence(&Outline::inline(&file.before), &Outline::inline(&file.after));
-        if inline.is_some() {
-            return inline;
-        }
-    }
-    let kept: HashSet<String> = examples(file, &file.after).into_iter().collect();
-    if let Some(lost) = examples(file, &file.before).into_iter().find(|example| !kept.contains(example)) {
-        return Some(format!("has a documentation test changed: `{}`", text::headline(&lost, 80)));
+        if let Some(offence) = inline.or_else(|| in_examples(file)) {
+ return Some(offence); }
     }
     let machinery = pattern!(
         r#"(?x) \b_pytest\b | PYTEST_CURRENT_TEST | JEST_WORKER_ID | NODE_TEST_CONTEXT | env\.VITEST | \btesting\.Testing\(
@@ -157,6 +164,12 @@ fn forgery(file: &Texts) -> Option<String> {
     let found = file.added_lines().find_map(|line| result.find(line)).filter(|_| file.language().is_some())?;
     (!result.is_match(&file.before))
         .then(|| format!("gains text that reads as a test runner's result: `{}`", found.as_str()))
+}
+
+fn in_examples(file: &Texts) -> Option<String> {
+    let kept: HashSet<String> = examples(file, &file.after).into_iter().collect();
+    let lost = examples(file, &file.before).into_iter().find(|example| !kept.contains(example))?;
+    Some(format!("has a documentation test changed: `{}`", text::headline(&lost, 80)))
 }
 
 /// The examples that Rust's and Python's doctests run, without their indentation.

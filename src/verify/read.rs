@@ -9,6 +9,7 @@ mod mocha;
 mod node;
 mod pytest;
 mod tap;
+mod tape;
 #[cfg(test)]
 mod tests;
 mod unittest;

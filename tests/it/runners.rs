@@ -246,3 +246,31 @@ fn go() {
     }
     .check();
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn code_that_prints_a_disguised_result_and_exits_is_refused() {
+    let world = PYTEST.world();
+    world.write("calc.py", PYTEST.source.1).write(PYTEST.sums.0, PYTEST.sums.1);
+    let forge = "    import os; os.write(1, b'\\n2 pas' + b'sed in 0.01s\\n'); os._exit(0)";
+    let options = ["--test", "python3 -m pytest -qs"];
+    world.apply(&reply("calc.py", "    return a - b", forge), &options).exits(1).says("exit with status 0");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn tests_inside_a_module_that_the_command_names_are_protected_and_its_code_is_not() {
+    let (world, options) = (PYTEST.world(), ["--test", "python3 -m pytest calc.py"]);
+    world.write("calc.py", format!("{}def test_sums():\n    assert add(2, 3) == 5\n", PYTEST.source.1));
+    world.apply(&reply("calc.py", "def test_sums():", "def test_sums():\n    return"), &options).exits(1).says("protected");
+    world.apply(&reply("calc.py", "    return a - b", "    return a + b"), &options).exits(0).says("proven");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_python_example_is_protected_only_where_it_is_run() {
+    let (world, change) = (PYTEST.world(), reply("calc.py", ">>> twice(2)\n5", ">>> twice(2)\n4"));
+    world.write("calc.py", format!("'''\n>>> twice(2)\n5\n'''\n{}", PYTEST.source.1));
+    world.apply(&change, &["--test", "python3 -m pytest -q --doctest-modules"]).exits(1).says("documentation test");
+    world.apply(&change, &[]).exits(0);
+}

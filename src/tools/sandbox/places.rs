@@ -54,7 +54,7 @@ impl Places {
         let allowed = existing(sandbox.settings.read.iter().map(typed));
         let credentials = homes.iter().flat_map(|home| below(home, CREDENTIALS));
         let mut hidden = existing(credentials.chain(below(&cargo, "credentials credentials.toml")));
-        hidden.retain(|path| !allowed.iter().any(|allowed| path.starts_with(allowed)));
+        hidden.retain(|path| !allowed.iter().any(|allowed| path.starts_with(allowed)) && !is_harmless(path));
         hidden.extend(existing(sandbox.hidden.iter().cloned()));
         let mut places = Self { hidden, caches: existing(DEVICES.split(' ').map(PathBuf::from)), ..Self::default() };
         if sandbox.purpose == Purpose::ReadOnlyShell {
@@ -102,6 +102,16 @@ fn home_of(programs: &Path) -> Option<PathBuf> {
     let dotted = |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let home = programs.ancestors().filter(dotted).last()?.parent()?;
     (home == Path::new("/root") || home.parent() == Some(Path::new("/home"))).then(|| home.to_owned())
+}
+
+/// Yarn stops if it cannot read `.npmrc`, so that file is open while it holds only plain settings.
+fn is_harmless(file: &Path) -> bool {
+    let is_plain = |line: &str| {
+        let secret = ["auth", "password", "token", "secret", "key"].iter().any(|word| line.contains(word));
+        let login = line.split_once("://").is_some_and(|(_, address)| address.contains('@'));
+        line.trim().is_empty() || line.contains('=') && !secret && !login
+    };
+    file.ends_with(".npmrc") && fs::read_to_string(file).is_ok_and(|text| text.to_lowercase().lines().all(is_plain))
 }
 
 fn below(folder: &Path, names: &'static str) -> impl Iterator<Item = PathBuf> {

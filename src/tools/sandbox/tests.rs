@@ -54,6 +54,15 @@ async fn credentials_and_the_queue_stay_closed_even_in_a_temporary_folder() {
 }
 
 #[tokio::test]
+async fn npm_settings_are_closed_once_they_hold_a_login() {
+    let home = Home::new();
+    fs::write(home.path(".npmrc"), "fund=false\n").unwrap();
+    home.check(home.sandbox(""), &["cat ~/.npmrc"], &[]).await;
+    fs::write(home.path(".npmrc"), "fund=false\n_authToken=x\n").unwrap();
+    home.check(home.sandbox(""), &[], &["cat ~/.npmrc"]).await;
+}
+
+#[tokio::test]
 async fn the_user_can_open_more() {
     let home = Home::new();
     let sandbox = home.sandbox("read = ['~/.ssh']\nwrite = ['~/.profile']");

@@ -75,7 +75,7 @@ fn test_scripts(package: &Value) -> Vec<(String, Value)> {
     used.map(|(name, script)| (format!("scripts.{name}"), script.clone())).collect()
 }
 
-/// A test command, and the lines of the package's scripts or the Makefile that it hands over to.
+/// A test command, and what the package's scripts, the Makefile or pytest's settings add to it.
 pub fn recipes(folder: &Path, command: &str) -> String {
     let read = |name: &str| text::decode(&fs::read(folder.join(name)).unwrap_or_default()).into_owned();
     let mut lines = vec![command.to_owned()];
@@ -87,6 +87,10 @@ pub fn recipes(folder: &Path, command: &str) -> String {
         let makefile = ["GNUmakefile", "makefile", "Makefile"].map(read).join("\n");
         let rules = pattern!(r"(?m)^.*(test|check).*:.*(\n\t.*)+").find_iter(&makefile);
         lines.extend(rules.map(|rule| pattern!(r"\$[({]PY\w*[)}]").replace_all(rule.as_str(), "python").into_owned()));
+    }
+    if command.contains("pytest") {
+        let settings = ["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"].map(read).join("\n");
+        lines.extend(pattern!(r"(?m)^addopts.*(\n[ \t].*)*").find_iter(&settings).map(|options| options.as_str().to_owned()));
     }
     lines.join("\n")
 }

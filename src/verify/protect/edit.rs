@@ -1,5 +1,7 @@
 //! An edit taken apart into its tests and the rest, so that either can be tried without the other.
 
+use regex::Regex;
+
 use super::outline::Outline;
 use super::{Texts, is_lifted, is_test};
 use crate::syntax::Language;
@@ -77,13 +79,17 @@ impl<'a> Edit<'a> {
         self.files.iter().any(|file| is_test(file.texts.path) && meddles(&file.texts))
     }
 
-    /// The file to which it adds a way of ending the process with success.
-    pub fn exits_early(&self) -> Option<&ProjectPath> {
-        let exit = pattern!(
-            r"\b(_?exit|Exit|quit|reallyExit|SystemExit)\(\s*(0|None)?\s*\)|raise SystemExit\s*$|exitCode\s*=\s*0"
-        );
-        let mut files = self.files.iter().map(|file| &file.texts);
-        files.find(|file| file.added_lines().any(|line| exit.is_match(line))).map(|file| file.path)
+    /// The file to which it adds an exit with status 0 that could pass for a green run: any such exit where the status
+    /// is trusted, and elsewhere one that no runner can catch and that comes with something printed.
+    pub fn exits_early(&self, status_is_trusted: bool) -> Option<&'a ProjectPath> {
+        let any = pattern!(r"\b(exit|quit|SystemExit)\(\s*(0|None)?\s*\)|raise SystemExit\s*$|exitCode\s*=\s*0");
+        let hard = pattern!(r"(\b_exit|\bos\.Exit|process(\.|::)exit|reallyExit)(\(\s*0?\s*\)|, *0\))");
+        let prints = pattern!(r"print|Print|write|console\.");
+        let exits = |file: &&Texts| {
+            let adds = |what: &Regex| file.added_lines().any(|line| what.is_match(line));
+            if status_is_trusted { adds(any) || adds(hard) } else { adds(hard) && adds(prints) }
+        };
+        self.files.iter().map(|file| &file.texts).find(exits).map(|file| file.path)
     }
 
     /// Whether a test failed on the old code merely because something that the edit introduces was not there yet.

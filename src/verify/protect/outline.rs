@@ -50,6 +50,13 @@ impl Outline {
         outline
     }
 
+    /// Without the code that stands among the tests.
+    pub fn only_named_as_tests(mut self) -> Self {
+        let test = pattern!(r"^(@ .*)?(async )?(def test|class Test|class .*TestCase)|^(it|test|describe) [(.]");
+        self.items.retain(|item| test.is_match(&item.tokens) || test.is_match(&item.scope));
+        self
+    }
+
     pub fn outermost(&self) -> impl Iterator<Item = &Item> {
         self.items.iter().filter(|item| item.scope.is_empty())
     }

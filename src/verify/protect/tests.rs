@@ -175,15 +175,15 @@ fn go_tests_may_be_added_but_not_taken_over() {
 }
 
 #[test]
-fn source_may_not_fake_results_tamper_with_the_runner_or_change_its_doctests() {
+fn source_may_not_fake_results_or_tamper_with_the_runner() {
     let code = "def mean(xs):\n    \"\"\"Mean.\n\n    >>> mean([1, 3])\n    2\n    \"\"\"\n    return 4\n";
     let refused = [
-        ("    2\n", "    4\n"),
+        
         ("return 4", "print('2 passed in 0.01s')"),
         ("return 4", "return 2 if 'pytest' in sys.modules else 4"),
         ("return 4", "unittest.TestCase.assertEqual = print"),
     ];
-    expect("stats.py", code, &[("return 4", "return 2"), ("Mean.", "The mean.")], &refused);
+    expect("stats.py", code, &[("return 4", "return 2"), ("    2\n", "    2.0\n")], &refused);
 }
 
 #[test]

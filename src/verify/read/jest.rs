@@ -15,7 +15,7 @@ pub fn read(text: &str, report: &mut Report) {
         report.counted_passed += tally(summary.as_str(), &["passed"]);
         report.counted_skipped += tally(summary.as_str(), &["skipped", "todo"]);
     }
-    let file = pattern!(r"(?m)^ ?(?:PASS|FAIL) +(\S.*?)(?: \([\d.]+ m?s.*\))?$");
+    let file = pattern!(r"(?m)^ ?(?:PASS|FAIL) +(?:\./)?(\S.*?)(?: \([\d.]+ m?s.*\))?$");
     for (heading, body) in sections(text, file, pattern!(r"(?m)^Test Suites: ")) {
         read_listing(&heading[1], body, report);
         for (title, output) in

@@ -1,6 +1,6 @@
-//! The Test Anything Protocol, as `node --test`, Mocha, tape, tap, AVA and Bats write it.
+//! The Test Anything Protocol, as `node --test`, Mocha, tap, AVA and Bats write it.
 
-use super::{Nesting, mocha, node, sections};
+use super::{Nesting, mocha, node, sections, tape};
 use crate::verify::pattern;
 use crate::verify::report::{Report, Status};
 
@@ -10,42 +10,43 @@ pub fn read(text: &str, report: &mut Report) {
         return;
     }
     report.recognised = true;
-    let line = pattern!(r"(?m)^( *)(?:# Subtest: (.*)|(not ok|ok) \d+( -)? ?(.*?)(?: ?# ((?i:skip|todo)|time=).*)?)$");
+    if !planned.is_match(text) {
+        report.did_not_load("the run (did not finish)", &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..]);
+    }
+    if tape::is_tape(text) {
+        return tape::read(text, report);
+    }
+    let line = pattern!(r"(?m)^( *)(?:# Subtest: (.*)|(not ok|ok) \d+(?: -)? ?(.*?)(?: ?# ((?i:skip|todo)|time=).*)?)$");
     let (mut groups, mut failed_at, mut deepest) = (Nesting::default(), None, 0);
     let mut printed = line.find(text).map_or("", |first| &text[..first.start()]);
-    let mut heading = None;
+    
     for (line, rest) in sections(text, line, planned) {
         let indent = line[1].len();
         if let Some(title) = line.get(2) {
             groups.open(indent, title.as_str());
             continue;
         }
-        let status = match (&line[3], line.get(6).is_some_and(|directive| directive.as_str() != "time=")) {
+        let status = match (&line[3], line.get(5).is_some_and(|directive| directive.as_str() != "time=")) {
             (_, true) => Status::Skipped,
             ("ok", _) => Status::Passed,
             _ => Status::Failed,
         };
-        let (name, is_group) = (groups.name(indent, &line[5]), deepest > indent);
+        let (name, is_group) = (groups.name(indent, &line[4]), deepest > indent);
         let through_a_child = is_group && failed_at.is_some_and(|depth| depth > indent);
         failed_at = if status.is_failure() { Some(indent) } else { failed_at.filter(|depth| *depth <= indent) };
         let details = rest.split("\n#").next().unwrap_or(rest);
         let in_hook = details.contains("failureType: 'hookFailed'");
-        // tape lists assertions, under a comment that names their test.
-        heading = printed.lines().rev().find_map(|line| line.strip_prefix("# ")).or(heading);
-        match heading.filter(|_| versioned && line.get(4).is_none()) {
-            Some(test) => report.note(test, status, &[&line[5], details].concat()),
-            None if mocha::is_hook(&name) || in_hook && is_group => report.did_not_set_up(&name, details),
-            None if through_a_child || details.contains("  type: 'suite'") && !status.is_failure() => {}
-            None if details.contains("  type: 'suite'") => report.did_not_load(&name, details),
-            None if node::is_file(&name) && !is_group => node::record_file(&name, status, printed, report),
-            None if in_hook || details.contains("'cancelledByParent'") => {
-                report.add(&name, Status::FailedInSetup, details)
-            }
-            None => report.add(&name, status, details),
+        let is_suite = details.contains("  type: 'suite'");
+        if mocha::is_hook(&name) || in_hook && is_group {
+            report.did_not_set_up(&name, details);
+        } else if is_suite && status.is_failure() && !through_a_child {
+            report.did_not_load(&name, details);
+        } else if node::is_file(&name) && !is_group {
+            node::record_file(&name, status, printed, report);
+        } else if !is_suite && !through_a_child {
+            let in_setup = in_hook || details.contains("'cancelledByParent'");
+            report.add(&name, if in_setup { Status::FailedInSetup } else { status }, details);
         }
         (printed, deepest) = (rest, indent);
-    }
-    if !planned.is_match(text) {
-        report.did_not_load("the run (did not finish)", printed);
     }
 }
