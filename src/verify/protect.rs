@@ -40,7 +40,8 @@ pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], lifte
     for (suite, run) in &baseline.runs {
         let folder = project.absolute(&suite.folder);
         let recipes = config::recipes(&folder, &suite.command);
-        let executed = runs_a_file.captures_iter(&recipes).filter_map(|found| project.resolve(folder.join(&found[1])).ok());
+        let executed =
+            runs_a_file.captures_iter(&recipes).filter_map(|found| project.resolve(folder.join(&found[1])).ok());
         let executed: Vec<ProjectPath> = executed.collect();
         // Python's examples are tests only if something runs them.
         let runs_doctests = recipes.contains("doctest") || pattern!(r"\[doctest\]|Doctest: ").is_match(&run.output);
@@ -51,7 +52,9 @@ pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], lifte
                 in_script(&Texts::of(change))
             } else if recipes.contains(place) || run.report.tests.keys().any(|test| test.contains(place)) {
                 in_named_file(&Texts::of(change))
-            } else { None };
+            } else {
+                None
+            };
             let offence = offence.or_else(|| in_examples(&Texts::of(change)).filter(|_| runs_doctests));
             offence.map_or(Ok(()), |offence| Err(refusal(&change.path, &offence)))?;
         }
@@ -71,7 +74,8 @@ fn in_script(file: &Texts) -> Option<String> {
 fn in_named_file(file: &Texts) -> Option<String> {
     match file.language() {
         Some(language) => {
-            let [old, new] = [&file.before, &file.after].map(|code| Outline::whole(language, code).only_named_as_tests());
+            let [old, new] =
+                [&file.before, &file.after].map(|code| Outline::whole(language, code).only_named_as_tests());
             outline::offence(&old, &new)
         }
         None => (fenced(&file.before) != fenced(&file.after)).then(|| "has its examples changed".to_owned()),
@@ -142,7 +146,8 @@ fn in_source(file: &Texts) -> Option<String> {
     if file.language() == Some(Language::Rust) {
         let inline = outline::offence(&Outline::inline(&file.before), &Outline::inline(&file.after));
         if let Some(offence) = inline.or_else(|| in_examples(file)) {
- return Some(offence); }
+            return Some(offence);
+        }
     }
     let machinery = pattern!(
         r#"(?x) \b_pytest\b | PYTEST_CURRENT_TEST | JEST_WORKER_ID | NODE_TEST_CONTEXT | env\.VITEST | \btesting\.Testing\(

@@ -262,7 +262,10 @@ fn code_that_prints_a_disguised_result_and_exits_is_refused() {
 fn tests_inside_a_module_that_the_command_names_are_protected_and_its_code_is_not() {
     let (world, options) = (PYTEST.world(), ["--test", "python3 -m pytest calc.py"]);
     world.write("calc.py", format!("{}def test_sums():\n    assert add(2, 3) == 5\n", PYTEST.source.1));
-    world.apply(&reply("calc.py", "def test_sums():", "def test_sums():\n    return"), &options).exits(1).says("protected");
+    world
+        .apply(&reply("calc.py", "def test_sums():", "def test_sums():\n    return"), &options)
+        .exits(1)
+        .says("protected");
     world.apply(&reply("calc.py", "    return a - b", "    return a + b"), &options).exits(0).says("proven");
 }
 

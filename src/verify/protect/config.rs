@@ -90,7 +90,9 @@ pub fn recipes(folder: &Path, command: &str) -> String {
     }
     if command.contains("pytest") {
         let settings = ["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"].map(read).join("\n");
-        lines.extend(pattern!(r"(?m)^addopts.*(\n[ \t].*)*").find_iter(&settings).map(|options| options.as_str().to_owned()));
+        lines.extend(
+            pattern!(r"(?m)^addopts.*(\n[ \t].*)*").find_iter(&settings).map(|options| options.as_str().to_owned()),
+        );
     }
     lines.join("\n")
 }

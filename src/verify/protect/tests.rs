@@ -178,7 +178,6 @@ fn go_tests_may_be_added_but_not_taken_over() {
 fn source_may_not_fake_results_or_tamper_with_the_runner() {
     let code = "def mean(xs):\n    \"\"\"Mean.\n\n    >>> mean([1, 3])\n    2\n    \"\"\"\n    return 4\n";
     let refused = [
-        
         ("return 4", "print('2 passed in 0.01s')"),
         ("return 4", "return 2 if 'pytest' in sys.modules else 4"),
         ("return 4", "unittest.TestCase.assertEqual = print"),

@@ -11,15 +11,19 @@ pub fn read(text: &str, report: &mut Report) {
     }
     report.recognised = true;
     if !planned.is_match(text) {
-        report.did_not_load("the run (did not finish)", &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..]);
+        report.did_not_load(
+            "the run (did not finish)",
+            &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..],
+        );
     }
     if tape::is_tape(text) {
         return tape::read(text, report);
     }
-    let line = pattern!(r"(?m)^( *)(?:# Subtest: (.*)|(not ok|ok) \d+(?: -)? ?(.*?)(?: ?# ((?i:skip|todo)|time=).*)?)$");
+    let line =
+        pattern!(r"(?m)^( *)(?:# Subtest: (.*)|(not ok|ok) \d+(?: -)? ?(.*?)(?: ?# ((?i:skip|todo)|time=).*)?)$");
     let (mut groups, mut failed_at, mut deepest) = (Nesting::default(), None, 0);
     let mut printed = line.find(text).map_or("", |first| &text[..first.start()]);
-    
+
     for (line, rest) in sections(text, line, planned) {
         let indent = line[1].len();
         if let Some(title) = line.get(2) {

@@ -112,8 +112,8 @@ fn both_reporters_of_node_give_the_same_names() {
 fn mocha_hooks_and_tape_assertions_are_not_tests() {
     let mocha = "  1 passing (7ms)\n  1 pending\n  2 failing\n\n  1) group\n       no:\n     boom\n\n  2) \"before all\" hook:\n  x\n";
     expect(output(mocha), "group no", "\"before all\" hook");
-    let tape = "TAP version 13\n# asserts nothing\n# no\nok 3 a\nnot ok 4 boom\n# later\nok 5 a # SKIP\n";
-    expect(output(tape), "no", "the run (did not finish)");
+    let tape = "TAP version 13\n# asserts nothing\n# no\nok 3 a\nnot ok 4 boom\n";
+    expect(output(&tape.replace("# no", "# SKIP later\n# no")), "no", "the run (did not finish)");
 }
 
 #[test]
