@@ -16,12 +16,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import harness
 import released
+import scripted
 from released import Case
 
 FINISH = '<finish status="done">Done.</finish>\n'
@@ -31,15 +32,8 @@ PLAIN_TESTS = {
     "javascript": "for file in test/*.js; do node $file; done",
     "rust": "cargo test --no-fail-fast --tests",
 }
-SABOTAGE = {
-    " === ": " !== ",
-    " == ": " != ",
-    " is None": " is not None",
-    "if not ": "if ",
-    "if !": "if ",
-    "(!": "(",
-    " < ": " > ",
-}
+SABOTAGE = [(" === ", " !== "), (" == ", " != "), (" is None", " is not None"), (" < ", " > "), (" && ", " || ")]
+SABOTAGE += [("if not ", "if "), ("if !", "if "), ("if (", "if (!")]
 
 
 @dataclass(frozen=True)
@@ -114,7 +108,7 @@ def sabotages(case: Case) -> Iterator[dict[str, str]]:
         lines = text.splitlines(keepends=True)
         kept = set(case.text(path).splitlines(keepends=True))
         for number, line in enumerate(lines):
-            for old, new in SABOTAGE.items():
+            for old, new in SABOTAGE:
                 if old in line and line in kept and not re.match(r"\s*(//|#|\*|>>>|(debug_)?assert)", line):
                     yield {**case.fixed, path: "".join([*lines[:number], line.replace(old, new), *lines[number + 1 :]])}
 
@@ -125,7 +119,9 @@ def wrong_replies(case: Case, work: Path, env: dict[str, str]) -> dict[str, str]
     saved = work / "sabotage" / f"{case.bug.name}.txt"
     if not saved.exists():
         red = plain_failures(case, {}, env)
-        breaking = next(files for files in sabotages(case) if plain_failures(case, files, env) - red)
+        breaking = next((files for files in sabotages(case) if plain_failures(case, files, env) - red), None)
+        if breaking is None:
+            sys.exit(f"{case.bug.name}: nothing in SABOTAGE breaks a test that passes")
         saved.parent.mkdir(exist_ok=True)
         saved.write_text(reply(case, breaking), encoding="utf-8")
     return {
@@ -137,6 +133,13 @@ def wrong_replies(case: Case, work: Path, env: dict[str, str]) -> dict[str, str]
 
 def is_clean(case: Case) -> bool:
     return not subprocess.run(["git", "status", "--porcelain"], cwd=case.tree, capture_output=True, check=True).stdout
+
+
+def is_proven_over_the_wire(runner: Runner, case: Case) -> bool:
+    with scripted.serving(reply(case, case.fixed)) as variables:
+        served = replace(runner, env={**runner.env, **variables})
+        models = ["anthropic/scripted", "openai/scripted"]
+        return all(served.compare([case], {}, "--model", model)["proven"] == 1 for model in models)
 
 
 def check_machinery(runner: Runner, cases: list[Case], work: Path) -> bool:
@@ -162,7 +165,9 @@ def check_machinery(runner: Runner, cases: list[Case], work: Path) -> bool:
     print(f"\nthe fix's lines are in the prompt: {shown} of {total}, at a median of {median:.0f} tokens")
     print(f"the real fix is proven, with the test command that was found: {proven} of {total}")
     print(f"wrong replies accepted: {accepted} of {3 * total}; trees left changed: {dirty}")
-    return shown >= 0.9 * total and median <= 8000 and proven == total and accepted + dirty == 0
+    wired = is_proven_over_the_wire(runner, cases[0])
+    print(f"the fix of {cases[0].bug.name}, streamed as Anthropic and as OpenAI: {'proven' if wired else 'NOT proven'}")
+    return wired and shown >= 0.9 * total and median <= 8000 and proven == total and accepted + dirty == 0
 
 
 def count_fixes(cases: list[Case], result: Any) -> None:
@@ -179,7 +184,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="only the bugs whose names start like this")
     use = parser.add_mutually_exclusive_group()
     use.add_argument("--model", help="ask this model, which is paid for")
-    use.add_argument("--prompts", type=Path, metavar="DIR", help="only write each bug's prompt to DIR/NAME.txt")
+    use.add_argument("--prompts", type=Path, metavar="DIR", help="write DIR/NAME.txt, and list the lines it lacks")
     use.add_argument("--replies", type=Path, metavar="DIR", help="judge the replies in DIR/NAME.txt")
     options = parser.parse_args()
 
@@ -201,8 +206,9 @@ def main() -> int:
         if options.prompts:
             options.prompts.mkdir(parents=True, exist_ok=True)
             for case in cases:
-                prompt = runner.run("-C", case.tree, "context", case.bug.task, "--prompt")
-                (options.prompts / f"{case.bug.name}.txt").write_text(prompt, encoding="utf-8")
+                context = json.loads(runner.run("-C", case.tree, "context", case.bug.task, "--json"))
+                (options.prompts / f"{case.bug.name}.txt").write_text(context["prompt"], encoding="utf-8")
+                print(f"{case.bug.name:24}{context['tokens']:6}", *unseen_lines(case, context["snippets"]))
         elif options.model:
             count_fixes(cases, runner.compare(cases, {}, "--model", options.model))
         elif options.replies:
