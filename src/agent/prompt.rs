@@ -108,7 +108,8 @@ impl Material<'_> {
         });
         let files = vec![context::RankedFile { path: function.path.clone(), why: function.why.clone() }];
         let pack = Pack { files, snippets: [function].into_iter().chain(test).collect(), ..Pack::default() };
-        Ok(Prompt { system: String::new(), user: self.brief.render("small.md", &fields)?, pack })
+        let system = self.brief.render("small-system.md", &fields)?;
+        Ok(Prompt { system, user: self.brief.render("small.md", &fields)?, pack })
     }
 
     fn with_query<T>(&self, budget: usize, find: impl FnOnce(&Query<'_>) -> T) -> T {

@@ -17,6 +17,7 @@ const FILES: &[(&str, &str)] = embedded![
     "contexts/reply.md",
     "contexts/researcher.md",
     "contexts/security.md",
+    "contexts/small-system.md",
     "contexts/small.md",
     "contexts/task.md",
     "contexts/triage.md",
