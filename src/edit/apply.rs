@@ -15,13 +15,15 @@ pub struct Journal {
     backups: BTreeMap<ProjectPath, Backup>,
     /// The latest modification time given out, so that even a file deleted and made again moves on.
     last_second: i64,
+    /// The latest before the present round of writes. All files of one round may share a second.
+    last_round: i64,
 }
 
 impl Journal {
     /// `backups` are those of a process that died; a new task has none.
     pub fn new(project: Project, backups: Vec<Backup>) -> Self {
         let backups = backups.into_iter().map(|backup| (backup.change.path.clone(), backup)).collect();
-        Self { project, backups, last_second: 0 }
+        Self { project, backups, last_second: 0, last_round: 0 }
     }
 
     /// Makes the tree its original self plus exactly `changes`. `save` must make the backups durable: it is called
@@ -49,6 +51,7 @@ impl Journal {
         }
         save(&due)?;
         self.backups = next;
+        self.last_round = self.last_second;
         due.iter().try_for_each(|backup| self.write(backup, backup.change.after.as_deref()))
     }
 
@@ -72,6 +75,7 @@ impl Journal {
     /// file before it gives up on one.
     pub fn roll_back(&mut self) -> Result<Vec<String>, Reason> {
         let (mut notes, mut failure) = (Vec::new(), None);
+        self.last_round = self.last_second;
         for (path, backup) in std::mem::take(&mut self.backups) {
             match self.restore(&backup) {
                 Ok(note) => notes.extend(note),
@@ -131,8 +135,8 @@ impl Journal {
     fn write(&mut self, backup: &Backup, bytes: Option<&[u8]>) -> Result<(), Reason> {
         let path = self.project.absolute(&backup.change.path);
         let written = match bytes {
-            Some(bytes) => atomic::replace(&path, bytes, backup.change.mode, self.last_second)
-                .map(|second| self.last_second = second),
+            Some(bytes) => atomic::replace(&path, bytes, backup.change.mode, self.last_round)
+                .map(|second| self.last_second = self.last_second.max(second)),
             None => fs::remove_file(&path).map(|()| self.remove_folders(backup)),
         };
         written.map_err(|source| unwritable(ToolError::Io { subject: backup.change.path.to_string(), source }))

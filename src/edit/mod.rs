@@ -6,8 +6,10 @@ mod indent;
 mod locate;
 mod parse;
 mod patch;
+mod placeholder;
 mod plan;
 mod splice;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +17,8 @@ pub use apply::{Journal, rebase, reversed};
 pub use fenced::parse_fenced;
 pub use parse::{MAX_REPLY_BYTES, Operation, Proposal, Status, parse};
 pub use patch::{diff, patch};
-pub use plan::{check_syntax, plan, refused, untouched};
+pub use plan::{plan, refused, untouched};
+pub use syntax::check_syntax;
 
 /// After this long a diff settles for a longer answer, which is still right.
 const DIFF_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);

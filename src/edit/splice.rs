@@ -1,12 +1,10 @@
 //! Replaces one stretch of a file's bytes, and leaves every other byte as it is.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use similar::{Algorithm, DiffTag};
 
-use super::indent::{Indents, indent_of};
+use super::indent::{Indents, mend_first_line, mend_spaces};
 use super::locate::{Miss, Place, locate};
+use super::placeholder::placeholder;
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 
@@ -55,12 +53,15 @@ fn splice_lines(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, SpliceErro
     let lines: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
     let place = locate(&lines, &old.lines().collect::<Vec<_>>()).map_err(SpliceError::Miss)?;
     let [old, new] = [old, new].map(|text| within(&place, text));
+    let real: Vec<Option<&str>> = place.lines.iter().map(|at| Some(lines[(*at)?])).collect();
+    let (old, new) = mend_first_line(old, new, &real);
+    let new = mend_spaces(&old, new, &real, &lines);
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+    if let Some(comment) = placeholder(&old, &new) {
+        return Err(SpliceError::Placeholder(comment.to_owned()));
+    }
 
-    let anchor =
-        |(index, at): (usize, &Option<usize>)| Some((index, indent_of(old.get(index)?), indent_of(lines[(*at)?])));
-    let written = |(index, _): &(usize, &Option<usize>)| old.get(*index).is_some_and(|line| !line.trim().is_empty());
-    let indents = Indents::new(place.lines.iter().enumerate().filter(written).filter_map(anchor).collect(), &new);
+    let indents = Indents::new(&old, &new, &real);
     let reindent = !indents.agree();
     let legacy = is_in_legacy_encoding(file);
     let neighbours = raw[place.range.start..].iter().chain(raw[..place.range.start].iter().rev());
@@ -87,12 +88,6 @@ fn splice_lines(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, SpliceErro
                 Some(kept) if tag == DiffTag::Equal => edited.extend(kept.0),
                 // A quoted blank line that was passed over: the file's own blank lines stay instead.
                 None if tag == DiffTag::Equal => continue,
-                _ if tag == DiffTag::Replace
-                    && is_placeholder(line)
-                    && !old.iter().any(|old| old.trim() == line.trim()) =>
-                {
-                    return Err(SpliceError::Placeholder(line.trim().to_owned()));
-                }
                 _ if legacy && line.chars().any(|c| !c.is_ascii() && c != char::REPLACEMENT_CHARACTER) => {
                     return Err(SpliceError::UnknownEncoding);
                 }
@@ -132,31 +127,4 @@ fn put_back<'a>(line: &str, strays: &mut impl Iterator<Item = &'a [u8]>, edited:
 /// Whether all that is not ASCII is not UTF-8 either, so that there is no telling how to write a new accent.
 fn is_in_legacy_encoding(file: &[u8]) -> bool {
     !file.is_ascii() && file.utf8_chunks().all(|chunk| chunk.valid().is_ascii())
-}
-
-fn is_placeholder(line: &str) -> bool {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        let comment = r"(?:#|//|/\*+|\{/\*|<!--|--|;+)";
-        let dots = r"(?:\.\.\.|…)";
-        let close = r"[\s.…)\]*/}>-]*$";
-        let what = r"(?:rest|remainder|remaining|existing|previous|original|other|same|everything else)";
-        let code = r"(?:code|file|function|method|class|implementation|logic|body|content|module|test|line|import)s?";
-        let same = r"(?:unchanged|the same|as before|as is|omitted|elided|not shown|goes here|for brevity)";
-        let forms = [
-            format!(r"{comment}\s*{dots}{close}"),
-            format!(r"(?:{dots}\s*)?{comment}?\s*[(\[]?{dots}.*\b(?:{what}|{same})\b"),
-            format!(r"(?:{dots}\s*|pass\s*)?{comment}.*\b(?:{what}|{code})\b.*\b{same}(?: here| below| above)?{close}"),
-            format!(
-                r"(?:{dots}\s*|pass\s*)?{comment}\s*[(\[]?(?:keep |the )*{what} (?:of )?(?:the |your )?{code}(?: here)?{close}"
-            ),
-            format!(r"(?:{dots}\s*)?{comment}\s*[(\[]?(?:unchanged|same as before|no changes(?: here| below)?){close}"),
-        ];
-        Regex::new(&format!(r"(?i)^\s*(?:{})", forms.join("|"))).expect("valid")
-    });
-    // `...rest` is code in JavaScript.
-    let spread = line
-        .trim_start()
-        .strip_prefix("...")
-        .is_some_and(|rest| !rest.starts_with(' ') && !rest.contains(" unchanged"));
-    !spread && PLACEHOLDER.is_match(line)
 }

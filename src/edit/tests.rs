@@ -99,6 +99,62 @@ fn a_reply_at_another_depth_is_moved_to_the_files() {
 }
 
 #[test]
+fn a_quote_that_starts_at_its_first_word_keeps_the_depth_of_the_lines_after_it() {
+    let (file, expected) = (b"def f(x):\n    return x\n", b"def f(x):\n    if x:\n        return 0\n    return x\n");
+    assert_edit(file, "return x", "if x:\n        return 0\n    return x", expected);
+    assert_edit(file, "return x", "if x:\n    return 0\nreturn x", expected);
+    assert_edit(file, "return x", "    return y", b"def f(x):\n    return y\n");
+    assert_edit(file, "return x", "x += 1\n    return x", b"def f(x):\n    x += 1\n    return x\n");
+}
+
+#[test]
+fn new_lines_get_the_files_tabs_though_the_quote_shows_none() {
+    let file = b"def f(x):\n\treturn x\n";
+    assert_edit(file, "def f(x):", "def f(x):\n    assert x", b"def f(x):\n\tassert x\n\treturn x\n");
+    assert_edit(file, "\treturn x", "\treturn '''\n    text'''", b"def f(x):\n\treturn '''\n    text'''\n");
+}
+
+#[test]
+fn a_comment_is_judged_by_what_the_whole_edit_loses() {
+    let (file, old) = (b"a = 1\n\nb()\nc()\n", "a = 1\n\nb()\nc()\n");
+    assert!(splice(file, old, "a = 3\n# rest unchanged\n\n").is_err());
+    assert!(splice(file, old, "a = 3  # ... rest unchanged\n").is_err());
+    assert!(splice(file, "b()\n", "# Return the content as is\nd()\n").is_ok());
+}
+
+#[test]
+fn pythons_indentation_is_part_of_its_syntax() {
+    let folder = Folder::with(&[("a.py", b"def f(a):\n    x = 1\n    return x\n")]);
+    for new in ["    if a:", "    x = 1\n      y = 2", "    x = 1\n\ty = 2"] {
+        assert!(folder.refusal(&edit("a.py", "    x = 1", new)).contains("syntax error"), "{new}");
+    }
+    assert!(folder.plan(&edit("a.py", "    x = 1", "    if a: x = 1; y = 2\n# note\n    x = (\n  1)")).is_ok());
+}
+
+#[test]
+fn a_draft_in_a_models_thinking_is_not_an_edit() {
+    let reply = format!("<think>\n{}</think>\n<finish status=\"done\">ok</finish>", edit("a", "x", "y"));
+    assert_eq!(parse(&reply).unwrap().operations, []);
+}
+
+#[test]
+fn a_mask_keeps_its_secret_when_lines_like_its_own_come_and_go() {
+    let [dev, prod] = [concat!("Xk29", "vLq8Zr41"), concat!("Pw73", "nBt5Ye06")];
+    let source = format!("[dev]\npassword = \"{dev}\"\n[prod]\npassword = \"{prod}\"\n");
+    let folder = Folder::with(&[("a.ini", source.as_bytes())]);
+    let shown = Masks::default().mask_file("a.ini", &source).lines().nth(1).unwrap().to_owned();
+    assert!(!shown.contains(dev));
+    let changes = folder
+        .plan(
+            &(edit("a.ini", &format!("[dev]\n{shown}"), "[old]") + &edit("a.ini", "[old]", &format!("[new]\n{shown}"))),
+        )
+        .unwrap();
+    assert_eq!(changes[0].after, Some(source.replace("[dev]", "[new]").into()));
+    let swapped = Change { after: Some(source.replace(dev, concat!("Qm18", "cVd7Hs92")).into()), ..changes[0].clone() };
+    assert!(diff(&[swapped], &Masks::default()).contains("+password"));
+}
+
+#[test]
 fn lines_that_the_reply_keeps_keep_their_own_whitespace() {
     assert_edit(b"a  = 1\n\n\nb = 2\n", "a = 1\n\nb = 2", "a = 1\n\nb = 3", b"a  = 1\n\n\nb = 3\n");
     assert_edit(

@@ -38,6 +38,11 @@ struct Known {
 }
 
 impl Masks {
+    /// Masks for another task of the same project: they know what these have learnt, and nothing that these have met.
+    pub fn afresh(&self) -> Self {
+        Self(Known { learnt: self.known().learnt.clone(), ..Known::default() }.into())
+    }
+
     /// Hides `value`, which is known to be secret, from now on.
     pub fn learn(&self, value: &str) {
         let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_KNOWN);
@@ -55,9 +60,8 @@ impl Masks {
         let learnt = self.known().learnt.iter().cloned().collect();
         let parts = secret_parts(Some(path), text, learnt);
         let standing: HashSet<_> = masks_in(text).map(|mask| &text[mask]).collect();
-        let masks = masks_by_place(path, text, &parts, &standing);
-
         let mut known = self.known();
+        let masks = masks_by_place(path, text, &parts, &standing, &known.originals);
         known.originals.extend(standing.into_iter().map(|mask| (mask.to_owned(), mask.to_owned())));
         for (part, mask) in parts.iter().zip(&masks) {
             let value = &text[part.clone()];
@@ -132,7 +136,14 @@ fn secret_parts(path: Option<&str>, text: &str, values: Vec<String>) -> Vec<Rang
 }
 
 /// A mask for each part, from the path, the part's line without its secrets, and its ordinal among equal lines.
-fn masks_by_place(path: &str, text: &str, parts: &[Range<usize>], standing: &HashSet<&str>) -> Vec<String> {
+/// A mask never changes its meaning, so another secret in the same place gets another.
+fn masks_by_place(
+    path: &str,
+    text: &str,
+    parts: &[Range<usize>],
+    standing: &HashSet<&str>,
+    originals: &HashMap<String, String>,
+) -> Vec<String> {
     let mut ordinals = HashMap::new();
     let mut taken = HashSet::new();
     let mut masks = Vec::new();
@@ -143,13 +154,16 @@ fn masks_by_place(path: &str, text: &str, parts: &[Range<usize>], standing: &Has
             replace(line, on_line.iter().map(|part| (part.start - start..(part.end - start).min(line.len()), "")));
         let place = Sha256::new().chain_update(path).chain_update(bare.trim_start_matches('\u{feff}').trim());
         let ordinal: &mut u64 = ordinals.entry(place.clone().finalize()).or_default();
-        for _ in on_line {
+        for part in on_line {
             *ordinal += 1;
             let digest = place.clone().chain_update(ordinal.to_le_bytes()).finalize();
             let hash = digest.iter().take(7).fold(0, |hash, &byte| hash << 8 | u64::from(byte));
             let mut number = PLACED.start + hash % (PLACED.end - PLACED.start);
             // A taken number grows a digit, so the search ends however many secrets there are.
-            while standing.contains(&*format!("{OPENING}{number}]")) || !taken.insert(number) {
+            let means_another = |mask: String| {
+                standing.contains(&*mask) || originals.get(&mask).is_some_and(|value| *value != text[part.clone()])
+            };
+            while means_another(format!("{OPENING}{number}]")) || !taken.insert(number) {
                 number = number.wrapping_mul(10).wrapping_add(*ordinal);
             }
             masks.push(format!("{OPENING}{number}]"));
