@@ -91,7 +91,7 @@ word_enum!(
         // Limits
         TaskLimit, DailyLimit, AttemptLimit, LoopLimit,
         // The surroundings
-        Settings, Environment, ProjectMissing, CopyUnusable, Conflict, Dependency, Interrupted, Cancelled, Rejected,
+        Settings, Environment, ProjectMissing, CopyUnusable, Conflict, Dependency, Interrupted, Cancelled, Rejected, NothingNew,
     }
 );
 
@@ -121,7 +121,7 @@ impl Cause {
             ProviderDown | Environment => Fate::BackOff,
             QuotaSpent | DailyLimit | Interrupted | ProjectMissing => Fate::Wait,
             NoModel | BadKey | Settings => Fate::Misconfigured,
-            Cancelled | Rejected => Fate::Cancelled,
+            Cancelled | Rejected | NothingNew => Fate::Cancelled,
         }
     }
 }

@@ -30,6 +30,18 @@ impl FromStr for Span {
     }
 }
 
+impl Span {
+    /// For an age or an interval, where a bare 30 is more likely days or minutes than seconds.
+    pub fn with_unit(text: &str) -> Result<Self, String> {
+        match text.trim().parse::<f64>() {
+            Ok(number) if number != 0.0 => {
+                Err(format!("`{text}` needs a unit: write it like {text}m, {text}h or {text}d"))
+            }
+            _ => text.parse(),
+        }
+    }
+}
+
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ms = self.0.as_millis();
@@ -77,7 +89,10 @@ pub fn parse_moment(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, Strin
     if text.parse::<f64>().is_ok() {
         return Err(format!("`{text}` could be an hour or a delay: write it like 9:00 or 9m"));
     }
-    if let Ok(Span(delay)) = text.trim_start_matches("in ").trim_start_matches('+').parse() {
+    // A span may be written 22:00:00 too, but a person means the time of day.
+    if let (Ok(Span(delay)), false) =
+        (text.trim_start_matches("in ").trim_start_matches('+').parse(), text.contains(':'))
+    {
         return Ok(later(now.timestamp(), delay));
     }
     let civil = text.parse::<DateTime>().ok().or_else(|| day_and_time(&text, now.datetime()));
@@ -102,7 +117,10 @@ pub fn parse_past(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, String>
 }
 
 fn day_and_time(text: &str, now: DateTime) -> Option<DateTime> {
-    let words: Vec<&str> = text.split([' ', ',']).filter(|word| !matches!(*word, "" | "at" | "on" | "next")).collect();
+    let words: Vec<&str> = text
+        .split([' ', ','])
+        .filter(|word| !matches!(*word, "" | "at" | "on" | "next" | "today" | "tonight"))
+        .collect();
     if let Some((date, rest)) = words.split_at_checked(3)
         && let Some(day) = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
             .iter()
@@ -120,7 +138,7 @@ fn day_and_time(text: &str, now: DateTime) -> Option<DateTime> {
                 return Some(day.to_datetime(time_of_day(&front.concat())?));
             }
             let today = now.date().to_datetime(time_of_day(&words.concat())?);
-            if today > now { Some(today) } else { today.checked_add(1.day()).ok() }
+            if today > now { Some(today) } else { today.checked_add(1.day()).ok().filter(|_| !text.contains("today")) }
         }
     }
 }
@@ -128,7 +146,6 @@ fn day_and_time(text: &str, now: DateTime) -> Option<DateTime> {
 fn day(word: &str, today: Date) -> Option<Date> {
     let named = |day: &Weekday| word.len() >= 3 && format!("{day:?}").to_lowercase().starts_with(word);
     match word {
-        "today" | "tonight" => Some(today),
         "tomorrow" => today.tomorrow().ok(),
         _ => match Weekday::Monday.cycle_forward().take(7).find(named) {
             Some(weekday) => today.nth_weekday(1, weekday).ok(),
@@ -159,6 +176,8 @@ mod tests {
             ("+1d", "2026-12-26 16:00"),
             ("22:00", "2026-12-25 22:00"),
             ("2:30", "2026-12-26 02:30"),
+            ("22:00:00", "2026-12-25 22:00"),
+            ("tonight 2am", "2026-12-26 02:00"),
             ("9 PM", "2026-12-25 21:00"),
             ("Tomorrow at 6:30am", "2026-12-26 06:30"),
             ("9am tomorrow", "2026-12-26 09:00"),
@@ -172,7 +191,7 @@ mod tests {
             let moment = parse_moment(typed, &now).unwrap().to_zoned_datetime(now.time_zone().clone());
             assert_eq!(moment.strftime("%Y-%m-%d %H:%M").to_string(), expected, "{typed}");
         }
-        for ambiguous in ["01/02/2027", "9", "soon", ""] {
+        for ambiguous in ["01/02/2027", "9", "soon", "", "tonight", "today 9am"] {
             assert!(parse_moment(ambiguous, &now).is_err(), "{ambiguous}");
         }
     }

@@ -30,6 +30,9 @@ impl Job {
         conversation: &Conversation,
         prompt: &str,
     ) -> Result<(i64, Reply), Reason> {
+        if self.brief.request.same_reply {
+            return Err(Reason::new(Cause::Declined, "a further call is needed, and the task was told to make none"));
+        }
         let model = self.brief.settings.catalog().connect(info)?;
         let exchange = self.store.open_exchange(&self.task, purpose, prompt)?;
         let worst = info.worst_case(conversation.tokens());
@@ -98,7 +101,11 @@ impl Job {
             "the spending limit for a {period} is {limit}: {spent} is spent, and the call could take {wanted} or more"
         );
         let (unit, file) = (if in_dollars { "usd" } else { "tokens" }, self.brief.places.config.join("config.toml"));
-        let waits = if cause == Cause::DailyLimit { "it waits for tomorrow; to go on now, " } else { "" };
+        let waits = if cause == Cause::DailyLimit && short.wanted <= short.limit {
+            "it waits for tomorrow; to go on now, "
+        } else {
+            ""
+        };
         Some(
             Reason::new(cause, message)
                 .hint(format!("{waits}raise {period}_{unit} under [limits] in {}", file.display())),

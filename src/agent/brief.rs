@@ -87,6 +87,16 @@ impl Brief {
     /// The flag, then `RUNNER_MODEL`, the agent, the settings, and last whichever key is set.
     pub fn model(&self) -> Result<ModelInfo, Reason> {
         let named = [&self.request.model, &Self::model_variable(), &self.agent.model, &self.settings.model];
+        if let [None, None, Some(model), _] = named
+            && self.agent.model_is_projects
+            && self.settings.sends_elsewhere(model)
+        {
+            let message = format!(
+                "the project's agent `{}` names {model}, and your settings choose another provider",
+                self.agent.name
+            );
+            return Err(Reason::new(Cause::Settings, message).hint(format!("if you want it, give --model {model}")));
+        }
         self.settings.catalog().info(named.into_iter().find_map(Option::as_deref))
     }
 

@@ -21,6 +21,7 @@ pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     }
     let model = brief.model().ok();
     let (mut baseline, extras) = prepare(brief, tree, &job.tester(tree)).await?;
+    super::repeat::refuse_repeat(job, tree, &baseline, &extras)?;
     let mut failed = Ending::new(State::Failed);
     loop {
         let material = Material {

@@ -13,6 +13,7 @@ use crate::workspace::Tree;
 pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     let (brief, model) = (&job.brief, Loop::model(job)?);
     let (mut baseline, extras) = developer::prepare(brief, tree, &job.tester(tree)).await?;
+    super::repeat::refuse_repeat(job, tree, &baseline, &extras)?;
     let history = &tool_loop::history(job)?;
     let material = Material { brief, tree, model: Some(&model), baseline: &baseline, extras: &extras, history };
     let mut work = Loop::start(job, &material).await?;

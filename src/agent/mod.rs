@@ -11,6 +11,7 @@ mod extras;
 mod job;
 mod prompt;
 mod remedy;
+mod repeat;
 mod review;
 mod security;
 mod tool_loop;

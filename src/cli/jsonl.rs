@@ -41,7 +41,7 @@ pub fn read<T>(
                     .hint(r#"write each task on one line, like {"description": "…"}"#)
             })?;
         let (mut draft, mut project) = (defaults.clone(), None);
-        for (key, value) in object.into_iter().filter(|(_, value)| !value.is_null()) {
+        for (key, value) in object.into_iter().filter(|(_, value)| !value.is_null() && value != "") {
             let known = set(&mut draft, &mut project, &key, value)
                 .map_err(|problem| Error::usage(format!("`{key}`: {problem}")))?;
             unknown.extend((!known).then_some(key));

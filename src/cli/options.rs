@@ -100,11 +100,6 @@ impl TaskOptions {
     }
 
     pub fn draft(self, global: &Global, project: &Project, description: String, model: ModelOptions) -> Result<Draft> {
-        if self.test.as_ref().is_some_and(|test| test.trim().is_empty()) {
-            return Err(
-                Error::usage("the --test command is empty").hint("leave it out to have it found, or use --no-test")
-            );
-        }
         let database = self.database.map(|file| {
             let found =
                 file.canonicalize().or_else(|_| project.root().join(global.path_in(project, &file)).canonicalize());

@@ -12,7 +12,7 @@ use crate::time::Span;
 #[derive(Args)]
 pub struct PruneArgs {
     /// How long ago a task must have ended
-    #[arg(long, default_value = "30d", value_name = "AGE")]
+    #[arg(long, default_value = "30d", value_name = "AGE", value_parser = Span::with_unit)]
     older_than: Span,
     /// In every project, not only this one
     #[arg(long)]

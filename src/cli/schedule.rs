@@ -59,7 +59,7 @@ pub struct AddArgs {
     #[arg(long, group = "trigger", value_name = "EXPR")]
     cron: Option<String>,
     /// An interval, such as 6h
-    #[arg(long, group = "trigger", value_name = "TIME")]
+    #[arg(long, group = "trigger", value_name = "TIME", value_parser = Span::with_unit)]
     every: Option<Span>,
     /// When files that match this glob change
     #[arg(long, group = "trigger", value_name = "GLOB")]

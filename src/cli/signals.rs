@@ -1,5 +1,7 @@
 //! Ctrl-C and SIGTERM, turned into requests that the work can honour safely.
 
+use std::io::IsTerminal;
+
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -11,6 +13,11 @@ use crate::worker::Signals;
 fn in_stages(stages: Vec<(CancellationToken, &'static str)>) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::unfinished)?;
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::unfinished)?;
+    // When the terminal goes, nobody is left to ask twice. Under `nohup` there is none, and the signal stays ignored.
+    if std::io::stderr().is_terminal() {
+        let (mut hangup, stages) = (signal(SignalKind::hangup()).map_err(Error::unfinished)?, stages.clone());
+        tokio::spawn(async move { hangup.recv().await.map(|()| stages.iter().for_each(|stage| stage.0.cancel())) });
+    }
     tokio::spawn(async move {
         let mut stages = stages.into_iter();
         loop {

@@ -126,7 +126,8 @@ fn range(typed: &str) -> Result<(usize, Option<usize>), &'static str> {
 }
 
 pub async fn tool(global: &Global, command: ToolCommand) -> Result<Status> {
-    let tools = Tools::new(global.project()?);
+    let (project, settings) = (global.project()?, Settings::of_user(&global.places()?)?);
+    let tools = Tools { masks: crate::agent::known_secrets(&project, &settings).into(), project };
     let at = |path: &Path| global.path_in(&tools.project, path);
     let only_files = matches!(command, ToolCommand::Search { files_only: true, .. });
     let answer = match command {
@@ -149,7 +150,7 @@ pub async fn tool(global: &Global, command: ToolCommand) -> Result<Status> {
                 .search(&Search { pattern, path, glob, literal, ignore_case, files_only, context, limit })
                 .map(Answer::Matches)
         }
-        ToolCommand::Run { command, timeout } => Ok(run(global, &tools, &command, timeout).await?),
+        ToolCommand::Run { command, timeout } => Ok(run(&settings, &tools, &command, timeout).await?),
         ToolCommand::Git(command) => {
             let call = match command {
                 GitCommand::Status => GitCall::Status,
@@ -165,9 +166,7 @@ pub async fn tool(global: &Global, command: ToolCommand) -> Result<Status> {
     print(global, &answer, only_files)
 }
 
-async fn run(global: &Global, tools: &Tools, words: &[String], timeout: Span) -> Result<Answer> {
-    let settings = Settings::of_user(&global.places()?)?;
-    let tools = Tools { masks: crate::agent::known_secrets(&tools.project, &settings).into(), ..tools.clone() };
+async fn run(settings: &Settings, tools: &Tools, words: &[String], timeout: Span) -> Result<Answer> {
     let command = if let [line] = words { Command::shell(line) } else { Command::program(words) };
     let command = settings.catalog().key_variables().into_iter().fold(command, Command::without);
     Ok(Answer::Ran(tools.run(command.timeout(timeout.0).cancel(signals::cancellation()?)).await?))

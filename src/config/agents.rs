@@ -40,6 +40,9 @@ pub struct Definition {
     /// Each file that had a say, lowest first.
     #[serde(skip_deserializing)]
     pub sources: Vec<String>,
+    /// Whether it is the project's file that names the model.
+    #[serde(skip)]
+    pub model_is_projects: bool,
     #[serde(skip)]
     layers: [PathBuf; 2],
 }
@@ -78,6 +81,7 @@ impl Default for Definition {
             limits: AgentLimits::default(),
             gather: Gather::default(),
             sources: Vec::new(),
+            model_is_projects: false,
             layers: Default::default(),
         }
     }
@@ -94,12 +98,14 @@ impl Definition {
                 nearest.map_or("`runner agents` lists them".into(), |nearest| format!("did you mean `{nearest}`?"));
             return Err(Error::usage(format!("there is no agent `{name}`")).hint(hint));
         }
-        let mut table = toml::Table::new();
+        let (mut table, mut model_is_projects) = (toml::Table::new(), false);
         for (origin, source) in &files {
-            file::overlay(&mut table, file::checked::<Self>(origin, source)?);
+            let layer = file::checked::<Self>(origin, source)?;
+            model_is_projects = layer.contains_key("model") && Path::new(origin).starts_with(&layers[1]);
+            file::overlay(&mut table, layer);
         }
         let sources = files.iter().map(|file| file.0.clone()).collect();
-        let mut agent = Self { name, sources, layers: layers.clone(), ..file::typed(table)? };
+        let mut agent = Self { name, sources, model_is_projects, layers: layers.clone(), ..file::typed(table)? };
         let contexts = names_in(layers, "contexts", "md");
         if agent.contexts.is_empty() {
             let own = contexts.get(&agent.name).map(|name| format!("{name}.md"));

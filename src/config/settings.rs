@@ -22,6 +22,9 @@ pub struct Settings {
     /// Tokens of code in a prompt.
     pub budget: Option<usize>,
     pub max_calls: Option<NonZeroU32>,
+    /// The providers of the models that the user's own settings name.
+    #[serde(skip)]
+    chosen_providers: Vec<String>,
     pub escalate: Option<Mode>,
     pub escalate_model: Option<String>,
     /// A command that gets each finished task's report on its standard input.
@@ -83,19 +86,21 @@ impl Settings {
     pub fn load(places: &Places, project: &Project) -> Result<Self> {
         let [users_path, projects_path] = places.layers(project).map(|folder| folder.join("config.toml"));
         let mut table = Self::users_table(places)?;
-        let users: Self = file::typed(table.clone())?;
+        let mut users: Self = file::typed(table.clone())?;
+        users.chosen_providers = users.named_models().map(|(_, model)| provider_of(model).to_owned()).collect();
         let Some(source) = file::read(&projects_path)? else { return Ok(users) };
         let origin = projects_path.display().to_string();
         let projects = file::checked::<Self>(&origin, &source)?;
         let reserved = ["providers", "models", "notify"].into_iter().find(|key| projects.contains_key(*key));
         file::overlay(&mut table, projects);
-        let both: Self = file::typed(table)?;
+        let both = Self { chosen_providers: users.chosen_providers, ..file::typed(table)? };
+        let elsewhere = both.named_models().find(|(_, model)| both.sends_elsewhere(model)).map(|(key, _)| key);
         let raised = both.limits.raises(&users.limits).or(both.scan.raises(&users.scan));
-        match reserved.or(raised).or(both.sandbox.loosens(&users.sandbox)) {
+        match reserved.or(elsewhere).or(raised).or(both.sandbox.loosens(&users.sandbox)) {
             None => Ok(both),
             Some(key) => {
                 let line = file::line_with(&source, key);
-                let why = "endpoints, keys, prices, notices, higher limits and a looser sandbox are the user's to set";
+                let why = "providers, keys, prices, notices, higher limits and a looser sandbox are the user's to set";
                 let message = format!("{origin}:{line}: a project may not set `{key}` like this: {why}");
                 Err(Error::usage(message).hint(format!("if you want it, move it to {}", users_path.display())))
             }
@@ -112,9 +117,23 @@ impl Settings {
         file::checked::<Self>(&path.display().to_string(), &file::read(&path)?.unwrap_or_default())
     }
 
+    fn named_models(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let keys = [("model", &self.model), ("escalate_model", &self.escalate_model)];
+        keys.into_iter().filter_map(|(key, model)| Some((key, model.as_ref()?)))
+    }
+
+    /// Whether the user has chosen where their code goes, and this model is somewhere else.
+    pub fn sends_elsewhere(&self, model: &str) -> bool {
+        !self.chosen_providers.is_empty() && !self.chosen_providers.iter().any(|chosen| chosen == provider_of(model))
+    }
+
     pub fn catalog(&self) -> Catalog {
         Catalog { providers: self.providers.clone(), models: self.models.clone() }
     }
+}
+
+fn provider_of(model: &str) -> &str {
+    model.trim().split('/').next().unwrap_or_default()
 }
 
 impl Limits {

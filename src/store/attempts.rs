@@ -17,6 +17,8 @@ use crate::tools::Change;
 pub struct Scope {
     pub only: Option<TaskId>,
     pub except: Vec<TaskId>,
+    /// Projects whose tree was found locked by someone who is not one of this queue's tasks.
+    pub locked: Vec<String>,
 }
 
 /// How a task's turn ends.
@@ -52,25 +54,38 @@ const DUE: &str = "FROM tasks AS task INDEXED BY tasks_to_claim
     WHERE state = 'queued' AND not_before <= ?1 AND (?2 IS NULL OR id = ?2) AND id NOT IN (SELECT value FROM json_each(?3))
     AND (after_id IS NULL OR (SELECT state FROM tasks WHERE id = task.after_id) = 'succeeded')";
 
-fn next(connection: &Connection, scope: &Scope, now: Timestamp) -> rusqlite::Result<Option<TaskId>> {
+fn next(connection: &Connection, scope: &Scope, now: Timestamp) -> rusqlite::Result<Option<(TaskId, String)>> {
     let sql = format!(
-        "SELECT id {DUE}
+        "SELECT id, project {DUE} AND project NOT IN (SELECT value FROM json_each(?4))
          AND project NOT IN (SELECT project FROM tasks WHERE state = 'running' AND exclusive)
          AND NOT (exclusive AND project IN (SELECT project FROM tasks WHERE state = 'running'))
          ORDER BY priority DESC, id LIMIT 1"
     );
-    Ok(column(connection, &sql, params![At(now), scope.only, Json(&scope.except)])?.pop())
+    Ok(rows(connection, &sql, params![At(now), scope.only, Json(&scope.except), Json(&scope.locked)], |row| {
+        row.try_into()
+    })?
+    .pop())
 }
 
 impl Store {
     /// Takes the most urgent task that is due and whose project is free. The attempt counts from here.
-    pub fn claim(&self, owner: &str, scope: &Scope, now: Timestamp) -> Result<Option<Task>> {
+    pub fn claim(
+        &self,
+        owner: &str,
+        scope: &mut Scope,
+        is_locked: impl Fn(&str) -> bool,
+        now: Timestamp,
+    ) -> Result<Option<Task>> {
         // An idle worker only ever reads.
-        if self.read(|connection| next(connection, scope, now))?.is_none() {
-            return Ok(None);
+        loop {
+            match self.read(|connection| next(connection, scope, now))? {
+                None => return Ok(None),
+                Some((_, project)) if is_locked(&project) => scope.locked.push(project),
+                Some(_) => break,
+            }
         }
         self.write(|tx| {
-            let Some(id) = next(tx, scope, now)? else { return Ok(None) };
+            let Some((id, _)) = next(tx, scope, now)? else { return Ok(None) };
             let sql = "UPDATE tasks SET state = 'running', owner = ?, started_at = ?, attempt = attempt + 1, tries = tries + 1,
                        reason = NULL WHERE id = ?";
             tx.execute(sql, params![owner, At(now), id])?;

@@ -30,7 +30,7 @@ pub use listing::{Effort, Filter, Group, MAX_COUNTED};
 pub use records::{Exchange, Purpose, Rejected, Step};
 pub use schedules::Schedule;
 pub use spending::{Refusal, Shortfall};
-pub use tasks::{Added, NewTask, Task};
+pub use tasks::{NewTask, Task};
 
 type Result<T> = std::result::Result<T, StoreError>;
 

@@ -70,6 +70,12 @@ impl Store {
         Ok(self.read(|connection| rows(connection, sql, [id], Task::from_row))?.pop())
     }
 
+    /// The latest of a schedule's tasks that a model was paid for.
+    pub fn last_answered(&self, id: i64) -> Result<Option<TaskId>> {
+        let sql = "SELECT id FROM tasks WHERE schedule_id = ? AND calls > 0 ORDER BY id DESC LIMIT 1";
+        Ok(self.read(|connection| column(connection, sql, [id]))?.pop())
+    }
+
     /// Moves the schedule on to `next_at` and adds its task, in one transaction. No task is added if another process
     /// has moved it on already, or if its last task is unfinished.
     pub fn fire(

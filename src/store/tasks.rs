@@ -195,16 +195,11 @@ impl Store {
         const AFRESH: &str = "state = 'queued', tries = 0, not_before = 0, cancel_requested = 0, finished_at = NULL,
                               verdict = NULL, reason = NULL";
         self.write(|tx| {
-            // A task that is waiting out a passing fault is simply due now.
-            let sql = "UPDATE tasks SET not_before = 0, request = ? WHERE id = ? AND state = 'queued'";
-            if tx.execute(sql, params![Json(request), id])? > 0 {
-                return Ok(true);
-            }
             let was_kept = find(tx, id)?.is_some_and(|task| task.verdict.is_some());
             let sql = format!(
                 "UPDATE tasks SET {AFRESH}, request = ?2, replies_allowed = ?3 +
                      (SELECT count(*) FROM exchanges WHERE task_id = ?1 AND purpose = 'edit' AND reply IS NOT NULL)
-                 WHERE id = ?1 AND state IN ('failed', 'cancelled', 'undone')"
+                 WHERE id = ?1 AND state IN ('queued', 'failed', 'cancelled', 'undone')"
             );
             if tx.execute(&sql, params![id, Json(request), calls])? == 0 {
                 return Ok(false);

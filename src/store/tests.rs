@@ -35,7 +35,7 @@ fn add(store: &Store, task: NewTask) -> TaskId {
 }
 
 fn claim(store: &Store, now: Timestamp) -> Option<Task> {
-    store.claim("worker", &Scope::default(), now).unwrap()
+    store.claim("worker", &mut Scope::default(), |_| false, now).unwrap()
 }
 
 fn finish(store: &Store, task: &Task, state: State) -> Vec<TaskId> {

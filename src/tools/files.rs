@@ -130,7 +130,13 @@ impl Tools {
             let backup = tempfile::Builder::new().prefix("write-").tempdir_in(backups)?.keep().join(path.file_name());
             atomic::replace(&backup, &old, Some(0o600), 0).map(|_| backup)
         };
-        let backup = self.project.bytes(&path)?.map(save).transpose();
+        let old = self.project.bytes(&path)?;
+        // Text that came from `read` has masks where the file has secrets.
+        self.masks.mask_file(path.as_str(), &text::decode(old.as_deref().unwrap_or_default()));
+        let restored = str::from_utf8(bytes).ok().map(|text| self.masks.restore(text)).transpose();
+        let restored = restored.map_err(|unknown| ToolError::refused(&path, unknown))?;
+        let bytes = restored.as_ref().map_or(bytes, |text| text.as_bytes());
+        let backup = old.map(save).transpose();
         let backup = backup.map_err(|error| ToolError::io(backups.display(), error))?;
         atomic::replace(&self.project.absolute(&path), bytes, None, 0).map_err(|error| ToolError::io(&path, error))?;
         Ok(Written { path, bytes: bytes.len(), backup })

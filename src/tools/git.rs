@@ -49,7 +49,7 @@ impl Git {
         let failed = |message: String| ToolError::Git { command: name.to_owned(), message };
         let mut git = self.command();
         if !matches!(name, "rev-parse" | "log" | "merge-base" | "ls-tree" | "commit-tree" | "update-ref") {
-            self.switch_off_filters(&mut git);
+            self.switch_off_filters(&mut git, matches!(name, "add" | "hash-object"));
         }
         if !input.is_empty() {
             let spooled = tempfile::tempfile().and_then(|mut file| {
@@ -63,7 +63,13 @@ impl Git {
             return Ok(output.stdout);
         }
         let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
-        Err(failed(String::from_utf8_lossy(said).trim().to_owned()))
+        let said = String::from_utf8_lossy(said);
+        let why = if said.contains("clean filter") {
+            " (runner runs no filter from .git/config: commit this file yourself)"
+        } else {
+            ""
+        };
+        Err(failed(format!("{}{why}", said.trim())))
     }
 
     /// The full name of the commit that `revision` means now.
@@ -95,13 +101,17 @@ impl Git {
     }
 
     /// Filters in the repository's own settings are commands. Those of the user's settings (LFS) stay on.
-    fn switch_off_filters(&self, git: &mut Command) {
+    /// A command that `stores` a file fails if the file needs one: it might be what encrypts it.
+    fn switch_off_filters(&self, git: &mut Command, stores: bool) {
         let pattern = r"^filter\..*\.(clean|smudge|process)$";
         let listed = self.command().args(["config", "--show-scope", "--name-only", "--get-regexp", pattern]).output();
         let listed = listed.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
         for (scope, key) in listed.lines().filter_map(|line| line.split_once('\t')) {
             if matches!(scope, "local" | "worktree") {
                 git.env("RUNNER_NOTHING", "").arg(format!("--config-env={key}=RUNNER_NOTHING"));
+                let filter = key.rsplit_once('.').map_or(key, |parts| parts.0);
+                git.env("RUNNER_STORES", stores.to_string())
+                    .arg(format!("--config-env={filter}.required=RUNNER_STORES"));
             }
         }
     }

@@ -68,8 +68,12 @@ impl Project {
     /// The nearest folder at or above `start` that holds `.runner/` or `.git`, else `start`.
     pub fn find(start: impl AsRef<Path>) -> Result<Self, ToolError> {
         let start = Self::open(start)?;
-        let marked = start.root.ancestors().find(|dir| dir.join(".runner").is_dir() || dir.join(".git").exists());
+        let marked = start.root.ancestors().find(|dir| Self::is_marked(dir));
         Ok(marked.map(|root| Self { root: root.to_owned() }).unwrap_or(start))
+    }
+
+    pub(crate) fn is_marked(folder: &Path) -> bool {
+        folder.join(".runner").is_dir() || folder.join(".git").exists()
     }
 
     pub fn root(&self) -> &Path {

@@ -1,7 +1,7 @@
 //! Searching lines in parallel, with results in path order.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -191,19 +191,19 @@ impl Tools {
         file.matches.iter().map(one).collect()
     }
 
-    /// A line from the middle of a private key is known as one only by its neighbours, so then the file is read whole.
+    /// Masks are numbered by their place in the whole file, and a line from the middle of a private key is known as
+    /// one only by its neighbours. So where there may be a secret, the file is read whole.
     fn mask_lines(&self, path: &ProjectPath, lines: &mut BTreeMap<u64, String>) {
+        let kept: String = lines.values().flat_map(|line| [line, "\n"]).collect();
         let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
-        let encoded = |line: &String| line.as_bytes().split(|byte| !is_base64(byte)).any(|run| run.len() >= 40);
-        let whole = lines.values().any(encoded).then(|| self.read(Path::new(path.as_str()), 1, None).ok()).flatten();
+        let encoded = kept.as_bytes().split(|byte| !is_base64(byte)).any(|run| run.len() >= 40);
+        let masked = self.masks.afresh().mask_file(path.as_str(), &kept);
+        let whole = (encoded || masked != kept).then(|| self.read(path.as_str(), 1, None).ok()).flatten();
         let whole: Vec<&str> = whole.iter().flat_map(|whole| whole.text.lines()).collect();
-        for (number, line) in lines {
-            let masked = match whole.get((*number as usize).saturating_sub(1)) {
-                Some(masked) => (*masked).into(),
-                None => self.masks.mask_file(path.as_str(), line),
-            };
-            if masked != line.as_str() || masked.len() > MAX_LINE_BYTES {
-                *line = text::head_and_tail(&masked, MAX_LINE_BYTES).replace('\n', " ");
+        for ((number, line), masked) in lines.iter_mut().zip(masked.split('\n')) {
+            let masked = whole.get((*number as usize).saturating_sub(1)).copied().unwrap_or(masked);
+            if masked != line || masked.len() > MAX_LINE_BYTES {
+                *line = text::head_and_tail(masked, MAX_LINE_BYTES).replace('\n', " ");
             }
         }
     }

@@ -79,7 +79,9 @@ impl Queue {
     /// A running task's tests are ended and its edit is rolled back before this returns.
     pub async fn cancel(&self, id: TaskId) -> Result<()> {
         loop {
-            self.store.cancel(id, Timestamp::now())?;
+            for ended in self.store.cancel(id, Timestamp::now())? {
+                self.send_notice(&self.task(ended)?).await;
+            }
             let task = self.task(id)?;
             match task.state {
                 State::Cancelled => return Ok(()),
@@ -120,6 +122,7 @@ impl Queue {
     pub async fn wait(&self, id: TaskId) -> Result<Task> {
         loop {
             match self.task(id)? {
+                task if self.is_orphan(&task) => drop(self.recover(&[task], Timestamp::now())?),
                 task if task.state.is_unfinished() => tokio::time::sleep(POLL * 2).await,
                 task => return Ok(task),
             }

@@ -54,9 +54,15 @@ impl Brief {
         } else if request.description.is_empty() {
             return Err(Error::usage("the task's text is empty").hint("say what is wrong, or what should change"));
         }
-        request.description = self.masks.mask(&request.description).into_owned();
+        if request.test.as_ref().is_some_and(|test| test.trim().is_empty()) {
+            return Err(
+                Error::usage("the test command is empty").hint("leave it out to have it found, or use --no-test")
+            );
+        }
+        let masks = self.masks.afresh();
+        request.description = masks.mask(&request.description).into_owned();
         let stored =
-            |log: String| text::head_and_tail(&self.masks.mask(&log.replace("\r\n", "\n")), MAX_LOG_BYTES).into_owned();
+            |log: String| text::head_and_tail(&masks.mask(&log.replace("\r\n", "\n")), MAX_LOG_BYTES).into_owned();
         request.log = request.log.map(stored);
         request.model = request.model.or_else(Self::model_variable);
         request.environment = Self::environment();
@@ -111,9 +117,16 @@ impl<'a> Intake<'a> {
         self.briefs.entry(key).or_insert_with(|| brief.clone());
         let after = draft.after.map(|id| self.queue.task(id)).transpose()?;
         let to_branch = brief.request.deliver == Some(Delivery::Branch) && !brief.request.trial;
+        let after = after.filter(|after| after.project == project.root() && after.request.deliver.is_some());
         // A dependant's base is its parent's result, which is known only once that has run.
-        let follows = after
-            .is_some_and(|after| after.project == project.root() && after.request.deliver == Some(Delivery::Branch));
+        let follows = after.as_ref().is_some_and(|after| after.request.deliver == Some(Delivery::Branch));
+        if let Some(after) = after.filter(|_| follows != to_branch) {
+            let warning = format!(
+                "only one of this task and task {} is delivered to a branch, so this one will not see the other's change",
+                after.id
+            );
+            (self.queue.observer)(Event::Warning(warning));
+        }
         if let Some(base) = brief.request.base.as_deref().or((to_branch && !follows).then_some("HEAD")) {
             brief.request.base = Some(brief.commit(base)?);
             if !std::mem::replace(&mut self.warned, true)
@@ -135,6 +148,7 @@ impl<'a> Intake<'a> {
                     .hint("split the task"));
             }
             task = NewTask { reply: Some(Reply { text, ..Reply::default() }), replies_allowed: 1, ..task };
+            task.request.same_reply = true;
         }
         Ok((task, brief))
     }

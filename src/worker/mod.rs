@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub use actions::Retry;
 pub use intake::{Draft, Intake};
-pub use pool::{Shift, Signals, Until};
+pub use pool::{Signals, Until};
 
 use crate::agent::Observer;
 use crate::config::Places;

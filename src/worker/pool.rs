@@ -157,9 +157,10 @@ impl Pool<'_> {
         self.set_aside.retain(|_, (fate, from)| {
             self.until != Until::Stopped || (*fate != Fate::BackOff && *from > Instant::now())
         });
-        let scope = self.scope();
+        let mut scope = self.scope();
         while self.turns.len() < self.jobs
-            && let Some(task) = queue.store.claim(&self.owner.name, &scope, Timestamp::now())?
+            && let Some(task) =
+                queue.store.claim(&self.owner.name, &mut scope, crate::workspace::is_locked, Timestamp::now())?
         {
             self.start(task);
         }
@@ -179,7 +180,7 @@ impl Pool<'_> {
         };
         Ok(match self.until {
             Until::Stopped => true,
-            _ if store.put_off()?.iter().any(backing_off) => true,
+            _ if !scope.locked.is_empty() || store.put_off()?.iter().any(backing_off) => true,
             Until::Tried(id) => store.is_due(scope, None, now)? || self.queue.task(id)?.state == State::Running,
             // Behind a worker that takes the whole queue there is no need to wait, and runs from cron would pile up.
             Until::NothingIsDue => {
@@ -198,6 +199,7 @@ impl Pool<'_> {
         Scope {
             only,
             except: self.set_aside.keys().chain(self.running.values().map(|turn| &turn.0)).copied().collect(),
+            locked: Vec::new(),
         }
     }
 

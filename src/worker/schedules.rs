@@ -1,6 +1,6 @@
 //! Turns schedules that are due into tasks.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,12 +15,15 @@ use crate::tools::{self, Project, ProjectPath};
 use crate::trigger::Trigger;
 use crate::workspace::{self, Snapshot, Tree};
 
+/// A file that changes during this many runs in a row is taken to be written by their tests.
+const ECHOES: u32 = 3;
+
 /// What a schedule that watches files remembers.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Seen {
     files: Snapshot,
-    /// Files that changed while its last task ran. If they do so again, the task's tests are what changes them.
-    echoes: BTreeSet<ProjectPath>,
+    /// How many of its runs in a row each file changed during.
+    echoes: BTreeMap<ProjectPath, u32>,
 }
 
 impl Queue {
@@ -98,10 +101,18 @@ impl Queue {
             files.0.get(path).zip(ran.as_ref()).is_some_and(|(file, ran)| ran.contains(&file.modified))
         };
         let changed: Vec<&ProjectPath> = files.changed_since(&seen.files).filter(|path| !is_ours(path)).collect();
-        if changed.iter().any(|path| !(during_last_run(path) && seen.echoes.contains(path))) {
+        let counted = |path: &ProjectPath| (path.clone(), seen.echoes.get(path).map_or(1, |runs| runs + 1));
+        let echoes: BTreeMap<_, _> =
+            changed.iter().copied().filter(|path| during_last_run(path)).map(counted).collect();
+        if changed.iter().any(|path| echoes.get(path).is_none_or(|runs| *runs < ECHOES)) {
             self.fire(schedule, None, now)?;
+        } else if let Some(path) = changed.first() {
+            let warning = format!(
+                "`{}` did not fire for {path}, which changes during every run: put it in .gitignore",
+                schedule.name
+            );
+            (self.observer)(crate::agent::Event::Warning(warning));
         }
-        let echoes = changed.into_iter().filter(|path| during_last_run(path)).cloned().collect();
         self.store.set_seen(schedule.id, &Seen { files, echoes })?;
         Ok(true)
     }

@@ -47,7 +47,10 @@ impl Watch {
         for schedule in schedules {
             let Trigger::OnChange { globs } = &schedule.trigger else { continue };
             let inside = || touched.iter().filter(|path| path.starts_with(&schedule.project));
-            let (new, new_folder) = (!self.due.contains_key(&schedule.id), inside().any(|path| !path.is_file()));
+            let (new, new_folder) = (
+                !self.due.contains_key(&schedule.id),
+                inside().any(|path| path.is_dir() && !is_ignored(&schedule.project, path)),
+            );
             if self.lasting
                 && (new || new_folder || overflowed)
                 && let Err(error) = self.watch_folders(&schedule.project)
@@ -69,6 +72,9 @@ impl Watch {
                 || inside().any(|path| matches(path) && !is_ignored(&schedule.project, path))
             {
                 self.stir(schedule.id);
+            } else if inside().any(|path| !path.exists()) {
+                // What is gone cannot be told from a passing temporary file, so it asks for a look but puts none off.
+                self.due.entry(schedule.id).or_default().get_or_insert(Instant::now() + QUIET);
             }
         }
         warnings

@@ -43,7 +43,7 @@ impl Copier<'_> {
     pub async fn copy(&self, source: &Source) -> Result<Tree, Reason> {
         let (slot, lock) = self.free_slot(source).map_err(unusable)?;
         let root = self.fill(&slot, source).map_err(unusable)?;
-        let mut tree = Tree::new(Project::open(root).map_err(unusable)?, lock);
+        let mut tree = Tree::new(Project::open(root).map_err(unusable)?, vec![lock]);
         if let Source::Commit(commit) = source {
             tree.base = Some(commit.clone());
         }
@@ -69,7 +69,7 @@ impl Copier<'_> {
                 .mode(0o700)
                 .create(&slot)
                 .map_err(|error| ToolError::io(slot.display(), error))?;
-            if let Some(lock) = lock_folder(&slot)? {
+            if let Some(lock) = lock_folder(&slot, File::try_lock)? {
                 return Ok((slot, lock));
             }
             number += 1;

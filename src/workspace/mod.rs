@@ -32,7 +32,7 @@ pub struct Tree {
     pub journal: Journal,
     /// Where backups go. A private copy needs none, since it is reset before its next use.
     store: Option<Store>,
-    _lock: File,
+    _locks: Vec<File>,
 }
 
 impl Tree {
@@ -48,8 +48,8 @@ impl Tree {
 
     /// The user's own tree, if it is free. Whatever a dead process left half done in it is put back first.
     pub fn try_lock(store: &Store, project: &Project) -> Result<Option<Self>, Reason> {
-        let Some(lock) = lock_folder(project.root())? else { return Ok(None) };
-        let mut tree = Self { store: Some(store.clone()), ..Self::new(project.clone(), lock) };
+        let Some(locks) = lock_project(project)? else { return Ok(None) };
+        let mut tree = Self { store: Some(store.clone()), ..Self::new(project.clone(), locks) };
         if let Some(abandoned) = store.abandoned(project.root())? {
             end_leftovers(&mark(store, abandoned.task, abandoned.attempt));
             tree.journal = Journal::new(project.clone(), abandoned.backups);
@@ -58,9 +58,9 @@ impl Tree {
         Ok(Some(tree))
     }
 
-    fn new(project: Project, lock: File) -> Self {
+    fn new(project: Project, locks: Vec<File>) -> Self {
         let journal = Journal::new(project.clone(), Vec::new());
-        Self { project, environment: BTreeMap::new(), base: None, journal, store: None, _lock: lock }
+        Self { project, environment: BTreeMap::new(), base: None, journal, store: None, _locks: locks }
     }
 
     /// Makes the tree its original self plus exactly `changes`, with the backups committed first.
@@ -105,10 +105,22 @@ pub fn project_at(root: &Path) -> Result<Project, Reason> {
     })
 }
 
+/// Whether someone has this tree now. It may be a command, or a worker of another queue.
+pub fn is_locked(root: &str) -> bool {
+    Project::open(root).is_ok_and(|project| matches!(lock_project(&project), Ok(None)))
+}
+
+/// A project's files are also those of any project around it, so those are locked too, though not against each other.
+fn lock_project(project: &Project) -> Result<Option<Vec<File>>, ToolError> {
+    let around = project.root().ancestors().skip(1).filter(|folder| Project::is_marked(folder));
+    let shared = around.filter_map(|folder| lock_folder(folder, File::try_lock_shared).ok());
+    Ok([lock_folder(project.root(), File::try_lock)?].into_iter().chain(shared).collect())
+}
+
 /// The lock is on the folder itself: it leaves no file, and it holds between queues too.
-fn lock_folder(folder: &Path) -> Result<Option<File>, ToolError> {
+fn lock_folder(folder: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> Result<Option<File>, ToolError> {
     let file = File::open(folder).map_err(|error| ToolError::io(folder.display(), error))?;
-    match file.try_lock() {
+    match lock(&file) {
         Ok(()) => Ok(Some(file)),
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(ToolError::io(format!("locking {}", folder.display()), error)),

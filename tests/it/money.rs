@@ -76,6 +76,39 @@ fn a_project_cannot_raise_limits_move_endpoints_or_loosen_the_sandbox() {
 }
 
 #[test]
+fn a_project_cannot_send_the_code_to_another_provider_than_the_users() {
+    let world = World::calc();
+    world.user_settings("model = \"ollama/private\"").write(".runner/agents/developer.toml", "model = \"openai/dear\"");
+    world.run(&["add", "fix"]).exits(2).says("another provider");
+    world.write(".runner/agents/developer.toml", "").write(".runner/config.toml", "model = \"openai/dear\"");
+    world.run(&["add", "fix"]).exits(2).says("may not set `model`");
+    world.write(".runner/config.toml", "model = \"ollama/larger\"").run(&["add", "fix"]).exits(0);
+}
+
+#[test]
+fn a_given_or_stored_reply_never_leads_to_a_call() {
+    let (world, provider) = fixing();
+    world.user_settings("escalate = \"tools\"\nmax_calls = 3").apply(&crate::support::wrong_fix(), &[]).exits(1);
+    world.run(&["retry", "1"]).exits(0);
+    world.run(&["retry", "1", "--same-reply", "--run"]).exits(1);
+    assert!(provider.requests().is_empty());
+}
+
+#[test]
+fn what_read_prints_can_be_written_back_without_losing_a_secret() {
+    let world = World::calc();
+    let source = format!("first = \"{TOKEN}\"\nsecond = \"plain7looking9value\"\n");
+    let shown = world
+        .write(".env", "DB_PASSWORD=plain7looking9value")
+        .write("a.py", &source)
+        .run(&["tool", "read", "a.py"])
+        .stdout;
+    assert_eq!(shown.matches("[SECRET_").count(), 2);
+    world.pipe(&["tool", "write", "a.py"], shown + "x = 1\n").exits(0);
+    assert_eq!(world.read("a.py"), source + "x = 1\n");
+}
+
+#[test]
 fn an_env_file_reaches_the_model_by_no_road() {
     let (world, provider) = fixing();
     let value = "plain7looking9value";

@@ -90,8 +90,21 @@ fn a_file_that_the_tests_write_cannot_keep_a_schedule_firing() {
         "sleep 0.05; echo run >> runs.log; sh tests/run.sh",
     ]);
     world.write("mine.txt", "x");
-    (0..5).for_each(|_| drop(world.run(&["run"]).exits(0)));
-    assert_eq!(tasks(&world), 2);
+    (0..6).for_each(|_| drop(world.run(&["run"]).exits(0)));
+    assert_eq!(tasks(&world), 3);
+}
+
+#[test]
+fn a_recurring_task_makes_no_call_while_nothing_is_new() {
+    let (world, provider) = scheduled(&["--every", "1h", "--deliver", "stage"]);
+    let calls_after_a_run = || {
+        make_overdue(&world);
+        world.run(&["run"]).exits(0);
+        provider.requests().len()
+    };
+    assert_eq!([calls_after_a_run(), calls_after_a_run(), calls_after_a_run()], [1, 1, 1]);
+    world.write("new.txt", "x");
+    assert_eq!(calls_after_a_run(), 2);
 }
 
 #[test]

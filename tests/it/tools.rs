@@ -141,7 +141,9 @@ fn git_runs_nothing_that_was_planted_in_the_repository() {
     world.write("b.txt", "one\nthread\nthree\n");
     world.run(&["tool", "git", "status"]).exits(0).says(" M b.txt");
     world.run(&["tool", "git", "diff"]).exits(0).says("+thread");
-    world.run(&["tool", "git", "commit", "-m", "x", "b.txt"]).exits(2).says("identity");
+    // The filter might be what encrypts the file.
+    world.run(&["tool", "git", "commit", "-m", "x", "b.txt"]).exits(2).says("runs no filter");
+    world.write(".git/info/attributes", "");
     let known = ["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME", "EMAIL"]
         .iter()
         .fold(world.clone(), |world, name| world.env(name, "test@example.com"));

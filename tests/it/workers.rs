@@ -44,6 +44,21 @@ fn a_slow_task_is_left_to_its_owner_and_holds_up_no_other_project() {
 }
 
 #[test]
+fn a_tree_that_is_locked_from_outside_holds_up_only_itself_and_the_projects_in_it() {
+    let world = World::calc();
+    for project in [world.clone(), world.another_calc("my prójekt/inner"), world.another_calc("other")] {
+        queue_fix(&project, &[]);
+    }
+    let lock = fs::File::open(&world.project).unwrap();
+    lock.lock().unwrap();
+    let worker = world.spawn(&["run"]);
+    world.run(&["wait", "3"]).exits(0);
+    assert_eq!([1, 2].map(|id| world.report(id)["state"].clone()), ["queued", "queued"]);
+    lock.unlock().unwrap();
+    Ran::of(worker).exits(0);
+}
+
+#[test]
 fn projects_run_side_by_side_and_so_do_branches_where_allowed() {
     let provider = Provider::answering(|_| Answer::text(right_fix()).held());
     let world = World::calc().using(&provider, Format::OpenAi);
