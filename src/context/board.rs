@@ -6,9 +6,10 @@ use rayon::prelude::*;
 
 use super::catalog::{Catalog, FileId};
 use super::definitions::Definitions;
-use super::evidence::{Evidence, Level, Signal};
+use super::evidence::{Evidence, Signal};
 use super::kind::Kind;
 use super::outline::{self, Lines, Piece, Role};
+use super::weights::Level;
 
 /// A file, and an index into its pieces.
 pub type PieceId = (FileId, usize);
@@ -88,7 +89,7 @@ impl<'a> Board<'a> {
     /// The files that may be shown, best first by the evidence so far.
     pub fn leaders(&self) -> Vec<(FileId, f32)> {
         let usable = (0..self.evidence.len()).filter(|&file| self.catalog.files[file].omission.is_none());
-        best_first(usable.map(|file| (file, self.evidence[file].score(Level::File))))
+        best_first(usable.map(|file| (file, self.evidence[file].score(Level::Shortlist))))
     }
 
     pub fn pieces(&self) -> impl Iterator<Item = PieceId> + use<'_> {
@@ -109,7 +110,11 @@ impl<'a> Board<'a> {
 
     /// A piece's name, or its file's where it has none.
     pub fn label(&self, id: PieceId) -> &str {
-        Some(self.piece(id).name.as_str()).filter(|name| !name.is_empty()).unwrap_or(self.path(id.0))
+        let piece = self.piece(id);
+        std::iter::once(&piece.name)
+            .chain(&piece.aliases)
+            .find(|name| !name.is_empty())
+            .map_or(self.path(id.0), String::as_str)
     }
 
     pub fn path(&self, file: FileId) -> &str {

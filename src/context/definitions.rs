@@ -69,14 +69,20 @@ fn assigned(statement: &str, any_value: bool) -> Option<&str> {
     while let Some(member) = rest.strip_prefix('.') {
         (name, rest) = words::leading(member);
     }
-    let value = rest.trim_ascii_start().strip_prefix(['=', ':'])?;
-    let is_function = value.contains("function") || value.contains(") =>");
+    let value = rest.trim_ascii_start().strip_prefix(['=', ':']).filter(|value| !value.starts_with(':'))?;
+    // With nothing after it, this is the first of two names for what the next line defines.
+    let is_function = value.contains("function")
+        || value.contains(") =>")
+        || value.is_empty() && statement.contains('.') && statement.ends_with('=');
     (is_function || any_value && !value.contains("require(")).then_some(name)
 }
 
-/// `name(arguments) {`, perhaps after a type.
+/// `name(arguments) {`, perhaps after a type, or a named function as an argument.
 fn method(statement: &str) -> Option<&str> {
     let (before, arguments) = statement.strip_suffix('{')?.split_once('(')?;
+    if let Some((_, named)) = arguments.split_once("function ") {
+        return Some(words::leading(named).0);
+    }
     let is_call = before.contains(['=', '.']) || arguments.contains("=>") || arguments.contains("function");
     words::identifiers(before).last().map(|(_, name)| name).filter(|_| !is_call && arguments.contains(')'))
 }

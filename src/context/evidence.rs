@@ -1,14 +1,19 @@
-//! The signals, what each is worth, and how each explains itself.
-//!
-//! A score is a sum of strengths times weights, and is read as the logarithm of a chance.
+//! The signals, how each explains itself, and the evidence that they add up to.
 
 use super::kind::Kind;
 use super::outline::Role;
 use super::terms::{Field, Form};
+use super::weights::Level;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Signal {
     Shares(Field, Form),
+    /// The same, with the pieces before and after.
+    Around(Field),
+    CoversTitle,
+    RareTitleWord,
+    /// A file's name is a word of the task's sentences.
+    Mentioned(Field),
     /// The words of a file's name, or of a piece's, are in the task.
     Called(Field),
     /// The same for a file's folders, or a piece's class.
@@ -39,37 +44,18 @@ pub enum Signal {
     SimilarCommit,
     /// The scores of a file's pieces, taken together.
     Pieces,
+    /// What the strongest pieces of a file add to it.
+    Highlights,
     Size,
+    Branches,
+    /// Notes such as `FIXME`.
+    Doubts,
+    PieceCount,
     Is(Kind),
     Plays(Role),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Level {
-    File,
-    Piece,
-}
-
 impl Signal {
-    fn weight(self, level: Level) -> f32 {
-        let (file, piece) = match self {
-            Self::Shares(Field::Report, Form::Word) => (4.0, 2.5),
-            Self::Shares(Field::Title, Form::Word) => (2.0, 1.0),
-            Self::Shares(..) => (0.7, 0.5),
-            Self::Called(_) | Self::Defines(_) => (1.0, 1.0),
-            Self::Within(_) | Self::Member(_) => (0.5, 0.5),
-            Self::Path | Self::Module | Self::Qualified => (2.0, 1.0),
-            Self::Frame | Self::InnermostFrame => (1.5, 1.5),
-            Self::Exercised(_) | Self::FailingCounterpart => (2.0, 2.0),
-            Self::Pieces | Self::Size => (0.4, 0.4),
-            Self::Is(Kind::Test) => (-6.0, -6.0),
-            Self::Is(Kind::Source) | Self::Plays(_) => (0.0, 0.0),
-            Self::Is(_) => (-4.0, 0.0),
-            _ => (0.5, 0.5),
-        };
-        if level == Level::File { file } else { piece }
-    }
-
     fn reason(self, subject: &str) -> Option<String> {
         let source = |field| match field {
             Field::Title | Field::Report => "the task",
@@ -82,7 +68,7 @@ impl Signal {
             Self::Called(field) | Self::Within(field) => format!("{subject} matches words of {}", source(field)),
             Self::Defines(field) => format!("defines {subject}, named in {}", source(field)),
             Self::Member(field) => format!("part of {subject}, named in {}", source(field)),
-            Self::Qualified | Self::Path | Self::Module => format!("named as {subject}"),
+            Self::Mentioned(_) | Self::Qualified | Self::Path | Self::Module => format!("named as {subject}"),
             Self::Frame | Self::InnermostFrame => format!("in a stack trace ({subject})"),
             Self::Exercised(1) => "used by the failing test".to_owned(),
             Self::Exercised(_) => format!("reached from the failing test through {subject}"),
@@ -94,31 +80,35 @@ impl Signal {
             Self::Uncommitted => "has uncommitted changes".to_owned(),
             Self::RecentlyChanged => "changed recently".to_owned(),
             Self::SimilarCommit => format!("changed by a similar commit ({subject})"),
-            Self::Pieces | Self::Size | Self::Is(_) | Self::Plays(_) => return None,
+            _ => return None,
         })
     }
 }
 
 /// The signals that fired for one file or one piece.
 #[derive(Debug, Clone, Default)]
-pub struct Evidence(pub Vec<Finding>);
+pub struct Evidence(Vec<Finding>);
 
 #[derive(Debug, Clone)]
-pub struct Finding {
-    pub signal: Signal,
+struct Finding {
+    signal: Signal,
     /// The sum of what was added.
-    pub amount: f32,
+    amount: f32,
     /// What the largest addition was about, and its size.
     subject: (Box<str>, f32),
 }
 
 impl Finding {
     /// More of the same evidence counts for less and less.
-    pub fn strength(&self) -> f32 {
+    fn strength(&self) -> f32 {
+        use Signal::*;
         match self.signal {
-            Signal::Shares(_, Form::Word) | Signal::Pieces | Signal::Size | Signal::Is(_) | Signal::Plays(_) => {
-                self.amount
-            }
+            Shares(_, Form::Word | Form::Pair | Form::Name)
+            | Around(_)
+            | CoversTitle
+            | RareTitleWord
+            | Mentioned(_) => self.amount,
+            Pieces | Highlights | Size | Branches | Doubts | PieceCount | Is(_) | Plays(_) => self.amount,
             _ => (self.amount * 4.0).ln_1p() / 5f32.ln(),
         }
     }
@@ -136,6 +126,18 @@ impl Evidence {
                 }
             }
         }
+    }
+
+    /// Each signal at the greatest strength that it has in any of `all`.
+    pub fn strongest<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
+        let mut strongest = Self::default();
+        for finding in all.flat_map(|evidence| &evidence.0) {
+            match strongest.0.iter_mut().find(|kept| kept.signal == finding.signal) {
+                Some(kept) => kept.amount = kept.amount.max(finding.amount),
+                None => strongest.0.push(finding.clone()),
+            }
+        }
+        strongest
     }
 
     pub fn score(&self, level: Level) -> f32 {

@@ -4,11 +4,13 @@
 //! [`signals`] note evidence on both, and [`select`] fills the budget. Nothing is kept between runs.
 
 mod basket;
+mod bm25;
 mod board;
 mod catalog;
 mod definitions;
 mod evidence;
 mod kind;
+mod lines;
 mod outline;
 mod pack;
 mod places;
@@ -18,6 +20,7 @@ mod shape;
 mod signals;
 mod terms;
 mod wanted;
+mod weights;
 mod words;
 
 pub use outline::enclosing;
@@ -25,7 +28,7 @@ pub use pack::{Pack, RankedFile, Snippet};
 
 use self::basket::Basket;
 use self::board::PieceId;
-use self::evidence::Level;
+use self::weights::Level;
 use crate::secrets::Masks;
 use crate::text;
 use crate::tools::{Project, ProjectPath, ToolError};

@@ -4,8 +4,8 @@ use std::ops::{Range, RangeInclusive};
 
 use tree_sitter::Node;
 
-use super::definitions;
 use super::shape::{Definition, Shape};
+use super::{definitions, lines};
 use crate::syntax::Language;
 
 /// In bytes. A longer function is cut into parts.
@@ -33,12 +33,20 @@ pub struct Piece {
     pub role: Role,
     /// What it defines or is a part of. A test's title counts as a name.
     pub name: String,
+    /// What else its lines define: constants, or a second name for a function.
+    pub aliases: Vec<String>,
     /// The index of the heading that it stands under.
     pub heading: Option<usize>,
     /// The lines of the whole function that it is or is a part of, without the comments and attributes above it.
     pub function: Option<Range<usize>>,
     /// Whether it is marked as a test or stands in a module that is, as Rust's unit tests are.
     pub is_inline_test: bool,
+}
+
+impl Piece {
+    pub fn defines(&self, name: &str) -> bool {
+        self.name == name || self.aliases.iter().any(|alias| alias == name)
+    }
 }
 
 /// A text whose lines can be sliced.
@@ -123,6 +131,16 @@ impl Cutter<'_> {
                     self.passages(start, heading);
                     self.definition(&definition, lines.end, heading, depth);
                 }
+                Shape::Other
+                    if heading.is_none()
+                        && lines.len() > 2
+                        && let Some(name) = definitions::defined_by(self.lines.line(lines.start)) =>
+                {
+                    self.passages(start, heading);
+                    let first = self.pieces.len();
+                    self.passages(lines.end, heading);
+                    self.pieces[first..].iter_mut().for_each(|piece| name.clone_into(&mut piece.name));
+                }
                 Shape::Import | Shape::Other => {}
             }
         }
@@ -181,13 +199,7 @@ impl Cutter<'_> {
                 length > 2 * size || length > size && self.lines.line(line - 1).trim().is_empty()
             };
             let stop = (self.done + 1..end).find(is_break).unwrap_or(end);
-            let name = match heading {
-                Some(heading) => self.pieces[heading].name.clone(),
-                None => (self.done..stop)
-                    .find_map(|line| definitions::defined_by(self.lines.line(line)))
-                    .unwrap_or_default()
-                    .to_owned(),
-            };
+            let name = heading.map(|heading| self.pieces[heading].name.clone()).unwrap_or_default();
             self.push(stop, Role::Passage, &name, heading);
         }
     }
@@ -200,9 +212,13 @@ impl Cutter<'_> {
         let outer = heading.map(|heading| &self.pieces[heading]);
         let function = outer.and_then(|outer| outer.function.clone());
         let is_inline_test = outer.is_some_and(|outer| outer.is_inline_test);
+        let own_lines = lines::without_comments(self.lines.slice(&(self.done..end))).filter(|_| role != Role::Imports);
+        let aliases: Vec<_> =
+            own_lines.filter_map(definitions::defined_by).filter(|alias| *alias != name).map(str::to_owned).collect();
         self.pieces.push(Piece {
             lines: self.done..end,
             role,
+            aliases,
             name: name.to_owned(),
             heading,
             function,

@@ -45,7 +45,14 @@ pub fn find<'a>(text: &'a str, catalog: &Catalog) -> Vec<Place<'a>> {
         let Some(written) = group("path") else { continue };
         let (line, function) = (group("line").and_then(|line| line.parse().ok()), group("function").or(group("shown")));
         let (mut files, mut form) = (by_path(written, catalog), Reference::Path(written));
-        if files.is_empty() {
+        let start = found.get(0).map_or(0, |whole| whole.start());
+        let before = &text[text.floor_char_boundary(start.saturating_sub(80))..start];
+        let is_import = matches!(before.split_whitespace().next_back(), Some("from" | "import" | "use"))
+            && before
+                .rsplit('\n')
+                .next()
+                .is_some_and(|line| line.trim_start_matches([' ', '\t', '>']).len() <= "import ".len());
+        if files.is_empty() && !is_import {
             (files, form) = (by_module(written, catalog), Reference::Module(written));
         } else if line.is_some() || function.is_some() {
             form = Reference::Frame { line: line.unwrap_or(0), function, depth: 0 };
@@ -103,7 +110,7 @@ fn best_endings(
         let is_whole = shared == own.count();
         // A trace through an installed library must not pass for the project's own file of the same name.
         let is_foreign = parts[..parts.len() - shared].iter().rev().skip(1).any(|part| is_library_folder(part));
-        let certainty = if is_whole || shared == parts.len() || shared > 1 { 1.0 } else { 0.3 };
+        let certainty = if is_whole || shared == parts.len() || shared > 1 { 1.0 } else { 0.15 };
         (!is_foreign && (is_whole || file.omission != Some(Omission::Vendored))).then_some((
             id,
             (shared, is_whole),

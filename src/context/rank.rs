@@ -1,23 +1,28 @@
 //! Runs the signals in order: all files by their words, then the pieces of the few that lead.
 
 use super::Query;
+use super::bm25::Bm25;
 use super::board::{self, Board, PieceId};
 use super::catalog::{Catalog, FileId};
-use super::evidence::{Level, Signal};
+use super::evidence::{Evidence, Signal};
 use super::kind::{Kind, Omission};
+use super::lines;
 use super::outline::LONGEST_PIECE;
 use super::places::{self, Place, Reference};
-use super::signals::names::Names;
+use super::signals::calls::Spread;
+use super::signals::history::History;
+use super::signals::names::{self, Names};
 use super::signals::{calls, counterparts, failing, neighbours, priors, references, titles, wording};
-use super::terms::{Bm25, Field, Terms};
+use super::terms::{Field, Terms};
 use super::wanted::Wanted;
+use super::weights::Level;
 use crate::text;
 use crate::tools::{Project, ToolError};
 
 /// In bytes, for each text of a query. Of a longer one, the start and the end are read.
 const LONGEST_TEXT: usize = 32 << 10;
 /// In bytes: how much of the leading files is parsed, unless the budget is larger.
-const LEADERS_ALLOWANCE: usize = 700 << 10;
+const LEADERS_ALLOWANCE: usize = 900 << 10;
 /// In bytes: how much more is parsed at each step along calls.
 const STEP_ALLOWANCE: usize = 120 << 10;
 const FEWEST_LEADERS: usize = 8;
@@ -52,35 +57,53 @@ pub fn rank<'a>(project: &'a Project, query: &Query) -> Result<Ranking<'a>, Tool
         (Field::TestOutput, &output),
         (Field::TestCode, &test_code),
     ];
-    let terms = Terms::of(texts);
-    let survey = board.catalog.survey(&terms, |_| true);
+    let plain = texts.map(|(field, text)| {
+        (field, if field == Field::Report { lines::without_plumbing(text) } else { text.to_owned() })
+    });
+    let terms = Terms::of(plain.iter().map(|(field, text)| (*field, text.as_str())));
+    let (survey, history) = std::thread::scope(|scope| {
+        let history = scope.spawn(|| History::read(project));
+        (board.catalog.survey(&terms, |_| true), history.join().unwrap_or_default())
+    });
     board.definitions = survey.definitions;
-    let bm25 = Bm25::new(&terms, survey.counts.iter());
+    let bm25 = Bm25::new(&terms, &survey.counts);
     let names = Names::of(&texts, &bm25);
-    let places = [described, logged, printed].concat();
+    // A path in a test run's output is mostly noise, unless it is a frame.
+    let printed = printed.into_iter().filter(|place| !matches!(place.form, Reference::Path(_)));
+    let places: Vec<_> = described.into_iter().chain(logged).chain(printed).collect();
 
     priors::weigh_files(&mut board, &survey.counts);
     wording::weigh_files(&mut board, &bm25, &survey.counts);
     titles::weigh_files(&mut board, &terms);
     names.weigh_files(&mut board);
+    names::weigh_mentioned_files(&mut board, title, &description, &bm25);
+    history.weigh_files(&mut board, &terms);
     references::weigh_files(&mut board, &places);
     counterparts::weigh_files(&mut board, &failing);
-    let seeds = failing.iter().map(|&test| (test, 1.0 / (failing.len() as f32).sqrt())).collect();
-    calls::spread(&mut board, seeds, 4, STEP_ALLOWANCE, Signal::Exercised);
+    let seeds = failing.iter().map(|&test| (test, 1.0 / (failing.len() as f32).powf(0.7))).collect();
+    calls::spread(
+        &mut board,
+        seeds,
+        Spread { steps: 6, allowance: STEP_ALLOWANCE, signal: |step| Signal::Exercised(step.min(3)) },
+    );
 
     let given = open_leaders(&mut board, query, room);
     let wanted = Wanted::find(&mut board, &need, &needed, room);
     let seeds = names.named(&board);
-    calls::spread(&mut board, seeds, 2, STEP_ALLOWANCE / 2, Signal::Reached);
+    calls::spread(&mut board, seeds, Spread { steps: 2, allowance: STEP_ALLOWANCE / 2, signal: Signal::Reached });
 
     priors::weigh_pieces(&mut board);
     wording::weigh_pieces(&mut board, &terms);
     titles::weigh_pieces(&mut board, &terms);
     names.weigh_pieces(&mut board);
+    history.weigh_pieces(&mut board);
     references::weigh_pieces(&mut board, &places);
     for (&file, source) in &board.open {
-        let scores: Vec<_> = source.evidence.iter().map(|piece| piece.score(Level::Piece)).collect();
-        board.evidence[file].add(Signal::Pieces, board::log_sum_exp(&scores), "");
+        let scores: Vec<_> = source.evidence.iter().map(|piece| piece.score(Level::Piece) * 3.0).collect();
+        board.evidence[file].add(Signal::Pieces, board::log_sum_exp(&scores) / 3.0, "");
+        let outside_tests = source.evidence.iter().zip(&source.pieces).filter(|(_, piece)| !piece.is_inline_test);
+        let highlights = Evidence::strongest(outside_tests.map(|(evidence, _)| evidence));
+        board.evidence[file].add(Signal::Highlights, highlights.score(Level::Highlight), "");
     }
     neighbours::weigh(&mut board);
     Ok(Ranking { board, failing, wanted, given })

@@ -1,4 +1,4 @@
-//! What a task's text is made of, counted in other texts and scored with BM25.
+//! What a task's text is made of, and how often each part of it stands in other texts.
 
 use std::ops::Range;
 
@@ -44,12 +44,13 @@ pub struct Term {
     /// As the task first wrote it.
     pub text: String,
     /// How much it counts in each field.
-    weights: [f32; Field::ALL.len()],
+    pub weights: [f32; Field::ALL.len()],
 }
 
 #[derive(Default)]
 pub struct Terms {
-    all: Vec<Term>,
+    /// Indexed by id.
+    pub all: Vec<Term>,
     words: FxHashMap<String, TermId>,
     pairs: FxHashMap<[TermId; 2], TermId>,
     names: FxHashMap<String, TermId>,
@@ -102,6 +103,10 @@ impl Terms {
         Counter { terms: self, seen: FxHashMap::default(), words: Vec::new(), tally: vec![0; self.all.len()] }
     }
 
+    pub fn id_of_name(&self, name: &str) -> Option<usize> {
+        self.names.get(name).map(|&id| id as usize)
+    }
+
     /// How much the word with this stem counts in a field.
     pub fn weight_of(&self, stem: &str, field: Field) -> f32 {
         self.words.get(stem).map_or(0.0, |&id| self.all[id as usize].weights[field as usize])
@@ -111,9 +116,26 @@ impl Terms {
 /// How often each term stands in one text.
 #[derive(Debug, Clone, Default)]
 pub struct Counts {
-    terms: Vec<(TermId, u32)>,
+    pub terms: Vec<(TermId, f32)>,
     /// In identifiers.
-    pub length: usize,
+    pub length: f32,
+}
+
+impl Counts {
+    /// The counts of several texts taken as one, each with a weight.
+    pub fn sum<'a>(parts: impl IntoIterator<Item = (&'a Self, f32)>) -> Self {
+        let mut sum = Self::default();
+        for (part, weight) in parts {
+            sum.terms.extend(part.terms.iter().map(|&(id, count)| (id, count * weight)));
+            sum.length += part.length * weight;
+        }
+        sum.terms.sort_by_key(|(id, _)| *id);
+        sum.terms.dedup_by(|next, kept| {
+            kept.1 += if next.0 == kept.0 { next.1 } else { 0.0 };
+            next.0 == kept.0
+        });
+        sum
+    }
 }
 
 /// Counts terms. It splits and stems each distinct identifier once, so one counter should serve many texts.
@@ -134,7 +156,7 @@ impl Counter<'_> {
             self.words.clear();
         }
         let Self { terms, seen, words, tally } = self;
-        let (mut found, mut length) = (Vec::new(), 0);
+        let (mut found, mut length) = (Vec::new(), 0u32);
         let mut note = |id: Option<TermId>| {
             let Some(id) = id else { return };
             if tally[id as usize] == 0 {
@@ -164,66 +186,7 @@ impl Counter<'_> {
                 }
             }
         }
-        Counts { terms: found.into_iter().map(|id| (id, std::mem::take(&mut tally[id as usize]))).collect(), length }
+        let terms = found.into_iter().map(|id| (id, std::mem::take(&mut tally[id as usize]) as f32)).collect();
+        Counts { terms, length: length as f32 }
     }
-}
-
-/// A text's score for the terms of one form in one field, and the term that gave the most.
-#[derive(Clone, Copy, Default)]
-pub struct Match<'a> {
-    pub score: f32,
-    pub best: Option<&'a Term>,
-    best_score: f32,
-}
-
-const K1: f32 = 1.2;
-const B: f32 = 0.75;
-
-/// Scores texts against each other: a term counts for more the fewer of them have it.
-pub struct Bm25<'a> {
-    terms: &'a Terms,
-    rarity: Vec<f32>,
-    mean_length: f32,
-}
-
-impl<'a> Bm25<'a> {
-    pub fn new<'c>(terms: &'a Terms, texts: impl Iterator<Item = &'c Counts>) -> Self {
-        let (mut holders, mut number, mut length) = (vec![0; terms.all.len()], 0, 0);
-        for counts in texts.filter(|counts| counts.length > 0) {
-            (number, length) = (number + 1, length + counts.length);
-            counts.terms.iter().for_each(|&(id, _)| holders[id as usize] += 1);
-        }
-        let rarity = holders.into_iter().map(|holders| rarity(holders, number)).collect();
-        Self { terms, rarity, mean_length: length as f32 / number.max(1) as f32 }
-    }
-
-    /// Indexed by field, then by form.
-    pub fn score(&self, counts: &Counts) -> [[Match<'a>; Form::ALL.len()]; Field::ALL.len()] {
-        let damping = K1 * (1.0 - B + B * counts.length as f32 / self.mean_length);
-        let mut matches = [[Match::default(); Form::ALL.len()]; Field::ALL.len()];
-        for &(id, count) in &counts.terms {
-            let term = &self.terms.all[id as usize];
-            let damping = if term.form == Form::Quote { 0.0 } else { damping };
-            let worth = self.rarity[id as usize] * count as f32 / (count as f32 + damping);
-            let worth = if term.form == Form::Quote { worth.powi(3) } else { worth };
-            for (field, weight) in matches.iter_mut().zip(term.weights) {
-                let found = &mut field[term.form as usize];
-                found.score += weight * worth;
-                if weight * worth > found.best_score {
-                    (found.best, found.best_score) = (Some(term), weight * worth);
-                }
-            }
-        }
-        matches
-    }
-
-    pub fn rarity_of_name(&self, name: &str) -> f32 {
-        self.terms.names.get(name).map_or(1.0, |&id| self.rarity[id as usize])
-    }
-}
-
-/// Inverse document frequency, scaled to be 1 for what only one of `all` has, whatever the size of the project.
-pub fn rarity(holders: usize, all: usize) -> f32 {
-    let idf = |holders: usize| ((all as f32 + 1.0) / (holders.max(1) as f32 - 0.5 + 1.0)).ln();
-    if all < 2 { 1.0 } else { idf(holders) / idf(1) }
 }

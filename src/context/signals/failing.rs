@@ -3,12 +3,13 @@
 use rustc_hash::FxHashSet;
 
 use super::references;
+use crate::context::bm25::Bm25;
 use crate::context::board::{self, Board, PieceId};
 use crate::context::catalog::File;
 use crate::context::kind::Kind;
 use crate::context::outline::Role;
 use crate::context::places::{self, Place, Reference};
-use crate::context::terms::{Bm25, Field, Form, Terms};
+use crate::context::terms::{Field, Form, Terms};
 use crate::context::words;
 
 const MOST_TESTS: usize = 12;
@@ -27,7 +28,7 @@ pub fn locate(board: &mut Board, names: &[String], frames: &[Place]) -> Vec<Piec
     if !lost.is_empty() {
         let terms = Terms::of(lost.iter().map(|name| (Field::TestCode, **name)));
         let counts = board.catalog.survey(&terms, may_hold_tests).counts;
-        let bm25 = Bm25::new(&terms, counts.iter());
+        let bm25 = Bm25::new(&terms, &counts);
         let scores = counts.iter().map(|counts| {
             let found = bm25.score(counts)[Field::TestCode as usize];
             found[Form::Name as usize].score + found[Form::Quote as usize].score

@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod counterparts;
 pub mod failing;
+pub mod history;
 pub mod names;
 pub mod neighbours;
 pub mod priors;

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::context::bm25::Bm25;
 use crate::context::board::{Board, PieceId};
 use crate::context::evidence::Signal;
 use crate::context::kind::Kind;
-use crate::context::terms::{Bm25, Field};
+use crate::context::lines;
+use crate::context::terms::Field;
 use crate::context::words;
 
 /// What a word of a sentence is worth as a name, against one that is written as code.
@@ -76,6 +78,9 @@ impl<'a> Names<'a> {
                         strength(name) / namesakes[name].sqrt(),
                         name.to_owned(),
                     ));
+                    let aliases = piece.aliases.iter().filter(|alias| self.strengths.contains_key(alias.as_str()));
+                    findings
+                        .extend(aliases.map(|alias| (index, Signal::Defines(field), strength(alias), alias.clone())));
                     findings
                         .extend(owner.map(|owner| (index, Signal::Member(field), strength(owner), owner.to_owned())));
                 }
@@ -86,6 +91,28 @@ impl<'a> Names<'a> {
             }
             for (index, signal, amount, subject) in findings {
                 source.evidence[index].add(signal, amount, &subject);
+            }
+        }
+    }
+}
+
+/// Files whose name is a word of the title, or of a sentence of the description.
+pub fn weigh_mentioned_files(board: &mut Board, title: &str, description: &str, bm25: &Bm25) {
+    let sentences = description.lines().filter(|line| lines::is_sentence(line) && !lines::is_import(line));
+    for (field, lines) in [(Field::Title, vec![title]), (Field::Report, sentences.chain([title]).collect())] {
+        let words = lines.into_iter().flat_map(words::identifiers).map(|(_, word)| (word.to_lowercase(), word));
+        for (lower, word) in words.collect::<BTreeMap<_, _>>() {
+            for file in board
+                .catalog
+                .with_module_name(&lower)
+                .chain(board.catalog.with_module_name(word))
+                .collect::<BTreeSet<_>>()
+            {
+                board.evidence[file].add(
+                    Signal::Mentioned(field),
+                    bm25.rarity_of_name(&lower).min(bm25.rarity_of_name(word)),
+                    word,
+                );
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The company of the leading pieces: what they use, what uses them, and what stands beside them.
 
-use super::calls;
+use super::calls::{self, Spread};
 use crate::context::board::Board;
 use crate::context::evidence::Signal;
 use crate::context::words;
@@ -10,7 +10,7 @@ const LEADERS: usize = 16;
 pub fn weigh(board: &mut Board) {
     let mut leaders = board.chances(0.7, 1.0);
     leaders.truncate(LEADERS);
-    calls::spread(board, leaders.clone(), 1, 0, |_| Signal::UsedByLeader);
+    calls::spread(board, leaders.clone(), Spread { steps: 1, allowance: 0, signal: |_| Signal::UsedByLeader });
 
     for (leader @ (file, piece), chance) in leaders {
         let (name, label) = (board.piece(leader).name.clone(), board.label(leader).to_owned());

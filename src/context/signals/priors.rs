@@ -1,23 +1,37 @@
-//! What is likely before the task is read: sources change more often than documents, and large ones than small ones.
+//! What is likely before the task is read: faults are in sources, where there is much code and many branches.
 
 use crate::context::board::Board;
 use crate::context::evidence::Signal;
 use crate::context::kind::Kind;
 use crate::context::terms::Counts;
+use crate::context::{lines, words};
 
 pub fn weigh_files(board: &mut Board, counts: &[Counts]) {
     for ((file, evidence), counts) in board.catalog.files.iter().zip(&mut board.evidence).zip(counts) {
         evidence.add(Signal::Is(file.kind), 1.0, "");
-        evidence.add(Signal::Size, (counts.length as f32).ln_1p(), "");
+        evidence.add(Signal::Size, counts.length.ln_1p(), "");
     }
 }
 
 pub fn weigh_pieces(board: &mut Board) {
-    for source in board.open.values_mut() {
+    for (&file, source) in &mut board.open {
+        let mut all_branches = 0.0;
         for (piece, evidence) in source.pieces.iter().zip(&mut source.evidence) {
+            let (mut size, mut branches) = (0.0f32, 0.0f32);
+            for (_, word) in lines::without_comments(source.lines.slice(&piece.lines)).flat_map(words::identifiers) {
+                size += 1.0;
+                branches += f32::from(matches!(word, "if" | "elif" | "for" | "while" | "match" | "case"));
+            }
             evidence.add(Signal::Plays(piece.role), 1.0, "");
-            evidence.add(Signal::Size, (source.lines.slice(&piece.lines).len() as f32).ln_1p(), "");
+            evidence.add(Signal::Size, size.ln_1p(), "");
+            evidence.add(Signal::Branches, branches.ln_1p(), "");
             evidence.add(Signal::Is(Kind::Test), f32::from(piece.is_inline_test), "");
+            all_branches += branches;
         }
+        let doubts: usize = ["TODO", "FIXME", "XXX"].map(|mark| source.lines.text.matches(mark).count()).iter().sum();
+        let evidence = &mut board.evidence[file];
+        evidence.add(Signal::Branches, all_branches.ln_1p(), "");
+        evidence.add(Signal::Doubts, (doubts as f32).ln_1p(), "");
+        evidence.add(Signal::PieceCount, (source.pieces.len() as f32).ln_1p(), "");
     }
 }

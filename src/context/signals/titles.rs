@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::context::bm25;
 use crate::context::board::Board;
 use crate::context::evidence::{Evidence, Signal};
-use crate::context::terms::{self, Field, Terms};
+use crate::context::terms::{Field, Terms};
 use crate::context::words;
 
 pub fn weigh_files(board: &mut Board, terms: &Terms) {
@@ -34,7 +35,7 @@ fn weigh<'a>(evidence: impl Iterator<Item = &'a mut Evidence>, names: &[(&str, &
     }
     // A rare word that matches counts for much, and a name with other rare words in it for less.
     let fit = |stems: &[String], field| {
-        let rarities = stems.iter().map(|stem| (stem, terms::rarity(holders[stem.as_str()], names.len()).max(0.01)));
+        let rarities = stems.iter().map(|stem| (stem, bm25::rarity(holders[stem.as_str()], names.len()).max(0.01)));
         let (mut matched, mut covered, mut all) = (0.0, 0.0, f32::EPSILON);
         for (stem, rarity) in rarities {
             let weight = terms.weight_of(stem, field);
