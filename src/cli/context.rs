@@ -4,7 +4,13 @@ use serde_json::json;
 use super::options::{ModelOptions, TaskOptions, WhenOptions};
 use super::{Global, Status, output, signals};
 use crate::agent::{self, Brief};
+use crate::context::Pack;
 use crate::error::Result;
+use crate::model::ModelInfo;
+use crate::report::document::{Block, Cell, Section};
+use crate::report::figures::grouped;
+use crate::report::terminal;
+use crate::text;
 
 /// Show what `add` would send, why, and the price; nothing is sent
 #[derive(Args)]
@@ -31,17 +37,53 @@ pub async fn context(global: &Global, mut args: ContextArgs) -> Result<Status> {
     let preview =
         async { agent::preview(&brief, &brief.tree(&queue.store).await?, &queue.store, &queue.observer).await };
     let prompt = preview.await.map_err(|reason| brief.mask_reason(reason))?;
-    let tokens = prompt.conversation().tokens();
-    let model = brief.model_if_any()?;
-    let worst_case = model.as_ref().map(|model| model.worst_case(tokens));
+    let (tokens, model) = (prompt.conversation().tokens(), brief.model_if_any()?);
     if args.prompt {
         output::raw(format!("{}\n", prompt.text()).as_bytes())?;
-    } else {
-        let crate::context::Pack { files, snippets, left_out } = &prompt.pack;
+    } else if global.json {
+        let Pack { files, snippets, left_out, .. } = &prompt.pack;
         output::json(&json!({
             "prompt": prompt.text(), "tokens": tokens, "files": files, "snippets": snippets, "left_out": left_out,
-            "model": model.map(|model| model.id), "worst_case": worst_case,
+            "model": model.as_ref().map(|model| &model.id), "worst_case": model.as_ref().map(|model| model.worst_case(tokens)),
         }))?;
+    } else {
+        let sections = [pieces(&prompt.pack), left_out(&prompt.pack), totals(&prompt.pack, tokens, model.as_ref())];
+        let sections: Vec<_> = sections.into_iter().filter(|section| !section.blocks.is_empty()).collect();
+        output::styled(&terminal::render(&sections, output::width()))?;
     }
     Ok(Status::Done)
+}
+
+fn pieces(pack: &Pack) -> Section<'static> {
+    let rows = pack.snippets.iter().map(|piece| {
+        let place = match (piece.first_line, piece.last_line) {
+            (1, last) if last == piece.file_lines => piece.path.to_string(),
+            (first, last) => format!("{}:{first}-{last}", piece.path),
+        };
+        [Cell::code(place), Cell::number(grouped(piece.tokens as u64)), Cell::quiet(&piece.why)]
+    });
+    let hint = if pack.snippets.is_empty() { "No code was found that fits; name some with `--file`." } else { "" };
+    Section::new("Code, best first", [Block::table(["Piece", "Tokens", "Why"], rows), Block::Prose(Cell::new(hint))])
+}
+
+fn left_out(pack: &Pack) -> Section<'static> {
+    let items = pack.left_out.iter().map(|file| (Cell::code(&file.path), Cell::quiet(file.reason)));
+    Section::new("Left out", [Block::List(items.collect())])
+}
+
+fn totals(pack: &Pack, tokens: usize, model: Option<&ModelInfo>) -> Section<'static> {
+    let code = grouped(text::tokens(&pack.render()) as u64);
+    let mut facts =
+        vec![("Prompt", Cell::new(format!("about {} tokens, {code} of them code", grouped(tokens as u64))))];
+    match model {
+        Some(model) => {
+            let price = model.worst_case(tokens).cost_usd;
+            let longest = grouped(model.max_output as u64);
+            let worst = format!("at most {} a call, if the reply takes all {longest} tokens", text::dollars(price));
+            facts.push(("Model", Cell::new(&model.id)));
+            facts.push(("Price", Cell::new(if price.is_some() { &worst } else { "not known for this model" })));
+        }
+        None => facts.push(("Price", Cell::new("no model is chosen; give --model to see it"))),
+    }
+    Section::new("Nothing was sent", [Block::Facts(facts)])
 }

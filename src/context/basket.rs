@@ -1,6 +1,6 @@
 //! Holds the pieces that were chosen, masked, and never more of them than the budget allows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::board::{Board, PieceId};
@@ -17,13 +17,33 @@ pub struct Basket<'a> {
     /// Each piece with its reason, and its place in the order of choosing.
     chosen: BTreeMap<PieceId, (usize, String)>,
     /// In bytes of the rendered pack.
-    pub spent: usize,
-    pub limit: usize,
+    spent: usize,
+    limit: usize,
 }
 
 impl<'a> Basket<'a> {
     pub fn new(board: &'a Board, masks: &'a Masks, limit: usize) -> Self {
         Self { board, masks, masked: BTreeMap::new(), chosen: BTreeMap::new(), spent: 0, limit }
+    }
+
+    pub fn spent(&self) -> usize {
+        self.spent
+    }
+
+    pub fn free(&self) -> usize {
+        self.limit - self.spent
+    }
+
+    pub fn is_nearly_full(&self) -> bool {
+        self.free() < self.limit / 5
+    }
+
+    /// Lets `fill` spend at most `share` bytes.
+    pub fn within(&mut self, share: usize, fill: impl FnOnce(&mut Self)) {
+        let limit = self.limit;
+        self.limit = limit.min(self.spent.saturating_add(share));
+        fill(self);
+        self.limit = limit;
     }
 
     pub fn has(&self, piece: PieceId) -> bool {
@@ -39,8 +59,8 @@ impl<'a> Basket<'a> {
         let source = &self.board.open[&file];
         let mut new: Vec<_> = pieces.into_iter().filter(|&piece| !self.has((file, piece))).collect();
         let asked = new.len();
-        let headings: std::collections::BTreeSet<_> = new.iter().flat_map(|&piece| source.headings(piece)).collect();
-        let sorted: std::collections::BTreeSet<_> = new.iter().copied().collect();
+        let headings: BTreeSet<_> = new.iter().flat_map(|&piece| source.headings(piece)).collect();
+        let sorted: BTreeSet<_> = new.iter().copied().collect();
         new.extend(headings.difference(&sorted).filter(|&&heading| !self.has((file, heading))));
         let size =
             |lines: &Lines| new.iter().map(|&piece| lines.slice(&source.pieces[piece].lines).len()).sum::<usize>();

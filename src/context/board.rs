@@ -63,8 +63,8 @@ impl<'a> Board<'a> {
         Self { catalog, definitions: Definitions::default(), evidence, open: BTreeMap::new(), longest_piece }
     }
 
-    /// Cuts files into pieces, in the given order, until `allowance` bytes have been read.
-    pub fn open(&mut self, files: impl IntoIterator<Item = FileId>, allowance: usize) {
+    /// Cuts files into pieces, in the given order, until `allowance` bytes have been read. Returns how many were.
+    pub fn open(&mut self, files: impl IntoIterator<Item = FileId>, allowance: usize) -> usize {
         let (mut texts, mut spent) = (BTreeMap::new(), 0);
         for file in files {
             if spent >= allowance {
@@ -82,8 +82,12 @@ impl<'a> Board<'a> {
             let pieces = outline::cut(self.catalog.files[file].path.as_str(), &lines, self.longest_piece);
             (file, Source { evidence: vec![Evidence::default(); pieces.len()], lines, pieces })
         };
+        // The longest first, so that no thread is left alone with one at the end.
+        let mut texts: Vec<_> = texts.into_iter().collect();
+        texts.sort_by_key(|(_, text)| std::cmp::Reverse(text.len()));
         let sources: Vec<_> = texts.into_iter().par_bridge().map(cut).collect();
         self.open.extend(sources);
+        spent
     }
 
     /// The files that may be shown, best first by the evidence so far.

@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use ignore::WalkState;
 use rustc_hash::FxHashMap;
 
-use super::definitions::{self, Definitions, NameKey};
+use super::definitions::{self, Definitions};
 use super::kind::{self, Kind, Omission};
 use super::terms::{Counts, Terms};
 use crate::text;
@@ -26,12 +26,14 @@ pub struct File {
     pub omission: Option<Omission>,
     /// Asked for, and so read even if it is of a sort that is left out.
     pub is_named: bool,
+    /// In bytes, once the file has been surveyed.
+    pub size: usize,
 }
 
 impl File {
     fn new(path: ProjectPath) -> Self {
         let (kind, omission) = (Kind::of(path.as_str()), kind::omission_by_path(path.as_str()));
-        Self { path, kind, omission, is_named: false }
+        Self { path, kind, omission, is_named: false, size: 0 }
     }
 
     /// The path as an import spells it: no extension, and a folder for the file that stands for it.
@@ -139,9 +141,9 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// Counts `terms` and notes definitions in each file that `include` accepts, and marks those that turn out to be
-    /// unfit for a prompt.
-    pub fn survey(&mut self, terms: &Terms, include: impl Fn(&File) -> bool + Sync) -> Survey {
+    /// Counts `terms` and notes definitions in the first `extent` bytes of each file, and marks the files that turn out
+    /// to be unfit for a prompt.
+    pub fn survey(&mut self, terms: &Terms, extent: impl Fn(&File) -> usize + Sync) -> Survey {
         let next = AtomicUsize::new(0);
         // Not a parallel iterator, which would start a counter afresh for each of its many splits.
         let shares = rayon::broadcast(|_| {
@@ -152,13 +154,13 @@ impl<'a> Catalog<'a> {
                 self.read_into(id, &mut bytes)?;
                 let text = text::decode(&bytes);
                 kind::omission_by_text(&text).filter(|_| !file.is_named).map_or(Ok(()), Err)?;
+                let text = &text[..text.floor_char_boundary(extent(file))];
                 if matches!(file.kind, Kind::Source | Kind::Test) {
-                    defined
-                        .extend(text.lines().filter_map(definitions::defined_by).map(|name| (NameKey::of(name), id)));
+                    defined.extend(definitions::all_in(text).map(|name| (name, id)));
                 }
-                Ok(counter.count(&text))
+                Ok((counter.count(text), bytes.len()))
             };
-            let ids = ids.take_while(|&id| id < self.files.len()).filter(|&id| include(&self.files[id]));
+            let ids = ids.take_while(|&id| id < self.files.len()).filter(|&id| extent(&self.files[id]) > 0);
             let examined: Vec<_> = ids.map(|id| (id, examine(id))).collect();
             (examined, defined)
         });
@@ -167,7 +169,7 @@ impl<'a> Catalog<'a> {
             definitions.extend(defined);
             for (id, result) in examined {
                 match result {
-                    Ok(found) => counts[id] = found,
+                    Ok(found) => (counts[id], self.files[id].size) = found,
                     Err(omission) => self.files[id].omission = Some(omission),
                 }
             }

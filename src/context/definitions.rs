@@ -1,23 +1,10 @@
 //! Which files define which names, judged a line at a time, since parsing every file would take twenty times as long.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
-
 use super::catalog::FileId;
-use super::words;
+use super::words::{self, NameKey};
 
 #[derive(Default)]
 pub struct Definitions(Vec<(NameKey, FileId)>);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct NameKey(u64);
-
-impl NameKey {
-    pub fn of(name: &str) -> Self {
-        Self(FxBuildHasher.hash_one(name))
-    }
-}
 
 impl Definitions {
     pub fn new(mut all: Vec<(NameKey, FileId)>) -> Self {
@@ -31,6 +18,13 @@ impl Definitions {
         let start = self.0.partition_point(|entry| entry.0 < key);
         self.0[start..].iter().take_while(move |entry| entry.0 == key).map(|entry| entry.1)
     }
+}
+
+/// The names that a file's code defines.
+pub fn all_in(code: &str) -> impl Iterator<Item = NameKey> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', code.as_bytes()).chain([code.len()]);
+    ends.filter_map(move |end| defined_by(&code[std::mem::replace(&mut start, end + 1)..end])).map(NameKey::of)
 }
 
 /// The function, type or top-level value that a line of code defines.

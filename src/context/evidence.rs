@@ -1,5 +1,7 @@
 //! The signals, how each explains itself, and the evidence that they add up to.
 
+use rustc_hash::FxHashSet;
+
 use super::kind::Kind;
 use super::outline::Role;
 use super::terms::{Field, Form};
@@ -151,9 +153,11 @@ impl Evidence {
             let is_common = matches!(finding.signal, Signal::Shares(_, form) if form != Form::Quote);
             finding.strength() * finding.signal.weight(level) * if is_common { 0.2 } else { 1.0 }
         };
-        let mut findings: Vec<_> = self.0.iter().filter(|finding| telling(finding) > 0.0).collect();
+        let mut findings: Vec<_> =
+            self.0.iter().filter(|finding| telling(finding) > 0.0 && finding.signal.reason("").is_some()).collect();
         findings.sort_by(|a, b| telling(b).total_cmp(&telling(a)));
-        findings.dedup_by_key(|finding| std::mem::discriminant(&finding.signal));
+        let mut told = FxHashSet::default();
+        findings.retain(|finding| told.insert(&finding.subject.0));
         let reasons: Vec<_> =
             findings.iter().filter_map(|found| found.signal.reason(&found.subject.0)).take(2).collect();
         (!reasons.is_empty()).then(|| reasons.join("; "))

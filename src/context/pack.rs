@@ -11,6 +11,9 @@ pub struct Pack {
     pub files: Vec<RankedFile>,
     pub snippets: Vec<Snippet>,
     pub left_out: Vec<LeftOut>,
+    /// Lines of `path: name, name`, for the likeliest code that is not shown, so that a model can ask for it.
+    #[serde(skip)]
+    pub unseen: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -61,10 +64,16 @@ impl Pack {
             code += &gap(next, snippets[0].file_lines);
             code += CLOSING;
         }
+        if !self.unseen.is_empty() {
+            code += &format!("{UNSEEN_OPENING}{}{UNSEEN_CLOSING}", self.unseen);
+        }
         code
     }
 }
 
+const UNSEEN_OPENING: &str = "<not-shown>\n";
+const UNSEEN_CLOSING: &str = "</not-shown>\n";
+pub const UNSEEN_FRAME_SIZE: usize = UNSEEN_OPENING.len() + UNSEEN_CLOSING.len();
 const CLOSING: &str = "</file>\n";
 
 fn opening(path: &ProjectPath) -> String {

@@ -11,21 +11,21 @@ use super::kind::Omission;
 const MOST_CANDIDATES: usize = 8;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Place<'a> {
+pub struct Place {
     pub file: FileId,
     /// From 0 to 1: less when other files fit as well, or when only the end of the reference fits.
     pub certainty: f32,
-    pub form: Reference<'a>,
+    pub form: Reference,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Reference<'a> {
-    Path(&'a str),
-    Module(&'a str),
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reference {
+    Path(String),
+    Module(String),
     /// `depth` is 0 for the frame of the project that is nearest to the error.
     Frame {
         line: usize,
-        function: Option<&'a str>,
+        function: Option<String>,
         depth: usize,
     },
 }
@@ -38,13 +38,13 @@ static REFERENCE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(pattern).ok()
 });
 
-pub fn find<'a>(text: &'a str, catalog: &Catalog) -> Vec<Place<'a>> {
+pub fn find(text: &str, catalog: &Catalog) -> Vec<Place> {
     let mut places = Vec::new();
     for found in REFERENCE.iter().flat_map(|pattern| pattern.captures_iter(text)) {
         let group = |name| found.name(name).map(|group| group.as_str());
         let Some(written) = group("path") else { continue };
         let (line, function) = (group("line").and_then(|line| line.parse().ok()), group("function").or(group("shown")));
-        let (mut files, mut form) = (by_path(written, catalog), Reference::Path(written));
+        let (mut files, mut form) = (by_path(written, catalog), Reference::Path(written.to_owned()));
         let start = found.get(0).map_or(0, |whole| whole.start());
         let before = &text[text.floor_char_boundary(start.saturating_sub(80))..start];
         let is_import = matches!(before.split_whitespace().next_back(), Some("from" | "import" | "use"))
@@ -53,11 +53,11 @@ pub fn find<'a>(text: &'a str, catalog: &Catalog) -> Vec<Place<'a>> {
                 .next()
                 .is_some_and(|line| line.trim_start_matches([' ', '\t', '>']).len() <= "import ".len());
         if files.is_empty() && !is_import {
-            (files, form) = (by_module(written, catalog), Reference::Module(written));
+            (files, form) = (by_module(written, catalog), Reference::Module(written.to_owned()));
         } else if line.is_some() || function.is_some() {
-            form = Reference::Frame { line: line.unwrap_or(0), function, depth: 0 };
+            form = Reference::Frame { line: line.unwrap_or(0), function: function.map(str::to_owned), depth: 0 };
         }
-        places.extend(files.into_iter().map(|(file, certainty)| Place { file, certainty, form }));
+        places.extend(files.into_iter().map(|(file, certainty)| Place { file, certainty, form: form.clone() }));
     }
     // Python prints the innermost frame last, and the other languages print it first.
     let (python, others): (Vec<_>, Vec<_>) = places

@@ -1,130 +1,218 @@
 //! Chooses what to show: what was asked for, then the pieces with the most chance for their size.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::Query;
 use super::basket::Basket;
 use super::board::{self, Board, PieceId};
 use super::catalog::FileId;
-use super::kind::{self, Omission};
+
+use super::kind::Kind;
 use super::outline::Role;
-use super::pack::{LeftOut, Pack, RankedFile};
+use super::pack::{Pack, RankedFile};
 use super::rank::Ranking;
+use super::signals::calls;
 use super::weights::Level;
+use super::{Query, omissions};
 use crate::secrets::Masks;
 use crate::text;
-use crate::tools::ProjectPath;
 
 /// In bytes. A file this small is shown whole.
 const SMALL_FILE: usize = 2500;
+/// In bytes.
 const LONGEST_EXAMPLE: usize = 1500;
 const FAILING_TESTS_SHOWN: usize = 3;
 /// How many of the leading files are listed even if nothing of them is shown.
 const FILES_LISTED: usize = 10;
-const OMISSIONS_LISTED: usize = 20;
-const FILE_SHARPNESS: f32 = 0.8;
-const PIECE_SHARPNESS: f32 = 0.8;
+/// Below 1, since a fix often changes more than the likeliest place.
+const FILE_SHARPNESS: f32 = 0.85;
+const PIECE_SHARPNESS: f32 = 0.7;
+/// In bytes: what a piece costs beyond its text, in marks and in the reader's attention.
 const PIECE_OVERHEAD: f32 = 150.0;
-const SIZE_AVERSION: f32 = 0.8;
-const DOUBT_WITH_TEST: f32 = 0.08;
-const DOUBT: f32 = 0.01;
+/// A file with a greater chance gets its imports shown.
 const IMPORTS_CHANCE: f32 = 0.15;
+/// In bytes. Where all the sources together are this small, all are shown.
+const TINY_PROJECT: usize = 8000;
+/// Choosing stops when the chance that is left falls below this.
+const DOUBT: f32 = 0.005;
+/// A failing test catches a wrong guess, so more doubt is borne, and ever more as tokens are spent.
+const DOUBT_WITH_TEST: f32 = 0.04;
+const DOUBT_DOUBLING: f32 = 5000.0;
+const FRAMES_SHOWN: usize = 6;
+/// How many of the likeliest pieces are shown with what they use, and the least chance of those.
+const SUPPORTED: usize = 3;
+const SUPPORTED_CHANCE: f32 = 0.05;
+const SURE_USE: f32 = 0.4;
+const POSSIBLE_USE: f32 = 0.08;
+const CLEAR_LEAD: f32 = 0.6;
+/// In bytes.
+const NARROW_REACH: usize = 4000;
+const MORE_WHEN_SHARP: usize = 2000;
+/// In bytes: the room for the names of what is not shown.
+const UNSEEN_NAMES: usize = 600;
 
 pub fn select(ranking: &Ranking, query: &Query, masks: &Masks) -> Pack {
-    let board = &ranking.board;
+    let Ranking { board, failing, frames, wanted, given, named, .. } = ranking;
     let room = text::bytes_in(query.budget);
     let mut basket = Basket::new(board, masks, room);
     let chances = board.chances(FILE_SHARPNESS, PIECE_SHARPNESS);
+    let suspects = suspects(board, &chances, !failing.is_empty());
 
-    for &(file, piece) in &ranking.wanted.pieces {
+    for &(file, piece) in &wanted.pieces {
         basket.add(file, [piece], "the model asked for it");
     }
-    add_files(&mut basket, board, &ranking.wanted.files, &chances, "the model asked for it");
-    add_files(&mut basket, board, &ranking.given, &chances, "named with --file");
-
-    basket.limit = basket.spent + (room - basket.spent) / 3;
-    for &test in ranking.failing.iter().take(FAILING_TESTS_SHOWN) {
-        add_test(&mut basket, board, test, "the failing test");
+    add_files(&mut basket, board, &wanted.files, &chances, "the model asked for it");
+    add_files(&mut basket, board, given, &chances, "named with --file");
+    basket.within(room / 3, |basket| add_failing_tests(basket, board, failing));
+    if let Some(&(leader, _)) = suspects.first() {
+        add_suspect(&mut basket, board, leader);
     }
-    let example = example(board, &chances).filter(|_| ranking.failing.is_empty());
-    let reserved = example.map_or(0, |test| (board.text(test).len() + LONGEST_EXAMPLE / 2).min(room / 8));
-    basket.limit = room - reserved;
-    let is_full = add_likeliest(&mut basket, board, &chances, !ranking.failing.is_empty());
-    basket.limit = room;
+    // Without a test, a trace may be of another version, and so only its end is sure to be shown.
+    let frames = frames.iter().take(if failing.is_empty() { 1 } else { FRAMES_SHOWN });
+    basket.within(room / 3, |basket| frames.for_each(|&frame| add_whole_function(basket, board, frame)));
+    // A file that is named is shown, even one of a sort that starts far behind.
+    let is_behind = |file| suspects.iter().take(FILES_LISTED).all(|((leader, _), _)| *leader != file);
+    let behind: Vec<_> = named.iter().copied().filter(|&file| is_behind(file) && !basket.has_file(file)).collect();
+    basket.within(room / 8, |basket| add_files(basket, board, &behind, &chances, "named in the task"));
+    if !failing.is_empty() {
+        basket.within(room / 16, |basket| add_supports(basket, board, &suspects));
+    }
+
+    let example = example(board, &chances).filter(|_| failing.is_empty());
+    let reserved = example.map_or(0, |test| board.text(test).len() + LONGEST_EXAMPLE / 2) + UNSEEN_NAMES;
+    let mut share = basket.free().saturating_sub(reserved.min(room / 10));
+    if let Some(reach) = narrow_reach(ranking, &suspects) {
+        reach.into_iter().for_each(|piece| _ = add_suspect(&mut basket, board, piece));
+        share = share.min(if is_tiny(board) { TINY_PROJECT } else { MORE_WHEN_SHARP });
+    }
+    basket.within(share, |basket| {
+        add_likeliest(basket, board, &suspects, !failing.is_empty());
+    });
     if let Some(test) = example {
         add_test(&mut basket, board, test, "a nearby test, as an example");
     }
+    let unseen = omissions::unseen(board, &basket, &suspects, UNSEEN_NAMES.min(basket.free()), masks);
+    Pack { unseen, ..into_pack(ranking, basket, masks) }
+}
 
-    let ranked = board::best_first(board.open.keys().map(|&file| (file, board.evidence[file].score(Level::File))));
-    let mut listed: Vec<_> = ranked.into_iter().map(|(file, _)| file).enumerate().collect();
-    listed.retain(|&(place, file)| {
-        basket.has_file(file) || place < FILES_LISTED && board.evidence[file].why(Level::File).is_some()
-    });
-    let listed: Vec<_> = listed.into_iter().map(|(_, file)| file).collect();
-    let left_out = left_out(ranking, &basket, &listed, is_full);
-    let snippets = basket.snippets();
-    let files = listed.into_iter().map(|file| {
-        let path = board.catalog.files[file].path.clone();
-        let own = board.evidence[file].why(Level::File).map(|why| masks.mask(&why).into_owned());
-        let why =
-            own.or_else(|| snippets.iter().find(|snippet| snippet.path == path).map(|snippet| snippet.why.clone()));
-        RankedFile { path, why: why.unwrap_or_default() }
-    });
-    Pack { files: files.collect(), snippets, left_out }
+/// The pieces that a fix may change, with chances that again add up to 1. A failing test is not mended in documents.
+fn suspects(board: &Board, chances: &[(PieceId, f32)], has_failing_test: bool) -> Vec<(PieceId, f32)> {
+    let is_suspect = |id: PieceId| match board.catalog.files[id.0].kind {
+        Kind::Docs | Kind::Example => !has_failing_test,
+        _ => !board.is_test(id),
+    };
+    let mut suspects: Vec<_> = chances.iter().copied().filter(|&(id, _)| is_suspect(id)).collect();
+    if suspects.is_empty() {
+        return chances.to_vec();
+    }
+    let total = suspects.iter().map(|(_, chance)| chance).sum::<f32>().max(f32::MIN_POSITIVE);
+    suspects.iter_mut().for_each(|(_, chance)| *chance /= total);
+    suspects
+}
+
+/// The evidence is sharp when the failing tests reach little code and the likeliest piece is in it, or when they use
+/// a piece that is far likelier than any other. Returns what has to be shown then.
+fn narrow_reach(ranking: &Ranking, suspects: &[(PieceId, f32)]) -> Option<Vec<PieceId>> {
+    let &(leader, chance) = suspects.first()?;
+    let reach: Vec<_> =
+        ranking.exercised.iter().filter(|(_, sureness)| *sureness > POSSIBLE_USE).map(|(id, _)| *id).collect();
+    let is_narrow = reach.iter().map(|&id| ranking.board.text(id).len()).sum::<usize>() <= NARROW_REACH;
+    let is_reached = reach.contains(&leader) || !ranking.failing.is_empty() && ranking.frames.first() == Some(&leader);
+    (is_reached && (is_narrow || chance > CLEAR_LEAD)).then(|| if is_narrow { reach } else { Vec::new() })
+}
+
+fn is_tiny(board: &Board) -> bool {
+    let sources = board.catalog.files.iter().filter(|file| file.kind == Kind::Source);
+    sources.map(|file| file.size).sum::<usize>() <= TINY_PROJECT
 }
 
 /// Whole if all fit. Otherwise each file's best piece, and then the others by their chance.
 fn add_files(basket: &mut Basket, board: &Board, files: &[FileId], chances: &[(PieceId, f32)], why: &str) {
     let files: BTreeSet<_> = files.iter().collect();
-    let pieces = chances.iter().map(|(id, _)| *id).filter(|(file, _)| files.contains(file));
+    let mut pieces: Vec<_> = chances.iter().map(|(id, _)| *id).filter(|(file, _)| files.contains(file)).collect();
     let mut seen = BTreeSet::new();
-    let (best, others): (Vec<_>, Vec<_>) = pieces.partition(|(file, _)| seen.insert(*file));
-    for (file, piece) in best {
-        if basket.add(file, [piece], why) {
-            basket.add(file, board.open[&file].imports(), why);
-        }
-    }
-    for (file, piece) in others {
+    let mut best: Vec<_> = pieces.extract_if(.., |(file, _)| seen.insert(*file)).collect();
+    best.sort_by_key(|&(file, _)| !board.catalog.files[file].is_named);
+    pieces.sort_by_key(|&(file, piece)| {
+        (!board.catalog.files[file].is_named, board.piece((file, piece)).role != Role::Imports)
+    });
+    for (file, piece) in best.into_iter().chain(pieces) {
         basket.add(file, [piece], why);
     }
 }
 
 fn add_test(basket: &mut Basket, board: &Board, (file, piece): PieceId, why: &str) {
     let source = &board.open[&file];
-    let parts =
-        (piece..source.pieces.len()).take_while(|&part| part == piece || source.headings(part).any(|h| h == piece));
-    let is_small = source.lines.text.len() <= SMALL_FILE;
-    if !(is_small && basket.add(file, 0..source.pieces.len(), why)) && basket.add(file, parts, why) {
+    let is_part = |&part: &usize| part == piece || source.headings(part).any(|heading| heading == piece);
+    let is_whole = source.lines.text.len() <= SMALL_FILE && basket.add(file, 0..source.pieces.len(), why);
+    if !is_whole && basket.add(file, (piece..source.pieces.len()).take_while(is_part), why) {
         basket.add(file, source.imports().take(1), "imports");
     }
 }
 
-/// Goes on until what is left has too little chance to be worth its tokens. Returns whether room ran out first.
-fn add_likeliest(basket: &mut Basket, board: &Board, chances: &[(PieceId, f32)], has_failing_test: bool) -> bool {
-    let size = |id| board.text(id).len() as f32 + PIECE_OVERHEAD;
-    let candidates = chances.iter().filter(|&&(id, _)| board.evidence[id.0].why(Level::File).is_some());
-    let by_worth = board::best_first(candidates.map(|&(id, chance)| (id, chance / size(id).powf(SIZE_AVERSION))));
-    let chance_of: std::collections::BTreeMap<_, _> = chances.iter().copied().collect();
-    let mut of_files = std::collections::BTreeMap::<FileId, f32>::new();
-    chances.iter().for_each(|&((file, _), chance)| *of_files.entry(file).or_default() += chance);
-    let doubt = if has_failing_test { DOUBT_WITH_TEST } else { DOUBT };
-    let (mut left, mut is_full) = (1.0, false);
-    for (id @ (file, piece), _) in by_worth {
-        if left < doubt && basket.spent > text::bytes_in(1200) {
-            break;
-        }
-        left -= chance_of[&id];
-        let source = &board.open[&file];
-        let why = source.evidence[piece].why(Level::Piece).or_else(|| board.evidence[file].why(Level::File));
-        let why = why.unwrap_or_default();
-        let is_whole = source.lines.text.len() <= SMALL_FILE && basket.add(file, 0..source.pieces.len(), &why);
-        if !is_whole && !basket.add(file, [piece], &why) {
-            is_full = true;
-        } else if of_files[&file] > IMPORTS_CHANCE {
-            basket.add(file, source.imports(), "imports");
+/// With the helpers and fixtures that the first of them uses.
+fn add_failing_tests(basket: &mut Basket, board: &Board, failing: &[PieceId]) {
+    failing.iter().take(FAILING_TESTS_SHOWN).for_each(|&test| add_test(basket, board, test, "the failing test"));
+    let used = failing.first().map(|&test| calls::used_by(board, test)).unwrap_or_default();
+    let helpers = used.into_iter().filter(|&(id, sureness)| sureness > SURE_USE && board.is_test(id));
+    basket.within(LONGEST_EXAMPLE, |basket| {
+        helpers.for_each(|((file, piece), _)| _ = basket.add(file, [piece], "used by the failing test"));
+    });
+}
+
+/// The constants, types and functions that the likeliest pieces use, without which they cannot be understood.
+fn add_supports(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)]) {
+    for &(user, _) in suspects.iter().take(SUPPORTED).filter(|(_, chance)| *chance > SUPPORTED_CHANCE) {
+        add_suspect(basket, board, user);
+        let mut used = calls::used_by(board, user);
+        used.retain(|&(id, sureness)| sureness > SURE_USE && board.piece(id).role != Role::Heading);
+        used.sort_by_key(|&(id, _)| (board.piece(id).function.is_some(), board.text(id).len()));
+        for ((file, piece), _) in used {
+            basket.add(file, [piece], &format!("used by {}", board.label(user)));
         }
     }
-    is_full
+}
+
+fn add_whole_function(basket: &mut Basket, board: &Board, id @ (file, _): PieceId) {
+    add_suspect(basket, board, id);
+    let Some(function) = &board.piece(id).function else { return };
+    let pieces = board.open[&file].pieces.iter().enumerate();
+    basket.add(
+        file,
+        pieces.filter(|(_, part)| function.contains(&part.lines.start)).map(|(index, _)| index),
+        "in a stack trace",
+    );
+}
+
+/// A small file goes whole, and a heading never alone.
+fn add_suspect(basket: &mut Basket, board: &Board, (file, piece): PieceId) -> bool {
+    let source = &board.open[&file];
+    let why = source.evidence[piece].why(Level::Piece).or_else(|| board.evidence[file].why(Level::File));
+    let why = why.as_deref().unwrap_or("nothing points elsewhere");
+    let first_inside = source.pieces.get(piece + 1).filter(|next| next.heading == Some(piece)).map(|_| piece + 1);
+    source.lines.text.len() <= SMALL_FILE && basket.add(file, 0..source.pieces.len(), why)
+        || basket.add(file, [piece].into_iter().chain(first_inside), why)
+}
+
+/// Goes on until what is left has too little chance to be worth its tokens.
+fn add_likeliest(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)], has_failing_test: bool) {
+    let mut of_files = BTreeMap::<FileId, f32>::new();
+    suspects.iter().for_each(|&((file, _), chance)| *of_files.entry(file).or_default() += chance);
+    let worth = |(id, chance): (PieceId, f32)| chance / (board.text(id).len() as f32 + PIECE_OVERHEAD);
+    let mut candidates = suspects.to_vec();
+    candidates.sort_by(|&a, &b| basket.has(b.0).cmp(&basket.has(a.0)).then(worth(b).total_cmp(&worth(a))));
+    let is_tiny = is_tiny(board);
+
+    let mut left = 1.0;
+    for (id @ (file, _), chance) in candidates {
+        let spent = text::tokens_in(basket.spent()) as f32;
+        let doubt =
+            if has_failing_test { DOUBT_WITH_TEST + (spent / DOUBT_DOUBLING).powi(3) * DOUBT_WITH_TEST } else { DOUBT };
+        let is_wanted = left > doubt || is_tiny && board.catalog.files[file].kind == Kind::Source;
+        left -= chance;
+        if (is_wanted || basket.has(id)) && add_suspect(basket, board, id) && of_files[&file] > IMPORTS_CHANCE {
+            basket.add(file, board.open[&file].imports(), "imports");
+        }
+    }
 }
 
 /// A short test that is close to the task, for the model to write its own in the same style.
@@ -140,34 +228,21 @@ fn example(board: &Board, chances: &[(PieceId, f32)]) -> Option<PieceId> {
     tests.clone().find(|test| test.0 == leader).or_else(|| tests.next())
 }
 
-/// What was asked for or ranks high and is not shown, then a sample of what is never searched.
-fn left_out(ranking: &Ranking, basket: &Basket, listed: &[FileId], is_full: bool) -> Vec<LeftOut> {
-    let files = &ranking.board.catalog.files;
-    let entry = |file: FileId, reason| LeftOut { path: files[file].path.clone(), reason };
-    let refused = (0..files.len())
-        .filter(|&file| files[file].is_named)
-        .filter_map(|file| Some(entry(file, files[file].omission?)));
-    let is_unseen = |&&file: &&FileId| {
-        !basket.has_file(file) && ranking.board.open.get(&file).is_none_or(|source| source.lines.count() > 0)
-    };
-    let given = ranking
-        .given
-        .iter()
-        .chain(&ranking.wanted.files)
-        .filter(is_unseen)
-        .map(|&file| entry(file, files[file].omission.unwrap_or(Omission::NoRoom)));
-    let reason = if is_full { Omission::NoRoom } else { Omission::Unlikely };
-    let runners_up = listed.iter().filter(is_unseen).map(|&file| entry(file, reason));
-    let unsearched: BTreeSet<_> = files
-        .iter()
-        .filter_map(|file| {
-            let reason = file.omission.filter(|reason| !matches!(reason, Omission::Binary | Omission::Translations))?;
-            let folder = kind::vendor_folder(file.path.as_str()).filter(|_| reason == Omission::Vendored);
-            Some((reason, folder.unwrap_or(file.path.as_str())))
-        })
-        .collect();
-    let unsearched = unsearched.into_iter().map(|(reason, path)| LeftOut { path: ProjectPath::trusted(path), reason });
-    let mut seen = BTreeSet::new();
-    let all = refused.chain(given).chain(runners_up).chain(unsearched.take(OMISSIONS_LISTED));
-    all.filter(|entry| seen.insert(entry.path.clone())).collect()
+fn into_pack(ranking: &Ranking, basket: Basket, masks: &Masks) -> Pack {
+    let board = &ranking.board;
+    let why = |file: FileId| board.evidence[file].why(Level::File);
+    let ranked = board::best_first(board.open.keys().map(|&file| (file, board.evidence[file].score(Level::File))));
+    let is_listed = |place, file| basket.has_file(file) || place < FILES_LISTED && why(file).is_some();
+    let ranked = ranked.into_iter().enumerate().filter_map(|(place, (file, _))| is_listed(place, file).then_some(file));
+    let mut ranked: Vec<_> = ranked.collect();
+    ranked.sort_by_key(|file| (!ranking.wanted.files.contains(file), !ranking.given.contains(file)));
+
+    let left_out = omissions::list(ranking, &basket, &ranked);
+    let snippets = basket.snippets();
+    let files = ranked.into_iter().map(|file| {
+        let path = board.catalog.files[file].path.clone();
+        let of_snippet = || snippets.iter().find(|snippet| snippet.path == path).map(|snippet| snippet.why.clone());
+        RankedFile { why: masks.mask(&why(file).or_else(of_snippet).unwrap_or_default()).into_owned(), path }
+    });
+    Pack { files: files.collect(), snippets, left_out, ..Pack::default() }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::words;
+use super::words::{self, NameKey};
 
 /// Where in a task a text stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,7 +58,7 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub fn of<'a>(texts: impl IntoIterator<Item = (Field, &'a str)>) -> Self {
+    pub fn of(texts: impl IntoIterator<Item = (Field, String)>) -> Self {
         let mut terms = Self::default();
         for (field, text) in texts {
             text.lines().for_each(|line| terms.add_line(field, line));
@@ -100,7 +100,7 @@ impl Terms {
     }
 
     pub fn counter(&self) -> Counter<'_> {
-        Counter { terms: self, seen: FxHashMap::default(), words: Vec::new(), tally: vec![0; self.all.len()] }
+        Counter { terms: self, seen: FxHashMap::default(), words: vec![None], tally: vec![0; self.all.len()] }
     }
 
     pub fn id_of_name(&self, name: &str) -> Option<usize> {
@@ -142,7 +142,7 @@ impl Counts {
 pub struct Counter<'a> {
     terms: &'a Terms,
     /// An identifier as a name, and the place of its words in `words`.
-    seen: FxHashMap<Box<str>, (Option<TermId>, Range<u32>)>,
+    seen: FxHashMap<NameKey, (Option<TermId>, Range<u32>)>,
     words: Vec<Option<TermId>>,
     tally: Vec<u32>,
 }
@@ -153,7 +153,7 @@ impl Counter<'_> {
     pub fn count(&mut self, text: &str) -> Counts {
         if self.seen.len() > Self::MOST_REMEMBERED {
             self.seen.clear();
-            self.words.clear();
+            self.words.truncate(1);
         }
         let Self { terms, seen, words, tally } = self;
         let (mut found, mut length) = (Vec::new(), 0u32);
@@ -165,12 +165,19 @@ impl Counter<'_> {
             tally[id as usize] += 1;
         };
         let (mut names, mut last_word) = ([None; 3], None);
-        for (_, identifier) in words::identifiers(text) {
-            let (name, place) = seen.get(identifier).cloned().unwrap_or_else(|| {
+        words::for_each_run(text, |identifier| {
+            let key = NameKey::of(identifier);
+            let (name, place) = seen.get(&key).cloned().unwrap_or_else(|| {
                 let start = words.len() as u32;
                 words.extend(words::stems(identifier).map(|stem| terms.words.get(&stem).copied()));
-                let entry = (terms.names.get(identifier).copied(), start..words.len() as u32);
-                seen.insert(identifier.into(), entry.clone());
+                let mut place = start..words.len() as u32;
+                // Most identifiers have no term in them. These share one entry, which stays in the processor's cache.
+                if !place.is_empty() && words[start as usize..].iter().all(Option::is_none) {
+                    words.truncate(start as usize);
+                    place = 0..1;
+                }
+                let entry = (terms.names.get(identifier).copied(), place);
+                seen.insert(key, entry.clone());
                 entry
             });
             length += 1;
@@ -185,7 +192,7 @@ impl Counter<'_> {
                     note(terms.pairs.get(&[a, b]).copied());
                 }
             }
-        }
+        });
         let terms = found.into_iter().map(|id| (id, std::mem::take(&mut tally[id as usize]) as f32)).collect();
         Counts { terms, length: length as f32 }
     }

@@ -12,6 +12,9 @@ const MOST_DEFINERS: usize = 3;
 /// A text this short is a list of names, not a sentence.
 const MOST_BARE_WORDS: usize = 3;
 
+/// In bytes: how much of a request is read for symbols.
+const LONGEST_REQUEST: usize = 2000;
+
 #[derive(Default)]
 pub struct Wanted {
     pub pieces: Vec<PieceId>,
@@ -19,13 +22,14 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn find(board: &mut Board, text: &str, places: &[Place], room: usize) -> Self {
+    pub fn find(board: &mut Board, text: &str, places: &[Place], allowance: usize) -> Self {
         if text.is_empty() {
             return Self::default();
         }
+        let text = &text[..text.floor_char_boundary(LONGEST_REQUEST)];
         let mut files: Vec<_> = places.iter().map(|place| place.file).collect();
         let is_path =
-            |name: &str| places.iter().any(|place| matches!(place.form, Reference::Path(path) if path.contains(name)));
+            |name: &str| places.iter().any(|place| matches!(&place.form, Reference::Path(path) if path.contains(name)));
         let items = text.split([',', ';', '\n']).flat_map(|item| {
             let is_bare = item.split_whitespace().count() <= MOST_BARE_WORDS;
             words::mentions(item).map(move |mention| (is_bare, mention))
@@ -44,10 +48,7 @@ impl Wanted {
             }
             symbols.extend(best.into_iter().take(MOST_DEFINERS).map(|file| (file, mention)));
         }
-        board.open(
-            symbols.iter().map(|(file, _)| *file).chain(files.iter().copied()),
-            room.saturating_mul(50).max(2 << 20),
-        );
+        board.open(symbols.iter().map(|(file, _)| *file).chain(files.iter().copied()), allowance);
         files.retain(|file| board.open.contains_key(file));
 
         // Definitions come before the members of classes, which may not all fit.

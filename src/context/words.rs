@@ -1,5 +1,45 @@
 //! Text as identifiers, and identifiers as the stems of the words in them.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+/// A name by its hash, which is much cheaper to keep and to compare. A rare clash only blurs a score.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NameKey(u64);
+
+impl NameKey {
+    #[inline]
+    pub fn of(name: &str) -> Self {
+        Self(FxBuildHasher.hash_one(name))
+    }
+}
+
+/// Much like [`identifiers`], for the pass over the whole project: it finds the edges of 64 bytes at a time, and takes
+/// all that is not ASCII for letters.
+#[inline]
+pub fn for_each_run(text: &str, mut visit: impl FnMut(&str)) {
+    let (blocks, rest) = text.as_bytes().as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    let (mut start, mut carry) = (None, 0);
+    for (index, block) in blocks.iter().chain([&last]).enumerate() {
+        let flags = block.map(|byte| u8::from(byte.is_ascii_alphanumeric() | (byte == b'_') | !byte.is_ascii()));
+        // The multiplication gathers the low bits of eight bytes into the top one.
+        let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        let inside = flags.as_chunks().0.iter().rfold(0, |bits, eight| bits << 8 | gather(eight));
+        let mut edges = inside ^ (inside << 1 | std::mem::replace(&mut carry, inside >> 63));
+        while edges != 0 {
+            let edge = index * 64 + edges.trailing_zeros() as usize;
+            edges &= edges - 1;
+            match start.take() {
+                Some(start) => visit(&text[start..edge]),
+                None => start = Some(edge),
+            }
+        }
+    }
+}
+
 /// Each run of letters, digits and underscores, with its offset.
 pub fn identifiers(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut end = 0;
@@ -15,19 +55,11 @@ pub fn leading(text: &str) -> (&str, &str) {
     text.split_at(run(text, true))
 }
 
-/// How many bytes at the start of `text` are inside an identifier, or outside one. Every byte of the project
-/// passes through here, hence the table.
-#[inline(always)]
+/// How many bytes at the start of `text` are inside an identifier, or outside one.
+#[inline]
 fn run(text: &str, inside: bool) -> usize {
-    const CLASS: [u8; 256] = {
-        let (mut table, mut byte) = ([2; 256], 0u8);
-        while byte.is_ascii() {
-            table[byte as usize] = (byte.is_ascii_alphanumeric() || byte == b'_') as u8;
-            byte += 1;
-        }
-        table
-    };
-    let Some(stop) = text.bytes().position(|byte| CLASS[byte as usize] != inside as u8) else { return text.len() };
+    let is_edge = |byte: u8| !byte.is_ascii() || (byte.is_ascii_alphanumeric() || byte == b'_') != inside;
+    let Some(stop) = text.bytes().position(is_edge) else { return text.len() };
     if text.as_bytes()[stop].is_ascii() {
         return stop;
     }

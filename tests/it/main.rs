@@ -1,5 +1,6 @@
 //! Tests of the real binary, with real files, processes, SQLite and HTTP.
 
+mod context;
 mod crash;
 mod delivery;
 mod fix;

@@ -34,7 +34,9 @@ pub struct Spread {
 }
 
 /// Notes a signal on what `seeds` use, on what that uses, and so on. A piece counts once, by its surest way.
-pub fn spread(board: &mut Board, seeds: Vec<(PieceId, f32)>, Spread { steps, allowance, signal }: Spread) {
+/// Returns all that was reached, each piece with how surely.
+pub fn spread(board: &mut Board, seeds: Vec<(PieceId, f32)>, spread: Spread) -> Vec<(PieceId, f32)> {
+    let Spread { steps, allowance, signal } = spread;
     let (mut front, mut followed) = (seeds, FxHashSet::default());
     let (mut of_pieces, mut of_files) = (FxHashMap::default(), FxHashMap::default());
     for step in 1..=steps {
@@ -51,15 +53,28 @@ pub fn spread(board: &mut Board, seeds: Vec<(PieceId, f32)>, Spread { steps, all
             board.evidence[file].add(signal(step), amount, &subject);
         }
 
-        let arrivals = links.iter().flat_map(|link| {
-            targets(board, link).into_iter().map(|(piece, share)| ((link.file, piece), link.amount * share, link.from))
-        });
-        for (piece, amount, from) in gains(arrivals, &mut of_pieces) {
+        for (piece, amount, from) in gains(arrivals(board, &links).into_iter(), &mut of_pieces) {
             let subject = board.label(from).to_owned();
             board.note(piece, signal(step), amount, &subject);
         }
         front = of_pieces.iter().map(|(&piece, &amount)| (piece, amount)).collect();
     }
+    board::best_first(front)
+}
+
+/// The open pieces that one piece uses directly, each with how surely.
+pub fn used_by(board: &Board, user: PieceId) -> Vec<(PieceId, f32)> {
+    let arrivals = arrivals(board, &links(board, user, 1.0));
+    board::best_first(
+        gains(arrivals.into_iter(), &mut FxHashMap::default()).into_iter().map(|(id, amount, _)| (id, amount)),
+    )
+}
+
+fn arrivals(board: &Board, links: &[Link]) -> Vec<(PieceId, f32, PieceId)> {
+    let arrivals = links.iter().flat_map(|link| {
+        targets(board, link).into_iter().map(|(piece, share)| ((link.file, piece), link.amount * share, link.from))
+    });
+    arrivals.collect()
 }
 
 /// By how much the arrivals at each place surpass what it `held` from earlier steps, and their main origin.
@@ -85,6 +100,9 @@ fn gains<K: Ord + Copy + std::hash::Hash>(
 fn links(board: &Board, from: PieceId, amount: f32) -> Vec<Link> {
     let (source, here, amount) = (&board.open[&from.0], &board.catalog.files[from.0], amount.min(1.0));
     let imported = imported_words(source);
+    let top_level = source.pieces.iter().filter(|piece| piece.heading.is_none());
+    let top_level: FxHashSet<_> =
+        top_level.flat_map(|piece| piece.aliases.iter().chain([&piece.name])).map(String::as_str).collect();
     let mut used = BTreeMap::<&str, (f32, BTreeSet<&str>)>::new();
     // A class's heading names its bases.
     let heading = source.headings(from.1).next().map_or("", |heading| source.text(heading));
@@ -94,7 +112,14 @@ fn links(board: &Board, from: PieceId, amount: f32) -> Vec<Link> {
         let (strength, owners) = used.entry(mention.name).or_default();
         let is_reference =
             mention.is_code || imported.contains(mention.name) || mention.name.starts_with(char::is_uppercase);
-        *strength = strength.max(if is_reference { 0.95 } else { 0.15 });
+        let is_local = || top_level.contains(mention.name);
+        *strength = strength.max(if is_reference {
+            0.95
+        } else if is_local() {
+            0.6
+        } else {
+            0.15
+        });
         owners.extend(mention.owner);
     }
     let mut links = Vec::new();
@@ -137,12 +162,18 @@ fn targets(board: &Board, link: &Link) -> Vec<(usize, f32)> {
         pieces().filter(|(_, piece)| piece.name == link.name && piece.role == Role::Function).count().max(1);
     let shares = pieces().filter_map(|(index, piece)| {
         let is_member = piece.heading.is_some_and(|heading| source.pieces[heading].name == link.name);
+        let is_in_trait = || {
+            piece.heading.is_some_and(|heading| {
+                source.text(heading).lines().any(|line| line.starts_with("impl") && line.contains(" for "))
+            })
+        };
         let share = match piece.function {
             Some(_) if piece.defines(&link.name) => (namesakes as f32).sqrt().recip(),
+            None if piece.defines(&link.name) && piece.heading.is_none() && piece.role == Role::Passage => 0.8,
             None if piece.defines(&link.name) => 0.4,
             _ if is_member && CONSTRUCTORS.contains(&piece.name.as_str()) => 0.7,
             // What a class does through operators and protocols is called by no name.
-            _ if is_member && piece.name.starts_with("__") => 0.3,
+            _ if is_member && (piece.name.starts_with("__") || is_in_trait()) => 0.4,
             _ if is_member => 0.1,
             Some(_) if is_default_export && piece.name.is_empty() => 1.0,
             _ => return None,

@@ -26,8 +26,8 @@ pub fn locate(board: &mut Board, names: &[String], frames: &[Place]) -> Vec<Piec
 
     let lost: Vec<_> = names.iter().filter(|name| by_name(board, name, &pointed).is_none()).collect();
     if !lost.is_empty() {
-        let terms = Terms::of(lost.iter().map(|name| (Field::TestCode, **name)));
-        let counts = board.catalog.survey(&terms, may_hold_tests).counts;
+        let terms = Terms::of(lost.iter().map(|name| (Field::TestCode, name.to_string())));
+        let counts = board.catalog.survey(&terms, |file| if may_hold_tests(file) { usize::MAX } else { 0 }).counts;
         let bm25 = Bm25::new(&terms, &counts);
         let scores = counts.iter().map(|counts| {
             let found = bm25.score(counts)[Field::TestCode as usize];
@@ -40,8 +40,8 @@ pub fn locate(board: &mut Board, names: &[String], frames: &[Place]) -> Vec<Piec
     let mut tests: Vec<_> = names.iter().filter_map(|name| by_name(board, name, &pointed)).collect();
     if tests.is_empty() {
         tests.extend(frames.iter().filter_map(|place| {
-            let Reference::Frame { line, function, .. } = place.form else { return None };
-            let piece = references::framed(board.open.get(&place.file)?, line, function)?;
+            let Reference::Frame { line, function, .. } = &place.form else { return None };
+            let piece = references::framed(board.open.get(&place.file)?, *line, function.as_deref())?;
             Some((place.file, piece)).filter(|&id| board.is_test(id))
         }));
     }

@@ -21,11 +21,11 @@ pub struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn of(texts: &[(Field, &'a str)], bm25: &Bm25) -> Self {
+    pub fn of(texts: &'a [(Field, String)], bm25: &Bm25) -> Self {
         let mut names = Self { strengths: BTreeMap::new(), qualified: BTreeSet::new() };
-        for &(field, text) in texts {
+        for (field, text) in texts {
             for mention in words::mentions(text).filter(|mention| mention.name.len() > 1) {
-                let strength = &mut names.strengths.entry(mention.name).or_default()[field as usize];
+                let strength = &mut names.strengths.entry(mention.name).or_default()[*field as usize];
                 let style = if mention.is_code { 1.0 } else { PLAIN_WORD };
                 *strength = strength.max(style * bm25.rarity_of_name(mention.name));
                 names.qualified.extend(mention.owner.map(|owner| (owner, mention.name)));
@@ -97,8 +97,10 @@ impl<'a> Names<'a> {
 }
 
 /// Files whose name is a word of the title, or of a sentence of the description.
-pub fn weigh_mentioned_files(board: &mut Board, title: &str, description: &str, bm25: &Bm25) {
-    let sentences = description.lines().filter(|line| lines::is_sentence(line) && !lines::is_import(line));
+pub fn weigh_mentioned_files(board: &mut Board, texts: &[(Field, String)], bm25: &Bm25) {
+    let lines_of = |wanted| texts.iter().filter(move |(field, _)| *field == wanted).flat_map(|(_, text)| text.lines());
+    let title = lines_of(Field::Title).next().unwrap_or_default();
+    let sentences = lines_of(Field::Report).filter(|line| lines::is_sentence(line) && !lines::is_import(line));
     for (field, lines) in [(Field::Title, vec![title]), (Field::Report, sentences.chain([title]).collect())] {
         let words = lines.into_iter().flat_map(words::identifiers).map(|(_, word)| (word.to_lowercase(), word));
         for (lower, word) in words.collect::<BTreeMap<_, _>>() {

@@ -20,9 +20,12 @@ pub fn weigh(board: &mut Board) {
             board.note((file, other), Signal::NextToLeader, chance, &label);
         }
 
-        let uses = |text: &str| text.contains(&name) && words::identifiers(text).any(|(_, used)| used == name);
-        let is_user = |&id: &_| !name.is_empty() && id != leader && !board.is_test(id) && uses(board.text(id));
-        let users: Vec<_> = board.pieces().filter(is_user).collect();
+        let finder = memchr::memmem::Finder::new(&name);
+        let uses = |text: &str| {
+            finder.find(text.as_bytes()).is_some() && words::identifiers(text).any(|(_, used)| used == name)
+        };
+        let mut users: Vec<_> = board.pieces().filter(|&id| !name.is_empty() && uses(board.text(id))).collect();
+        users.retain(|&id| id != leader && !board.is_test(id));
         for &user in &users {
             board.note(user, Signal::UsesLeader, chance / (users.len() as f32).sqrt(), &label);
             if user.0 != file {
