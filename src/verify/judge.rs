@@ -4,17 +4,20 @@
 //! regression from a flaky test; on the new code with the old tests, so that the edit's own tests cannot help the
 //! project's to pass; and on the old code with the new tests, to see that they show the bug.
 
+mod proofs;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::compare::{Comparison, describe};
-use super::evidence::{Author, Evidence, Proof, Rejection, TestChange, gist, listed};
+use super::evidence::{Evidence, Proof, Rejection, TestChange, gist, listed};
 use super::protect::{self, Edit};
 use super::report::Status;
 use super::run::{Run, Stage};
 use super::{Baseline, Suite, Tester, pattern};
 use crate::task::{Cause, Reason, Verdict};
 use crate::tools::Change;
+use proofs::project_proofs;
 
 /// Makes the tree the old code plus exactly these changes.
 pub type Put<'a> = dyn FnMut(&[Change]) -> Result<(), Reason> + Send + 'a;
@@ -204,102 +207,6 @@ impl Trial<'_, '_> {
         Ok(flaky)
     }
 
-    /// Checks the new code against the project's tests as they were, and returns the proofs that hold there too.
-    async fn without_new_tests(
-        &mut self,
-        suite: &Suite,
-        whole: &Comparison<'_>,
-        flaky: &BTreeSet<String>,
-        claimed: Vec<Proof>,
-    ) -> Result<Vec<Proof>, Reason> {
-        let alone = match self.edit.without_tests() {
-            source if source.is_empty() => None,
-            source => Some(self.run(suite, Stage::OldTestsOnNewCode, source).await?),
-        };
-        let own = Comparison::new(whole.old, alone.as_deref().unwrap_or(whole.old));
-        let mut proofs = project_proofs(suite, &own, flaky);
-        proofs.retain(|proof| !matches!(whole.after(&proof.test), Some(status) if status != Status::Passed));
-        if self.edit.is_lifted() {
-            return Ok(proofs);
-        }
-        let mut helped: Vec<String> = own.worse().into_iter().map(|change| change.test).collect();
-        helped.extend(own.newly_broken().into_iter().cloned());
-        helped.extend(own.new.report.red().map(|(name, _)| name.clone()).filter(|name| {
-            !whole.new.report.broken.contains_key(name)
-                && !whole.new.report.status(name).is_some_and(Status::is_failure)
-        }));
-        helped.retain(|test| !flaky.contains(test));
-        helped.dedup();
-        if helped.is_empty()
-            && (own.new.failed_unexplained() && !whole.new.failed_unexplained()
-                || own.lost_by_count(flaky.len()).is_some())
-        {
-            helped.extend(claimed.into_iter().map(|proof| proof.test).chain([suite.to_string()]).take(1));
-        }
-        if !helped.is_empty() {
-            self.output = own.new.failures(FAILURE_BYTES, |_| true);
-            let message = format!("only the edit's changes to the tests make this pass: {}", listed(&helped));
-            return Err(Reason::new(Cause::TestsProtected, message).hint(protect::HINT));
-        }
-        let added = Comparison::new(own.new, whole.new).worse();
-        if added.iter().any(|change| !flaky.contains(&change.test)) {
-            return Err(Reason::new(Cause::TestsFailed, format!("with the edit's own tests, {}", describe(&added))));
-        }
-        Ok(proofs)
-    }
-
-    /// The edit's own tests that fail on the old code for a reason other than that they cannot load there.
-    async fn model_proofs(
-        &mut self,
-        suite: &Suite,
-        whole: &Comparison<'_>,
-        flaky: &BTreeSet<String>,
-    ) -> Result<Vec<Proof>, Reason> {
-        let tests = self.edit.only_tests();
-        if tests.is_empty() || tests == self.edit.all {
-            return Ok(Vec::new());
-        }
-        let on_old = match self.run(suite, Stage::NewTestsOnOldCode, tests).await {
-            Err(reason) if reason.cause == Cause::TestsTimedOut => {
-                self.note("the edit's tests timed out on the old code, which proves nothing");
-                return Ok(Vec::new());
-            }
-            run => run?,
-        };
-        let runs = Comparison::new(&on_old, whole.new);
-        if let Some(lost) = runs.lost_by_count(flaky.len()).filter(|_| !self.edit.is_lifted()) {
-            return Err(self.regression(whole.new, lost, &[]));
-        }
-        let mut failed = runs.turned_green();
-        // A file that is a plain script has no tests to name: it fails as a whole.
-        let scripts =
-            on_old.report.broken.iter().filter(|(file, _)| whole.new.report.status(file) == Some(Status::Passed));
-        failed.extend(scripts.map(|(file, case)| (file, case.output.as_str())));
-        let command = suite.to_string();
-        if !on_old.is_read() && !whole.new.is_read() && !on_old.exit.success() && whole.new.exit.success() {
-            failed.push((&command, &on_old.output));
-        }
-        failed.retain(|(test, _)| {
-            !flaky.contains(*test) && (self.edit.is_lifted() || whole.old.report.status(test).is_none())
-        });
-        let unloadable = failed.extract_if(.., |(_, output)| self.edit.only_lacks_new_code(output)).count();
-        if failed.is_empty() {
-            self.note(if unloadable > 0 || !on_old.exit.success() && runs.old_was_partial() {
-                "the edit's tests do not build or import on the old code, which proves nothing"
-            } else if whole.new.report.recognised && whole.new.report.passed() <= whole.old.report.passed() {
-                "the edit adds no test that this command runs"
-            } else {
-                "the edit's tests pass on the old code too"
-            });
-        }
-        let proof = |(test, output): (&String, &str)| Proof {
-            test: test.clone(),
-            author: Author::Model,
-            failure: gist(output),
-        };
-        Ok(failed.into_iter().map(proof).collect())
-    }
-
     async fn run(&mut self, suite: &Suite, stage: Stage, changes: Vec<Change>) -> Result<Arc<Run>, Reason> {
         self.place(changes)?;
         self.tester.run(suite, stage, &self.placed).await.inspect(|run| self.baseline.note_litter(run))
@@ -322,23 +229,6 @@ impl Trial<'_, '_> {
     fn note(&mut self, note: impl ToString) {
         self.evidence.notes.push(note.to_string());
     }
-}
-
-/// What was red on the old code and is green on the new.
-fn project_proofs(suite: &Suite, runs: &Comparison, flaky: &BTreeSet<String>) -> Vec<Proof> {
-    let mut green: Vec<_> =
-        runs.turned_green().into_iter().map(|(test, output)| (test.clone(), gist(output))).collect();
-    if green.is_empty() {
-        green = runs.now_load();
-    }
-    if !runs.old.report.recognised && !runs.new.is_read() && !runs.old.exit.success() && runs.new.exit.success() {
-        green.push((
-            suite.to_string(),
-            format!("{}: {}", runs.old.exit, gist(&runs.old.output)).trim_end_matches([':', ' ']).to_owned(),
-        ));
-    }
-    let counted = green.into_iter().filter(|(test, _)| !flaky.contains(test));
-    counted.map(|(test, failure)| Proof { test, author: Author::Project, failure }).collect()
 }
 
 fn nothing_fixed(still_red: &[String]) -> Reason {
