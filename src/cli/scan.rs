@@ -59,7 +59,7 @@ pub struct ScanArgs {
     agent: String,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Text,
     Json,
@@ -84,6 +84,7 @@ pub async fn scan(global: &Global, args: ScanArgs) -> Result<Status> {
         ..Request::default()
     };
     let (task, brief) = Intake::new(&queue).take(&project, Draft { request, ..Draft::default() })?;
+    // A wrong option or rule is refused now, and leaves nothing queued.
     Plan::new(&project, &brief.request, &brief.places.layers(&project))?;
     let ids: Vec<_> = queue.store.add(&[task], Timestamp::now())?.iter().map(|added| added.id).collect();
     // The same scan may be waiting out a provider's fault, with findings that are stale by now.
@@ -96,7 +97,8 @@ pub async fn scan(global: &Global, args: ScanArgs) -> Result<Status> {
     let settings = &brief.settings.scan;
     let counts = |tracked: &&Tracked| !settings.trust_triage || tracked.state != FindingState::JudgedFalse;
     let is_complete = task.state == State::Succeeded;
-    match args.format.unwrap_or(if global.json { Format::Json } else { Format::Text }) {
+    let format = args.format.unwrap_or(if global.json { Format::Json } else { Format::Text });
+    match format {
         Format::Text => output::styled(&terminal::render(&report::scan::sections(&summary), output::width()))?,
         Format::Json => output::json(&as_json(&task, &summary))?,
         Format::Sarif => {
@@ -111,7 +113,7 @@ pub async fn scan(global: &Global, args: ScanArgs) -> Result<Status> {
             output::json(&sarif::report(&open, (!is_complete).then_some("Triage did not finish.")))?;
         }
     }
-    remarks(&args.format, global, &task, &summary, args.fix);
+    remarks(format, &task, &summary, args.fix);
     queue.store.detail::<Vec<String>>(task.id, "notes")?.iter().flatten().for_each(|note| output::remark(note));
     let fail_on = args.fail_on.unwrap_or(settings.fail_on);
     Ok(match summary.findings.iter().filter(counts).any(|tracked| fail_on.is_reached_by(tracked.finding.severity)) {
@@ -138,13 +140,13 @@ fn as_json(task: &Task, summary: &Summary) -> serde_json::Value {
     })
 }
 
-fn remarks(format: &Option<Format>, global: &Global, task: &Task, summary: &Summary, fix: bool) {
+fn remarks(format: Format, task: &Task, summary: &Summary, fix: bool) {
     if let Some(reason) = &task.reason {
         let message = format!("the scan is incomplete: {}", reason.message);
         output::error(&Error { message, ..reason.clone().into() }, false);
     }
-    let is_text = format.map_or(!global.json, |format| matches!(format, Format::Text));
-    if summary.triage == Triage::NoModel && !is_text {
+
+    if summary.triage == Triage::NoModel && format != Format::Text {
         output::remark("no model is configured, so nothing was triaged");
     }
     if !summary.fix_tasks.is_empty() {

@@ -178,8 +178,10 @@ fn is_password(name: &str, value: &str, is_assigned: bool) -> bool {
     }
     let spells_name = words(name).last().is_some_and(|word| words(value).contains(word))
         && words(value).len() <= words(name).len() + 1;
-    let is_lower_case = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte));
-    is_assigned && value.len() >= 8 && is_lower_case && !spells_name
+    let is_plain = value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte));
+    // Capitals alone name a variable, and a short word with a capital is a label.
+    let shortest = if value.contains(char::is_uppercase) { 12 } else { 8 };
+    is_assigned && is_plain && value.contains(char::is_lowercase) && value.len() >= shortest && !spells_name
 }
 
 fn digits(value: &str) -> usize {
@@ -211,7 +213,8 @@ pub fn is_reference(value: &str) -> bool {
 
 /// Whether a value says where or which, as a path, an address or a version does.
 fn is_location(value: &str) -> bool {
-    let is_path = value.starts_with(['/', '.', '~', '#', '^']) && !is_random(value);
+    let is_path =
+        (value.starts_with(['/', '.', '~', '#', '^']) || value.matches('/').count() >= 2) && !is_random(value);
     let is_version = value.split('.').take(2).all(|number| number.parse::<u16>().is_ok()) && value.contains('.');
     is_path || is_version || value.contains("://") || value.starts_with("arn:") || super::is_secret_file(value)
 }
