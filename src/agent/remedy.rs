@@ -21,8 +21,8 @@ pub fn queue(job: &Job, findings: &[Tracked]) -> Result<(), Reason> {
     let wanted = findings.iter().filter(|tracked| {
         let finding = &tracked.finding;
         // No model may read a file of secrets, or a value that another scanner alone knows to be one.
-        let is_readable = !secrets::is_secret_file(&finding.path) && !(finding.tool.is_some() && finding.is_secret());
-        tracked.is_confirmed() && tracked.fix_task.is_none() && finding.severity >= settings.fix_from && is_readable
+        let is_withheld = secrets::is_secret_file(&finding.path) || finding.tool.is_some() && finding.is_secret();
+        tracked.is_confirmed() && tracked.fix_task.is_none() && finding.severity >= settings.fix_from && !is_withheld
     });
     let room = settings.max_fixes.saturating_sub(job.store.fixes_of(job.task.id)?.len());
     let fixes = wanted.clone().take(room).map(|tracked| Ok((tracked.finding.id.clone(), task_for(job, tracked)?)));

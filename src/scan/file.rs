@@ -57,7 +57,7 @@ impl<'r> FileScanner<'r> {
                 outcome.merge(Outcome::skip(path, format!("only its {MOST_FINDINGS} worst findings are reported")));
         }
         if !drafts.is_empty() {
-            outcome.findings = Source::new(path, text, &secrets).findings(drafts);
+            outcome.findings = Source::new(path, text).findings(drafts);
         }
         Outcome { files: 1, ..outcome }
     }

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::finding::{Finding, FindingId, is_secret_cwe};
 use super::{sarif, suppression};
-use crate::secrets::{self, Secret};
+use crate::secrets;
 use crate::task::Severity;
 
 /// The bytes of an excerpt before and after the start of its finding.
@@ -46,13 +46,13 @@ fn utf16_length(bytes: &[u8]) -> usize {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(path: &'a str, text: &'a str, secrets: &[Secret]) -> Self {
+    pub fn new(path: &'a str, text: &'a str) -> Self {
         let line_starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1));
         let mut units = vec![0];
         for chunk in text.as_bytes().chunks(256) {
             units.push(units[units.len() - 1] + utf16_length(chunk));
         }
-        let hidden = secrets.iter().flat_map(|secret| secret.parts.clone()).collect();
+        let hidden = secrets::secret_parts(Some(path), text, Vec::new());
         Self { path, text, line_starts: line_starts.collect(), units, hidden }
     }
 

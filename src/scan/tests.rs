@@ -67,3 +67,23 @@ fn leaving_functions_unparsed_hides_no_finding() {
         assert_eq!(findings("a.py", &format!("{idle}{code}{idle}")).len(), 1, "{code}");
     }
 }
+
+#[test]
+fn a_file_with_too_many_findings_keeps_its_worst() {
+    let found = findings("a.py", &("eval(x)\n".repeat(1001) + "eval(request.body)\n"));
+    assert_eq!((found.len(), found[999].severity), (1000, Severity::Critical));
+}
+
+#[test]
+fn a_judgement_that_is_unclear_or_given_twice_is_left_out() {
+    let block = |id: char, verdict: &str| {
+        let id = id.to_string().repeat(FindingId::LENGTH);
+        format!("<finding id='{id}' severity='Low' verdict='{verdict}'><reason>A\n b.</reason></finding>")
+    };
+    let reply = [block('a', "false"), block('b', "maybe"), block('c', "real"), block('c', "false")].join("prose");
+    let read = judgements(&reply, "model", false);
+    assert_eq!(
+        read.iter().map(|(id, judgement)| (&id.0[..1], &*judgement.reason)).collect::<Vec<_>>(),
+        [("a", "A b.")]
+    );
+}

@@ -74,7 +74,7 @@ impl Masks {
     /// Any other text, with the secrets that it shows and those met so far masked.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut known = self.known();
-        let met = known.masks.keys().filter(|value| value.len() >= SHORTEST_KNOWN && !is_word(value));
+        let met = known.masks.keys().filter(|value| is_distinctive(value));
         let parts = secret_parts(None, text, met.chain(&known.learnt).cloned().collect());
         let masked = parts.into_iter().map(|part| {
             let next = format!("{OPENING}{}]", known.masks.len() + 1);
@@ -103,6 +103,11 @@ fn is_word(value: &str) -> bool {
     value.len() < 12 && value.chars().all(char::is_alphabetic)
 }
 
+/// Whether a value that was detected in one place is worth hiding in every other.
+fn is_distinctive(value: &str) -> bool {
+    value.len() >= 8 && !is_word(value)
+}
+
 /// Where masks stand in `text`, numbered or not.
 fn masks_in(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices("[SECRET").filter_map(|(start, _)| {
@@ -115,9 +120,13 @@ fn masks_in(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// What is detected in `text` and where `values` occur, in order, joined where they overlap, and outside masks.
-fn secret_parts(path: Option<&str>, text: &str, values: Vec<String>) -> Vec<Range<usize>> {
+/// Where `values`, and the secrets that are detected in `text`, occur: in order, without overlap, and outside masks.
+pub fn secret_parts(path: Option<&str>, text: &str, mut values: Vec<String>) -> Vec<Range<usize>> {
     let mut parts: Vec<_> = find(path, text).into_iter().flat_map(|secret| secret.parts).collect();
+    values
+        .extend(parts.iter().map(|part| &text[part.clone()]).filter(|value| is_distinctive(value)).map(str::to_owned));
+    values.sort();
+    values.dedup();
     if !values.is_empty() {
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values);
         parts.extend(finder.iter().flat_map(|finder| finder.find_iter(text)).map(|hit| hit.range()));

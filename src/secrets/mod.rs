@@ -10,7 +10,7 @@ mod tests;
 use std::borrow::Cow;
 
 pub use detect::{Kind, Secret, find};
-pub use masks::{Masks, UnknownMask};
+pub use masks::{Masks, UnknownMask, secret_parts};
 
 /// Whether a file exists to hold secrets, so that no tool may read it into a prompt.
 pub fn is_secret_file(path: &str) -> bool {
@@ -41,6 +41,5 @@ pub fn is_secret_file(path: &str) -> bool {
 
 /// `text` without its secrets, for good. Masks stay as they are.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    let parts = find(None, text).into_iter().flat_map(|secret| secret.parts);
-    masks::replace(text, parts.map(|part| (part, "[SECRET]")))
+    masks::replace(text, secret_parts(None, text, Vec::new()).into_iter().map(|part| (part, "[SECRET]")))
 }

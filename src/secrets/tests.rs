@@ -98,6 +98,12 @@ fn a_secret_seen_in_a_file_keeps_its_mask_in_a_log() {
 }
 
 #[test]
+fn a_secret_is_hidden_where_the_same_text_repeats_it() {
+    let text = "password = 'hunter2!'\nlogin('hunter2!')";
+    assert!(!redact(text).contains("hunter2") && !Masks::default().mask_file("a.py", text).contains("hunter2"));
+}
+
+#[test]
 fn text_that_only_looks_like_a_mask_survives() {
     let (masks, text) = (Masks::default(), "assert shown == '[SECRET_7] [SECRET]'");
     assert_eq!(masks.mask_file("a.py", text), text);
@@ -116,6 +122,8 @@ proptest! {
         let masked = masks.mask_file("settings.yml", &text);
         prop_assert_eq!(masked.lines().count(), text.lines().count());
         prop_assert_eq!(masks.restore(&masked).unwrap(), &*text);
-        prop_assert_eq!(redact(&text).lines().count(), text.lines().count());
+        let (redacted, in_a_log) = (redact(&text), masks.mask(&text));
+        prop_assert_eq!(redact(&redacted), &*redacted);
+        prop_assert_eq!(masks.mask(&in_a_log), &*in_a_log);
     }
 }

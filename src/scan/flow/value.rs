@@ -186,8 +186,7 @@ impl Value {
         if self.is_blank() {
             return Self::from(Origin::Unknown, datum((&self.name, key)));
         }
-        if let Some(any) = self.fields.iter().flat_map(|fields| fields.iter()).filter(|_| self.holes.is_empty()).next()
-        {
+        if let Some(any) = self.fields.as_ref().and_then(|fields| fields.first()).filter(|_| self.holes.is_empty()) {
             return Self::constant(&any.1.text);
         }
         let holes = self.holes.iter().map(|hole| {

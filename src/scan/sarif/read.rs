@@ -51,7 +51,7 @@ fn place(project: &Project, path: &ProjectPath, results: Vec<(&Value, Draft)>) -
         Ok(text) => text,
         Err(error) => return Outcome::skip(path, format!("imported, but unreadable: {error}")),
     };
-    let source = Source::new(path.as_str(), &text, &secrets::find(Some(path.as_str()), &text));
+    let source = Source::new(path.as_str(), &text);
     let (mut outcome, mut drafts) = (Outcome::default(), Vec::new());
     for (region, draft) in results {
         let number = |key: &str| region[key].as_u64().map(|number| number as usize);
