@@ -7,7 +7,6 @@ use crate::error::{Error, Result};
 use crate::report::document::{Block, Cell};
 use crate::report::{self, terminal};
 use crate::scan::{Baseline, FindingState, Tracked};
-use crate::secrets;
 
 /// List what scans have found in this project, dismiss a finding, or export a baseline
 #[derive(Args)]
@@ -52,12 +51,12 @@ struct Id {
 }
 
 pub fn findings(global: &Global, args: FindingsArgs) -> Result<Status> {
-    let (project, store) = (global.project()?, global.queue()?.store);
-    let mut all = store.findings(project.root())?;
+    let (project, queue) = (global.project()?, global.queue()?);
+    let mut all = queue.store.findings(project.root())?;
     let decide = |typed: &Id, reason: Option<&str>| {
         let id = &find(&all, typed)?.finding.id;
-        store.set_dismissal(project.root(), id, reason)?;
-        store.finding(project.root(), &id.0)?.iter().try_for_each(|tracked| show(global, tracked))
+        queue.dismiss(project.root(), id, reason)?;
+        queue.store.finding(project.root(), &id.0)?.iter().try_for_each(|tracked| show(global, tracked))
     };
     match args.command.unwrap_or(FindingsCommand::List) {
         FindingsCommand::List => {
@@ -65,11 +64,7 @@ pub fn findings(global: &Global, args: FindingsArgs) -> Result<Status> {
             list(global, &all)?;
         }
         FindingsCommand::Show(id) => show(global, find(&all, &id)?)?,
-        FindingsCommand::Dismiss { id, why, reason } => {
-            let reason = why.or(reason).filter(|reason| !reason.trim().is_empty());
-            let reason = reason.ok_or_else(|| Error::usage("the reason is empty").hint("say why it needs no fix"))?;
-            decide(&id, Some(&secrets::redact(reason.trim())))?;
-        }
+        FindingsCommand::Dismiss { id, why, reason } => decide(&id, Some(&why.or(reason).unwrap_or_default()))?,
         FindingsCommand::Reopen(id) => decide(&id, None)?,
         FindingsCommand::Export { file } => export(all, file)?,
     }

@@ -1,6 +1,7 @@
 //! What a report says, apart from how it looks. The terminal, Markdown and the browser each render these few shapes,
 //! and each makes their text harmless in its own way.
 
+use crate::scan::FindingId;
 use crate::store::Step;
 use crate::task::{State, TaskId};
 
@@ -63,6 +64,7 @@ pub enum Form {
 #[derive(Debug, Clone)]
 pub enum Link {
     Task(TaskId),
+    Finding(FindingId),
 }
 
 impl<'a> Section<'a> {

@@ -1,17 +1,19 @@
 //! Many tasks, a line each.
 
+use std::path::Path;
+
 use super::document::{Cell, Tone};
 use super::terminal::{self, Overflow};
 use super::{Report, figures};
 use crate::task::State;
 use crate::text;
 
-impl Report {
-    /// The last part of the project's path.
-    pub fn project_name(&self) -> String {
-        self.project.file_name().unwrap_or(self.project.as_os_str()).to_string_lossy().into_owned()
-    }
+/// The last part of a project's path.
+pub fn name_of(project: &Path) -> String {
+    text::headline(&project.file_name().unwrap_or(project.as_os_str()).to_string_lossy(), 20)
+}
 
+impl Report {
     /// When it last moved on.
     pub fn moment(&self) -> jiff::Timestamp {
         let started = self.started_at.filter(|_| self.state == State::Running);
@@ -33,7 +35,7 @@ pub fn table(reports: &[Report], with_project: bool, width: Option<usize>) -> St
         ("STATE", true, |report| report.state.into()),
         ("RESULT", true, result),
         ("AGENT", has_room, |report| Cell::new(text::headline(&report.agent, 16))),
-        ("PROJECT", with_project, |report| Cell::new(text::headline(&report.project_name(), 16))),
+        ("PROJECT", with_project, |report| Cell::new(name_of(&report.project))),
         ("AGE", true, |report| Cell::number(figures::distance(report.moment())).tone(Tone::Quiet)),
         ("COST", true, |report| Cell::number(figures::cost(&report.usage)).tone(Tone::Quiet)),
         ("TASK", true, |report| Cell::new(report.title())),

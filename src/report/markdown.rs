@@ -25,7 +25,12 @@ fn block(block: &Block<'_>) -> Option<String> {
     Some(match block {
         Block::Prose(prose) => lines(text::printable(prose.text.trim()).lines().map(words).collect()),
         Block::Facts(facts) => lines(facts.iter().map(fact).collect()),
-        Block::List(items) => lines(items.iter().map(|(a, b)| format!("- {}: {}", cell(a), cell(b))).collect()),
+        Block::List(items) => lines(
+            items
+                .iter()
+                .map(|(a, b)| format!("- {}{}{}", cell(a), if b.text.is_empty() { "" } else { ": " }, cell(b)))
+                .collect(),
+        ),
         Block::Table { header, rows } => {
             let head = [header.iter().map(|title| words(title)).collect(), vec!["---".to_owned(); header.len()]];
             let rows = head.into_iter().chain(rows.iter().map(|row| row.iter().map(cell).collect()));

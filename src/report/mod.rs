@@ -75,6 +75,8 @@ pub struct Body {
     pub claim: Option<Claim>,
     pub queries: Vec<Queried>,
     pub scan: Option<crate::scan::Summary>,
+    /// The finding that the task is to remove.
+    pub finding: Option<crate::scan::Tracked>,
     pub notes: Vec<String>,
     /// The tasks that made it or were made by it, and those that come before or after it.
     pub linked: Vec<Report>,
@@ -130,6 +132,7 @@ impl Report {
             context: store.detail(id, "context")?,
             sandbox: store.detail(id, "sandbox")?,
             scan: store.detail(id, "scan")?,
+            finding: task.request.fixes.as_ref().map(|id| store.finding(&task.project, id)).transpose()?.flatten(),
             delivered,
             claim: store.detail(id, "claim")?,
             queries: store.detail(id, "queries")?.unwrap_or_default(),

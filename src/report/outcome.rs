@@ -4,7 +4,7 @@ use super::document::{Block, Cell, Section, Tone};
 use super::{Body, Report, figures};
 use crate::task::{Cause, Delivered, State, Verdict};
 use crate::tools::Containment;
-use crate::verify::Evidence;
+use crate::verify::{Author, Evidence, Proof};
 use crate::{text, time};
 
 /// Further proving tests, and further red ones, are only counted.
@@ -58,9 +58,14 @@ impl Report {
     }
 
     fn meaning(&self, body: &Body) -> Option<String> {
-        let by_status = body.evidence.as_ref().is_some_and(|evidence| evidence.by_exit_status);
+        let Evidence { proofs, passed, by_exit_status: by_status, .. } = body.evidence.as_ref()?;
+        let by_rescan = proofs.iter().any(|proof| proof.author == Author::Scan);
         let sentence = match self.verdict? {
-            Verdict::Proven if by_status => "The test command failed on the old code and passes on the new.",
+            Verdict::Proven if by_rescan && *passed == 0 && !by_status => {
+                "A rescan no longer shows the finding. No test has checked that the code still works."
+            }
+            Verdict::Proven if by_rescan => "A rescan no longer shows the finding, and no test regressed.",
+            Verdict::Proven if *by_status => "The test command failed on the old code and passes on the new.",
             Verdict::Proven => "A test failed on the old code and passes on the new, and nothing regressed.",
             Verdict::NoRegressions => "The tests that passed before pass now, but none of them shows the change.",
             Verdict::Unverified => "No test has checked this change, so read it with care.",
@@ -99,11 +104,13 @@ impl Report {
 fn facts(evidence: &Evidence, sandbox: Option<&Containment>) -> Vec<(&'static str, Cell)> {
     let mut facts: Vec<_> = evidence.commands.iter().map(|command| ("Command", Cell::code(command))).collect();
     let more = |all: usize| (all > NAMED).then(|| ("", Cell::quiet(format!("and {} more", all - NAMED))));
-    for proof in evidence.proofs.iter().take(NAMED) {
-        let failure =
-            if proof.failure.is_empty() { String::new() } else { format!("; it had failed with: {}", proof.failure) };
-        facts.push(("Proof", Cell::code(&proof.test).tone(Tone::Good)));
-        facts.push(("", Cell::new(format!("written by {}{failure}", proof.author))));
+    for Proof { test, author, failure } in evidence.proofs.iter().take(NAMED) {
+        let origin = match author {
+            Author::Scan => format!("the scan had found {failure}"),
+            _ if failure.is_empty() => format!("written by {author}"),
+            _ => format!("written by {author}; it had failed with: {failure}"),
+        };
+        facts.extend([("Proof", Cell::code(test).tone(Tone::Good)), ("", Cell::new(origin))]);
     }
     facts.extend(more(evidence.proofs.len()));
     if evidence.by_exit_status {

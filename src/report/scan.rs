@@ -40,7 +40,7 @@ pub fn finding(tracked: &Tracked) -> Section<'static> {
     facts.extend(found.is_secret().then(|| ("Also", Cell::new("If it is live, rotate it: it stays in the history."))));
     facts.extend(tracked.dismissal.as_ref().map(|reason| ("Dismissed", Cell::new(reason))));
     facts.extend(tracked.fix_task.map(|task| ("Task", Cell::new(task).link(Link::Task(task)))));
-    facts.push(("Id", Cell::quiet(names.collect::<Vec<_>>().join(", "))));
+    facts.push(("Id", Cell::quiet(names.collect::<Vec<_>>().join(", ")).link(Link::Finding(found.id.clone()))));
     Section::new(format!("{}:{}", found.path, found.line), [Block::Facts(facts)])
 }
 

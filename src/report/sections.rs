@@ -11,15 +11,21 @@ use crate::{text, time};
 const MAX_PROSE_BYTES: usize = 16 << 10;
 
 impl Report {
-    /// The first line of the description.
+    /// The first line of the description, which a scan need not have.
     pub fn title(&self) -> String {
-        text::headline(&self.description, 200)
+        match text::headline(&self.description, 200) {
+            none if none.is_empty() => format!("A run of the {} agent", self.agent),
+            title => title,
+        }
     }
 
     pub fn sections(&self) -> Vec<Section<'_>> {
         let Some(body) = &self.body else { return Vec::new() };
         let prose = |text: &str| Block::Prose(Cell::new(text::head_and_tail(text.trim(), MAX_PROSE_BYTES)));
-        let whole_description = (self.description.trim() != self.title()).then(|| prose(&self.description));
+        // The text of a task that a scan has made only repeats its finding.
+        let asked = body.finding.as_ref().map(super::scan::finding).unwrap_or_else(|| {
+            Section::new("Description", (self.description.trim() != self.title()).then(|| prose(&self.description)))
+        });
         let summary = if self.state == State::Failed { "What the model said" } else { "Summary" };
         let change = if self.state == State::Failed { "Rejected change" } else { "Change" };
         let next = body.next.iter().map(|next| (Cell::code(&next.command), Cell::quiet(next.purpose)));
@@ -34,7 +40,7 @@ impl Report {
         sections.extend([
             Section::new(change, [Block::Diff(&body.diff)]),
             Section::new("Tests that changed", body.evidence.as_ref().map(changed_tests)),
-            Section::new("Description", whole_description),
+            asked,
             Section::new("Context", body.context.iter().flat_map(context)).aside(),
             Section::new(format!("Steps, {took} in all"), [Block::Steps(&body.steps)]).aside(),
             Section::new("Earlier attempts", [earlier_attempts(body)]).aside(),

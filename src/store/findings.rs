@@ -1,14 +1,31 @@
 //! What scans have found in each project, and what was decided about it.
 
-use std::path::Path;
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use super::columns::{Json, column, json, rows};
+use super::columns::{Json, column, json, moment, rows};
 use super::{NewTask, Result, Store, Task, tasks};
 use crate::scan::{Finding, FindingId, Judgement, Tracked};
 use crate::task::TaskId;
+
+/// A finding among those of every project.
+pub struct Sighting {
+    pub project: PathBuf,
+    pub tracked: Tracked,
+    /// When the scans ran that found it, and found it gone, unless they have been pruned.
+    pub found_at: Option<Timestamp>,
+    pub fixed_at: Option<Timestamp>,
+}
+
+pub enum Sightings<'a> {
+    All,
+    /// First seen by the latest scan to see them, and still there.
+    New,
+    Of(&'a FindingId),
+}
 
 fn tracked(row: &Row<'_>) -> rusqlite::Result<Tracked> {
     let is_fixed = row.get::<_, Option<TaskId>>("fixed_by")?.is_some();
@@ -33,6 +50,34 @@ impl Store {
 
     pub fn finding(&self, project: &Path, id: &str) -> Result<Option<Tracked>> {
         Ok(self.select_findings("project = ? AND id = ?", params![project.to_string_lossy(), id])?.pop())
+    }
+
+    /// Ranked as a project's findings are.
+    pub fn sightings(&self, wanted: Sightings<'_>) -> Result<Vec<Sighting>> {
+        let (condition, id) = match wanted {
+            Sightings::All => ("1", None),
+            Sightings::New => ("first_scan = last_scan AND fixed_by IS NULL", None),
+            Sightings::Of(id) => ("id = ?", Some(&id.0)),
+        };
+        let sql = format!(
+            "SELECT *, (SELECT started_at FROM tasks WHERE id = first_scan) AS found_at,
+                       (SELECT started_at FROM tasks WHERE id = fixed_by) AS fixed_at
+             FROM findings WHERE {condition}"
+        );
+        let mut sightings = self.read(|connection| {
+            rows(connection, &sql, rusqlite::params_from_iter(id), |row| {
+                Ok(Sighting {
+                    project: row.get::<_, String>("project")?.into(),
+                    tracked: tracked(row)?,
+                    found_at: moment(row, "found_at")?,
+                    fixed_at: moment(row, "fixed_at")?,
+                })
+            })
+        })?;
+        sightings.sort_by_cached_key(|Sighting { project, tracked: Tracked { state, finding, .. }, .. }| {
+            (*state, Reverse(finding.severity), project.clone(), finding.path.clone(), finding.line)
+        });
+        Ok(sightings)
     }
 
     fn select_findings(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Tracked>> {

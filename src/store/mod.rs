@@ -26,6 +26,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 pub use attempts::{Attempt, Ending, Scope};
 pub use error::StoreError;
+pub use findings::{Sighting, Sightings};
 pub use listing::{Effort, Filter, Group, MAX_COUNTED};
 pub use records::{Exchange, Purpose, Rejected, Step};
 pub use schedules::Schedule;

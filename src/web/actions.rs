@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
 use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 
 use super::App;
 use crate::error::{Error, Result};
@@ -59,18 +60,13 @@ pub fn buttons(report: &Report, attempt: u32) -> Markup {
     }
 }
 
-/// The work has a thread and a connection of its own, and goes on to its end even if the browser goes away.
 pub async fn act(
     State(app): State<App>,
     Path((id, action)): Path<(TaskId, Action)>,
     Query(seen): Query<Seen>,
 ) -> Response {
-    let (acting, own) = (app.acting.clone().read_owned().await, app.clone());
-    let done = tokio::task::spawn_blocking(move || {
-        let _acting = acting;
-        Handle::current().block_on(perform(&own, id, action, seen))
-    });
-    match done.await.map_err(Error::unfinished).flatten() {
+    let abort = app.abort.clone();
+    match app.blocking(move |queue| Handle::current().block_on(perform(queue, id, action, seen, &abort))).await {
         Ok(()) => Redirect::to(&format!("/tasks/{id}")).into_response(),
         Err(error) => {
             let page = move |queue: &Queue| {
@@ -81,17 +77,18 @@ pub async fn act(
     }
 }
 
-async fn perform(app: &App, id: TaskId, action: Action, seen: Seen) -> Result<()> {
-    let queue = Queue { store: app.queue.store.for_task()?, ..app.queue.clone() };
+async fn perform(queue: &Queue, id: TaskId, action: Action, seen: Seen, abort: &CancellationToken) -> Result<()> {
+    // With a connection of its own, it holds up no page.
+    let queue = Queue { store: queue.store.for_task()?, ..queue.clone() };
     let attempt = queue.task(id)?.attempt;
     if action != Action::Cancel && seen.attempt.is_some_and(|seen| seen != attempt) {
         return Err(Error::usage("nothing was done: the task has run again since that page was loaded")
             .hint("read it anew below"));
     }
     match action {
-        Action::Approve => queue.approve(id, &app.abort).await,
+        Action::Approve => queue.approve(id, abort).await,
         Action::Reject => queue.reject(id),
-        Action::Undo => queue.undo(id, &app.abort).await,
+        Action::Undo => queue.undo(id, abort).await,
         Action::Cancel => queue.cancel(id).await,
         Action::Retry => queue.retry(id, Retry::default()),
         Action::Recheck => queue.retry(id, Retry { same_reply: true, ..Retry::default() }),

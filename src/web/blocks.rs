@@ -52,6 +52,7 @@ impl Render for Cell {
         };
         match &self.link {
             Some(Link::Task(id)) => html! { a href={ "/tasks/" (id) } { (shown) } },
+            Some(Link::Finding(id)) => html! { a href={ "/findings/" (id) } { (shown) } },
             None => shown,
         }
     }

@@ -71,8 +71,11 @@ pub async fn guard(State(key): State<Key>, request: Request, next: Next) -> Resp
         let cookie = format!("{}; Path=/; HttpOnly; SameSite=Strict", key.cookie());
         headers.extend(cookie.parse().map(|cookie| (header::SET_COOKIE, cookie)));
         // A client that keeps no cookies can still follow a redirect.
-        let onward = headers.get(header::LOCATION).and_then(|to| format!("{}?{token}", to.to_str().ok()?).parse().ok());
-        headers.extend(onward.map(|onward| (header::LOCATION, onward)));
+        if let Some(to) = headers.get_mut(header::LOCATION)
+            && let Ok(onward) = format!("{}?{token}", to.to_str().unwrap_or("/")).parse()
+        {
+            *to = onward;
+        }
     }
     let always = [
         (header::CONTENT_SECURITY_POLICY, POLICY),

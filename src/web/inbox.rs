@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::page::{self, Page};
-use super::{App, tasks};
+use super::{App, findings, tasks};
 use crate::error::Result;
 use crate::report::Report;
-use crate::store::{Filter, Group, MAX_COUNTED};
+use crate::scan::FindingState;
+use crate::store::{Filter, Group, MAX_COUNTED, Sightings};
 use crate::text;
 use crate::worker::Queue;
 
@@ -31,12 +32,14 @@ fn render(queue: &Queue) -> Result<Page> {
     };
     let (staged, failed) = (pile(Group::Staged, 15)?, pile(Group::NewlyFailed, 8)?);
     let (running, queued, past) = (pile(Group::Running, 8)?, pile(Group::Queued, 5)?, pile(Group::Past, 8)?);
+    let mut found = queue.store.sightings(Sightings::New)?;
+    found.retain(|sighting| sighting.tracked.state == FindingState::Open);
     let yesterday = Timestamp::now().checked_sub(Duration::from_secs(86_400)).unwrap_or(Timestamp::MIN);
     let (spent, is_all) = queue.store.spent_since(yesterday)?;
     let is_new = [&staged, &failed, &running, &queued, &past].iter().all(|pile| pile.count == 0);
     let content = html! {
         h1 { "Inbox" }
-        @if is_new {
+        @if is_new && found.is_empty() {
             (page::empty(
                 "No tasks yet",
                 "Describe a fault in your project. Its fix is tested, and then waits here for you.",
@@ -46,12 +49,19 @@ fn render(queue: &Queue) -> Result<Page> {
             .figures {
                 (page::figure(&counted(staged.count), "to review"))
                 (page::figure(&counted(failed.count), "failed in 7 days"))
+                (page::figure(&counted(found.len()), "new findings"))
                 (page::figure(&counted(running.count + queued.count), "running or queued"))
                 (page::figure(&(text::dollars(Some(spent)) + if is_all { "" } else { "+" }), "spent in 24 hours"))
             }
-            @if staged.count + failed.count == 0 { p.calm { "No change waits for you, and nothing has failed lately." } }
+            @if staged.count + failed.count + found.len() == 0 { p.calm { "Nothing waits for you." } }
             (staged.section("To review", "?state=staged", html! {}))
             (failed.section("Failed", "?state=failed", html! {}))
+            @if !found.is_empty() {
+                section {
+                    header { (heading("New findings", found.len())) a href="/findings" { "See all" } }
+                    (findings::rows(&found[..found.len().min(8)]))
+                }
+            }
             (running.section("Running", "?state=running", html! {}))
             (queued.section("Queued", "?state=queued", html! {
                 @if running.count == 0 { "Nothing is running. " code { "runner run" } " works the queue." }
@@ -66,13 +76,17 @@ fn counted(count: usize) -> String {
     if count > MAX_COUNTED { format!("{MAX_COUNTED}+") } else { count.to_string() }
 }
 
+fn heading(title: &str, count: usize) -> Markup {
+    html! { h2 { (title) " " span.quiet { (counted(count)) } } }
+}
+
 impl Pile {
     fn section(&self, title: &str, query: &str, remark: Markup) -> Markup {
         html! {
             @if self.count > 0 {
                 section {
                     header {
-                        h2 { (title) " " span.quiet { (counted(self.count)) } }
+                        (heading(title, self.count))
                         span.quiet { (remark) }
                         @if self.count > self.reports.len() { a href={ "/tasks" (query) } { "See all" } }
                     }

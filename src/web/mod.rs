@@ -4,6 +4,7 @@ mod actions;
 mod blocks;
 mod chart;
 mod diff;
+mod findings;
 mod guard;
 mod inbox;
 mod page;
@@ -36,8 +37,8 @@ pub struct Server {
 #[derive(Clone)]
 struct App {
     queue: Queue,
-    /// Every action holds this while it runs, and the server takes it before it ends.
-    acting: Arc<RwLock<()>>,
+    /// All work holds this while it runs, and the server takes it before it ends.
+    busy: Arc<RwLock<()>>,
     abort: CancellationToken,
 }
 
@@ -58,10 +59,10 @@ impl Server {
 
     /// Serves until the first signal, and then lets the actions that are under way finish.
     pub async fn run(self, queue: Queue, signals: Signals) -> Result<()> {
-        let app = App { queue, acting: Arc::default(), abort: signals.abort };
+        let app = App { queue, busy: Arc::default(), abort: signals.abort };
         let routes = routes().with_state(app.clone()).layer(middleware::from_fn_with_state(self.key, guard::guard));
         let served = signals.drain.run_until_cancelled(axum::serve(self.listener, routes).into_future()).await;
-        drop(app.acting.write().await);
+        drop(app.busy.write().await);
         served.transpose().map(drop).map_err(Error::unfinished)
     }
 }
@@ -75,6 +76,8 @@ fn routes() -> Router<App> {
         .route("/tasks/{id}", get(task::task))
         .route("/tasks/{id}/raw/{part}", get(task::raw))
         .route("/tasks/{id}/{action}", post(actions::act))
+        .route("/findings", get(findings::findings))
+        .route("/findings/{id}", get(findings::finding).post(findings::decide))
         .route("/schedules", get(schedules::schedules))
         .route("/stats", get(stats::stats))
         .route("/style.css", asset("text/css; charset=utf-8", include_str!("assets/style.css")))
@@ -84,10 +87,17 @@ fn routes() -> Router<App> {
 }
 
 impl App {
-    /// Makes a page on a thread that may wait for the database.
+    /// Does `work` on a thread that may wait, and to its end even if the browser goes away.
+    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Queue) -> Result<T> + Send + 'static) -> Result<T> {
+        let (queue, busy) = (self.queue.clone(), self.busy.clone().read_owned().await);
+        let done = tokio::task::spawn_blocking(move || {
+            let _busy = busy;
+            work(&queue)
+        });
+        done.await.map_err(Error::unfinished)?
+    }
+
     async fn page(&self, make: impl FnOnce(&Queue) -> Result<Page> + Send + 'static) -> Page {
-        let queue = self.queue.clone();
-        let made = tokio::task::spawn_blocking(move || make(&queue)).await.map_err(Error::unfinished);
-        made.flatten().unwrap_or_else(|error| Page::problem(&error))
+        self.blocking(make).await.unwrap_or_else(|error| Page::problem(&error))
     }
 }

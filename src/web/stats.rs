@@ -3,13 +3,16 @@
 use axum::extract::State;
 use jiff::ToSpan;
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
 use super::App;
 use super::chart::{self, Series};
 use super::page::{self, Page};
 use crate::report::{Stats, Tally, figures};
-use crate::store::Filter;
+use crate::scan::FindingState;
+use crate::store::{Filter, Sighting, Sightings};
+use crate::task::Severity;
 use crate::text;
 
 const DAYS_CHARTED: usize = 28;
@@ -17,7 +20,7 @@ const DAYS_CHARTED: usize = 28;
 pub async fn stats(State(app): State<App>) -> Page {
     app.page(|queue| {
         let stats = Stats::of(&queue.store, &Filter::default())?;
-        let total = &stats.total;
+        let (total, sightings) = (&stats.total, queue.store.sightings(Sightings::All)?);
         let content = html! {
             h1 { "Stats" }
             @if let Some(last) = stats.by_day.keys().next_back() {
@@ -28,7 +31,7 @@ pub async fn stats(State(app): State<App>) -> Page {
                     (page::figure(&total.cost(), "spent in all"))
                     (page::figure(&total.cost_per_proven(), "per proven fix"))
                 }
-                .cards { (charts(&stats, *last)) }
+                .cards { (charts(&stats, &sightings, *last)) }
                 @for table in stats.tables() { (table) }
             } @else {
                 (page::empty("Nothing to count yet", "Outcomes and spending appear here once a task has ended.", "runner run"))
@@ -40,7 +43,7 @@ pub async fn stats(State(app): State<App>) -> Page {
 }
 
 /// They end on the last day of work, so that a queue which has been idle still shows something.
-fn charts(stats: &Stats, last: Date) -> Markup {
+fn charts(stats: &Stats, sightings: &[Sighting], last: Date) -> Markup {
     let mut days: Vec<Date> = last.series(-1.day()).take(DAYS_CHARTED).collect();
     days.reverse();
     let series = |name: &str, class: &str, value: fn(&Tally) -> f64| Series {
@@ -58,5 +61,27 @@ fn charts(stats: &Stats, last: Date) -> Markup {
     html! {
         (chart::bars("Outcomes", &days, &outcomes, |count| figures::rounded(count as u64)))
         (chart::bars("Spending", &days, &spending, |usd| text::dollars(Some(usd))))
+        @if !sightings.is_empty() {
+            (chart::bars("Open findings", &days, &open_findings(sightings, &days), |count| figures::rounded(count as u64)))
+        }
     }
+}
+
+/// At the end of each day. What was dismissed or judged false never counts, and a pruned scan is taken for long past.
+fn open_findings(sightings: &[Sighting], days: &[Date]) -> Vec<Series> {
+    let zone = TimeZone::system();
+    let place = |at: Option<_>| at.map_or(0, |at| days.partition_point(|day| *day < zone.to_datetime(at).date()));
+    let series = |severity: Severity| {
+        let mut values = vec![0.0; days.len()];
+        for sighting in sightings.iter().filter(|sighting| sighting.tracked.finding.severity == severity) {
+            let end = match sighting.tracked.state {
+                FindingState::Open => days.len(),
+                FindingState::Fixed if sighting.tracked.dismissal.is_none() => place(sighting.fixed_at),
+                _ => 0,
+            };
+            (place(sighting.found_at)..end).for_each(|day| values[day] += 1.0);
+        }
+        Series { name: severity.to_string(), class: severity.to_string(), values }
+    };
+    [Severity::Critical, Severity::High, Severity::Medium, Severity::Low].map(series).into()
 }

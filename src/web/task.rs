@@ -7,8 +7,9 @@ use super::blocks::badge;
 use super::page::{self, Page};
 use super::{App, actions};
 use crate::error::Result;
-use crate::report::{Part, Report};
+use crate::report::{Part, Report, listing};
 use crate::store::{Filter, Group};
+use crate::task::State::Staged;
 use crate::task::TaskId;
 use crate::worker::Queue;
 
@@ -23,19 +24,19 @@ pub fn render(queue: &Queue, id: TaskId) -> Result<Page> {
     let attempt = task.attempt;
     let report = Report::full(&queue.store, task)?;
     let sections = report.sections();
-    let (staged, _) = queue.store.group(&Filter::default(), Group::Staged, 2)?;
+    let (staged, _) = queue.store.group(&Filter::default(), Group::Staged, 1)?;
     let content = html! {
         header.task {
             div {
                 p {
                     span.quiet { "Task " (id) } " " (badge(&report.state.into())) " "
                     @if let Some(verdict) = report.verdict_cell() { (badge(&verdict)) " " }
-                    span.quiet { (report.project_name()) " · " (page::when(report.moment())) }
+                    span.quiet { (listing::name_of(&report.project)) " · " (page::when(report.moment())) }
                 }
                 h1 { (report.title()) }
             }
             .controls {
-                @if let Some(next) = staged.iter().find(|next| next.id != id && report.state != crate::task::State::Staged) {
+                @if let Some(next) = staged.first().filter(|_| report.state != Staged) {
                     a href={ "/tasks/" (next.id) } { "Next to review" }
                 }
                 (actions::buttons(&report, attempt))

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::App;
 use super::blocks::badge;
 use super::page::{self, Page};
-use crate::report::{Report, figures};
+use crate::report::{Report, figures, listing};
 use crate::store::Filter;
 use crate::{task, text};
 
@@ -80,7 +80,7 @@ fn row(report: &Report) -> Markup {
             span.standing {
                 span { (standing(report)) }
                 span.quiet {
-                    (text::headline(&report.project_name(), 24)) " · " (text::headline(&report.agent, 16)) " · "
+                    (listing::name_of(&report.project)) " · " (text::headline(&report.agent, 16)) " · "
                     @if report.usage.calls > 0 { (figures::cost(&report.usage)) " · " }
                     (page::when(report.moment()))
                 }

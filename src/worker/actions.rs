@@ -1,5 +1,6 @@
 //! What people do to a task. Each returns once its effect has happened.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ use super::Queue;
 use super::turn::conclude;
 use crate::agent::{self, Job};
 use crate::error::{Error, Result};
+use crate::scan::FindingId;
+use crate::secrets;
 use crate::store::Task;
 use crate::task::{Request, State, TaskId};
 use crate::tools::end_leftovers;
@@ -116,6 +119,18 @@ impl Queue {
             return Ok(());
         }
         Err(refuse(&task, "retried", "a failed, cancelled or undone"))
+    }
+
+    /// Dismisses a finding for a reason or, with none, opens it again.
+    pub fn dismiss(&self, project: &Path, id: &FindingId, reason: Option<&str>) -> Result<()> {
+        if self.store.finding(project, &id.0)?.is_none() {
+            return Err(Error::usage(format!("{} has no finding {id}", project.display())));
+        }
+        let reason = reason.map(|reason| secrets::redact(reason.trim()));
+        if reason.as_deref() == Some("") {
+            return Err(Error::usage("the reason is empty").hint("say why it needs no fix"));
+        }
+        Ok(self.store.set_dismissal(project, id, reason.as_deref())?)
     }
 
     /// The task, once it is neither queued nor running.

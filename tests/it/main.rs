@@ -1,6 +1,7 @@
 //! Tests of the real binary, with real files, processes, SQLite and HTTP.
 
 mod context;
+mod browser;
 mod crash;
 mod delivery;
 mod fix;
@@ -9,11 +10,13 @@ mod local;
 mod loops;
 mod money;
 mod providers;
+mod reports;
 mod runners;
 mod sandbox;
 mod scan;
 mod scan_triage;
 mod schedules;
+mod serve;
 mod support;
 mod tools;
 mod verdicts;

@@ -1,6 +1,7 @@
 //! A user with an empty home folder and one project, and the real binary run as that user.
 
 pub mod provider;
+pub mod site;
 
 use std::collections::BTreeMap;
 use std::fs;
