@@ -182,7 +182,7 @@ def work_a_night(runner: Path, home: Path) -> Path:
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "RUNNER_MODEL": "scripted/example"}
 
     def run(status: int, *args: str) -> None:
-        ran = subprocess.run([runner, *args], cwd=home / "shop", env=env, capture_output=True, text=True)
+        ran = subprocess.run([runner, *args], cwd=home / "shop", env=env, capture_output=True, text=True, check=False)
         if ran.returncode != status:
             sys.exit(f"runner {' '.join(args)} exited with {ran.returncode}:\n{ran.stdout}{ran.stderr}")
 
@@ -205,7 +205,7 @@ def without_this_machine(queue: Path, home: Path) -> bytes:
         db.executescript("PRAGMA journal_mode = DELETE; PRAGMA page_size = 1024; VACUUM")
     content = queue.read_bytes()
     for path in [home, CHECKOUT, sys.base_prefix, f"{Path.home()}/", *os.get_exec_path()]:
-        if os.fsencode(path) in content:
+        if os.fsencode(str(path)) in content:
             sys.exit(f"the queue still holds the path {path}")
     return content
 

@@ -98,7 +98,8 @@ mod tests {
     #[test]
     fn lines_are_numbered_and_those_that_look_like_headers_are_lines() {
         let files = parse(
-            "diff --git a/é b/x.sql b/é b/x.sql\n--- a/é b/x.sql\t\n+++ b/é b/x.sql\t\n@@ -7,2 +9,2 @@\n same\n--- größe\n+++ grüße\n\
+            "diff --git a/é b/x.sql b/é b/x.sql\n--- a/é b/x.sql\t\n+++ b/é b/x.sql\t\n\
+             @@ -7,2 +9,2 @@\n same\n--- größe\n+++ grüße\n\
              diff --git a/empty b/empty\nnew file mode 100644\n",
         );
         let names: Vec<_> = files.iter().map(|file| (file.path, file.fate)).collect();

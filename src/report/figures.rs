@@ -38,9 +38,9 @@ pub fn distance(moment: Timestamp) -> String {
     let minutes = Timestamp::now().as_second().abs_diff(moment.as_second()) / 60;
     match minutes {
         0 => "<1m".into(),
-        1..120 => format!("{minutes}m"),
-        120..2880 => format!("{}h", minutes / 60),
-        _ => format!("{}d", minutes / 1440),
+        1..100 => format!("{minutes}m"),
+        100..2880 => format!("{}h", (minutes + 30) / 60),
+        _ => format!("{}d", (minutes + 720) / 1440),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::document::{Block, Cell, Section, Tone};
 use super::{Body, Report, figures};
-use crate::task::{Cause, Delivered, State, Verdict};
+use crate::task::{Delivered, State, Verdict};
 use crate::tools::Containment;
 use crate::verify::{Author, Evidence, Proof};
 use crate::{text, time};
@@ -82,6 +82,7 @@ impl Report {
             (State::Succeeded, Some(Delivered::Branch { name, .. })) => {
                 format!("The change is on the branch `{name}`.")
             }
+            (State::Succeeded, None) if !body.diff.is_empty() => "It was a trial, so nothing was delivered.".into(),
             (State::Undone, _) => "The change was taken back.".into(),
             (State::Queued, _) => return None,
             _ if body.diff.is_empty() => return None,
@@ -92,8 +93,8 @@ impl Report {
     fn cost(&self) -> Option<String> {
         let usage = &self.usage;
         if usage.calls == 0 {
-            return (!self.state.is_unfinished() && self.cause != Some(Cause::Cancelled))
-                .then(|| "no model call".into());
+            let none = if self.model.is_some() { "no model call was completed" } else { "no model call" };
+            return (!self.state.is_unfinished()).then(|| none.into());
         }
         let (price, calls) = (text::dollars(usage.cost_usd), text::count(usage.calls as usize, "call"));
         let [input, output] = [usage.input_tokens, usage.output_tokens].map(figures::grouped);

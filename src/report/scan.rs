@@ -29,19 +29,26 @@ pub fn finding(tracked: &Tracked) -> Section<'static> {
         state => Some(state.to_string().replace('-', " ")),
     };
     let rank = [Some(found.severity.to_string()), state].into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let lead = ("Finding", Cell { text: format!("{rank}: {}", found.message), ..found.severity.into() });
+    Section::new(format!("{}:{}", found.path, found.line), [Block::Facts([vec![lead], facts(tracked)].concat())])
+}
+
+/// A finding's line, and what a model and people have said of it.
+pub fn facts(tracked: &Tracked) -> Vec<(&'static str, Cell)> {
+    let found = &tracked.finding;
     let names = [Some(&found.id.0), Some(&found.rule), found.cwe.as_ref()].into_iter().flatten().cloned();
-    let mut facts = vec![("Finding", Cell { text: format!("{rank}: {}", found.message), ..found.severity.into() })];
-    facts.extend((!found.excerpt.is_empty()).then(|| ("Code", Cell::code(&found.excerpt))));
+    let mut facts = Vec::from_iter((!found.excerpt.is_empty()).then(|| ("Code", Cell::code(&found.excerpt))));
     if let Some(judgement) = &tracked.judgement {
-        let doubt = if judgement.advisory { "Doubted" } else { "False" };
-        facts.push((if judgement.real { "Real" } else { doubt }, Cell::new(&judgement.reason)));
+        let doubt = if judgement.advisory { "Doubted by a small model" } else { "Judged false" };
+        let opinion = if judgement.real { "Judged real" } else { doubt };
+        facts.push(("Triage", Cell::new(format!("{opinion}: {}", judgement.reason))));
         facts.extend((judgement.real && !judgement.fix.is_empty()).then(|| ("Fix", Cell::new(&judgement.fix))));
     }
     facts.extend(found.is_secret().then(|| ("Also", Cell::new("If it is live, rotate it: it stays in the history."))));
     facts.extend(tracked.dismissal.as_ref().map(|reason| ("Dismissed", Cell::new(reason))));
     facts.extend(tracked.fix_task.map(|task| ("Task", Cell::new(task).link(Link::Task(task)))));
     facts.push(("Id", Cell::quiet(names.collect::<Vec<_>>().join(", ")).link(Link::Finding(found.id.clone()))));
-    Section::new(format!("{}:{}", found.path, found.line), [Block::Facts(facts)])
+    facts
 }
 
 /// The findings, what is new first, then what was skipped and how triage went.

@@ -11,12 +11,9 @@ use crate::{text, time};
 const MAX_PROSE_BYTES: usize = 16 << 10;
 
 impl Report {
-    /// The first line of the description, which a scan need not have.
+    /// The first line of the description.
     pub fn title(&self) -> String {
-        match text::headline(&self.description, 200) {
-            none if none.is_empty() => format!("A run of the {} agent", self.agent),
-            title => title,
-        }
+        text::headline(&self.description, 200)
     }
 
     pub fn sections(&self) -> Vec<Section<'_>> {

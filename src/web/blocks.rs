@@ -30,7 +30,14 @@ impl Render for Block<'_> {
             @match self {
                 Self::Prose(cell) => p.prose.(cell.tone) { (prose(&cell.text)) },
                 Self::Facts(facts) => dl.facts {
-                    @for (label, fact) in facts { @if !label.is_empty() { dt { (label) } } dd { (fact) } }
+                    @for (label, fact) in facts {
+                        @if !label.is_empty() { dt { (label) } }
+                        @if fact.form == Form::Words && fact.link.is_none() {
+                            dd.(fact.tone) { (prose(&fact.text)) }
+                        } @else {
+                            dd { (fact) }
+                        }
+                    }
                 },
                 Self::Table { header, rows } => (table(header, rows)),
                 Self::List(items) => ul.things {
@@ -48,7 +55,11 @@ impl Render for Cell {
     fn render(&self) -> Markup {
         let tone = (self.tone != Tone::Plain).then_some(self.tone);
         let shown = html! {
-            @if self.form == Form::Code { code class=[tone] { (self.text) } } @else { span class=[tone] { (self.text) } }
+            @if self.form == Form::Code {
+                code class=[tone] { (self.text) }
+            } @else {
+                span class=[tone] { (self.text) }
+            }
         };
         match &self.link {
             Some(Link::Task(id)) => html! { a href={ "/tasks/" (id) } { (shown) } },
@@ -92,7 +103,9 @@ fn timeline(steps: &[Step]) -> Markup {
             @for (step, start) in steps.iter().zip(starts) {
                 li {
                     span { (step.name) }
-                    svg aria-hidden="true" { rect x=(share(start)) width=(share(step.ms.max(total.div_ceil(99)))) height="100%" rx="1" {} }
+                    svg aria-hidden="true" {
+                        rect x=(share(start)) width=(share(step.ms.max(total.div_ceil(99)))) height="100%" {}
+                    }
                     span.number.quiet { (figures::duration(step.ms)) }
                     @if !step.output.is_empty() {
                         details {

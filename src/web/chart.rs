@@ -39,7 +39,7 @@ pub fn bars(title: &str, days: &[Date], series: &[Series], written: impl Fn(f64)
         figure.card.chart {
             figcaption {
                 h2 { (title) }
-                @if series.len() > 1 { @for one in series { span.key.(one.class) { span { (one.name) } } } }
+                @for one in series { span.key.(one.class) { span { (one.name) } } }
             }
             svg role="img" aria-label={ (title) ". " (told(days.len() - 1)) } {
                 @for share in [0.0, 0.5, 1.0] {
@@ -52,7 +52,8 @@ pub fn bars(title: &str, days: &[Date], series: &[Series], written: impl Fn(f64)
                         rect.day x=(across(day as f64)) width=(across(1.0)) height="100%" {}
                         @for (layer, one) in series.iter().enumerate().filter(|(_, one)| one.values[day] > 0.0) {
                             rect class=(one.class) x=(across(day as f64 + 0.14)) width=(across(0.72))
-                                y=(percent(1.0 - below(layer + 1, day) / top)) height=(percent(one.values[day] / top)) {}
+                                y=(percent(1.0 - below(layer + 1, day) / top))
+                                height=(percent(one.values[day] / top)) {}
                         }
                     }
                 }

@@ -14,6 +14,7 @@ use super::App;
 use super::blocks::{badge, prose};
 use super::page::{self, Page};
 use crate::error::{Error, Result};
+use crate::report::document::Block;
 use crate::report::{self, listing};
 use crate::scan::{FindingId, FindingState};
 use crate::store::{Sighting, Sightings};
@@ -46,7 +47,7 @@ fn render(queue: &Queue, view: &View) -> Result<Page> {
     let content = html! {
         h1 { "Findings" }
         @if all.is_empty() {
-            (page::empty("No findings", "A scan reads a project for injections, unsafe calls and secrets, for free.", "runner scan"))
+            (page::empty("No findings", "A scan looks for injections and secrets, for free.", "runner scan"))
         } @else {
             p.controls.filters {
                 @for &state in FindingState::value_variants() {
@@ -89,16 +90,21 @@ fn in_words(state: FindingState) -> String {
 }
 
 fn card(Sighting { project, tracked, found_at, .. }: &Sighting) -> Markup {
-    let (found, told) = (&tracked.finding, report::scan::finding(tracked));
+    let found = &tracked.finding;
     html! {
         section.card.finding tabindex="-1" {
             header {
-                h2 { (badge(&found.severity.into())) " " (found.title) }
-                code { (told.title) }
-                span.quiet { (listing::name_of(project)) @if let Some(at) = found_at { " · found " (page::when(*at)) } }
+                h2 { (badge(&found.severity.into())) " " (found.message) }
+                @if tracked.new && tracked.state == FindingState::Open { span.badge.active { "new" } }
+                code { (found.path) ":" (found.line) }
+                span.quiet {
+                    (listing::name_of(project)) @if let Some(at) = found_at { " · found " (page::when(*at)) }
+                }
             }
-            @for block in &told.blocks { (block) }
-            @if !found.help.is_empty() { details { summary.quiet { "About this rule" } p { (prose(&found.help)) } } }
+            (Block::Facts(report::scan::facts(tracked)))
+            @if !found.help.is_empty() {
+                details { summary.quiet { "About this rule" } p { (prose(&found.help)) } }
+            }
             // Only a change to the code opens a finding that is fixed, or dismissed by a comment.
             @if tracked.state != FindingState::Fixed && found.suppression.is_none() {
                 form.controls method="post" action={ "/findings/" (found.id) } {

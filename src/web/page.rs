@@ -78,7 +78,7 @@ impl IntoResponse for Page {
                         }
                     }
                     p #stale role="status" hidden {
-                        "This page is no longer kept up to date. Start " code { "runner serve" } " and open its address."
+                        "This page is out of date. Start " code { "runner serve" } " and open its address."
                     }
                     main #main data-live[self.is_live] { (self.content) }
                 }

@@ -31,10 +31,10 @@ pub async fn stats(State(app): State<App>) -> Page {
                     (page::figure(&total.cost(), "spent in all"))
                     (page::figure(&total.cost_per_proven(), "per proven fix"))
                 }
-                .cards { (charts(&stats, &sightings, *last)) }
+                .cards.charts { (charts(&stats, &sightings, *last)) }
                 @for table in stats.tables() { (table) }
             } @else {
-                (page::empty("Nothing to count yet", "Outcomes and spending appear here once a task has ended.", "runner run"))
+                (page::empty("Nothing to count yet", "Charts appear once a task has ended.", "runner run"))
             }
         };
         Ok(Page::new("Stats", content))
@@ -57,12 +57,13 @@ fn charts(stats: &Stats, sightings: &[Sighting], last: Date) -> Markup {
         series("failed", "bad", |tally| tally.failed as f64),
         series("dropped", "quiet", |tally| tally.dropped as f64),
     ];
+    let counted = |count: f64| figures::rounded(count as u64);
     let spending = [series("spent", "active", |tally| tally.known_cost_usd)];
     html! {
-        (chart::bars("Outcomes", &days, &outcomes, |count| figures::rounded(count as u64)))
+        (chart::bars("Outcomes", &days, &outcomes, counted))
         (chart::bars("Spending", &days, &spending, |usd| text::dollars(Some(usd))))
         @if !sightings.is_empty() {
-            (chart::bars("Open findings", &days, &open_findings(sightings, &days), |count| figures::rounded(count as u64)))
+            (chart::bars("Open findings", &days, &open_findings(sightings, &days), counted))
         }
     }
 }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::App;
-use super::blocks::badge;
+use super::blocks::{badge, prose};
 use super::page::{self, Page};
 use crate::report::{Report, figures, listing};
 use crate::store::Filter;
@@ -46,12 +46,12 @@ pub async fn tasks(State(app): State<App>, Query(search): Query<Search>) -> Page
             } @else if chosen.is_some() || !search.words.is_empty() {
                 p.calm { "No task matches. " a href="/tasks" { "Show them all" } }
             } @else {
-                (page::empty("No tasks yet", "Add one from your project's folder.", "runner add \"mean() is off by one\" --run"))
+                (page::empty("No tasks yet", "Add one in your project.", "runner add \"mean() is off by one\" --run"))
             }
             @if has_more && limit < AT_MOST {
                 p { button form="search" name="limit" value=(limit * 4) { "Show more" } }
             } @else if has_more {
-                p.quiet { "These are the first " (limit) ". Narrow the search, or use " code { "runner list --limit" } "." }
+                p.quiet { "There are more. Narrow the search, or use " code { "runner list --limit" } "." }
             }
         };
         Ok(Page::new("Tasks", content))
@@ -76,7 +76,7 @@ fn row(report: &Report) -> Markup {
     html! {
         a.row #{ "task-" (report.id) } href={ "/tasks/" (report.id) } {
             span.id { (report.id) }
-            span.what { strong { (report.title()) } span.quiet { (remark.unwrap_or_default()) } }
+            span.what { strong { (report.title()) } span.quiet { (prose(&remark.unwrap_or_default())) } }
             span.standing {
                 span { (standing(report)) }
                 span.quiet {

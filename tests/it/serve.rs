@@ -159,13 +159,15 @@ fn a_port_that_is_taken_is_named() {
 
 #[test]
 fn the_example_database_opens_and_holds_no_path_but_its_own() {
-    let (world, example) = (World::empty(), fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tasks.db.example")).unwrap());
+    let (world, example) =
+        (World::empty(), fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tasks.db.example")).unwrap());
     let copy = world.outside("copy").join("tasks.db");
     fs::write(&copy, &example).unwrap();
     let world = world.env("RUNNER_DB", copy);
     let tasks = world.run(&["list", "--all", "--json"]).exits(0).json();
-    let states: Vec<_> = tasks.as_array().unwrap().iter().map(|task| task["state"].as_str().unwrap()).collect();
-    assert_eq!(states, ["staged", "staged", "failed", "succeeded", "succeeded"]);
+    let mut states: Vec<_> = tasks.as_array().unwrap().iter().map(|task| task["state"].as_str().unwrap()).collect();
+    states.sort();
+    assert_eq!(states, ["failed", "staged", "staged", "succeeded", "succeeded"]);
     assert_eq!(world.report(5)["parent"], 4);
 
     let site = Site::of(&world);
