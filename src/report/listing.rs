@@ -27,10 +27,13 @@ impl Report {
     }
 }
 
+/// A title, whether the column is wanted, and its cell.
+type Column = (&'static str, bool, fn(&Report) -> Cell);
+
 /// A column that is empty gives its room to the description.
 pub fn table(reports: &[Report], with_project: bool, width: Option<usize>) -> String {
     let has_room = width.is_none_or(|width| width >= 100);
-    let columns: [(&str, bool, fn(&Report) -> Cell); 8] = [
+    let columns: [Column; 8] = [
         ("ID", true, |report| Cell::number(report.id)),
         ("STATE", true, |report| report.state.into()),
         ("RESULT", true, result),

@@ -45,7 +45,9 @@ impl Report {
             let first = if first.is_empty() { String::new() } else { format!("{label}: {first}") };
             [Block::Prose(Cell::new(first).tone(tone)), Block::Code(rest.into())]
         };
-        let standing = [self.meaning(body), self.whereabouts(body)].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let found = body.scan.as_ref().filter(|scan| !scan.findings.is_empty()).map(|scan| scan.headline());
+        let standing =
+            [found, self.meaning(body), self.whereabouts(body)].into_iter().flatten().collect::<Vec<_>>().join(" ");
         let mut facts =
             body.evidence.iter().flat_map(|evidence| facts(evidence, body.sandbox.as_ref())).collect::<Vec<_>>();
         facts.extend(body.notes.iter().map(|note| ("Note", Cell::new(note).tone(Tone::Doubt))));

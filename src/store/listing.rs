@@ -19,7 +19,7 @@ const FAILURES_MATTER: Duration = Duration::from_secs(7 * 86_400);
 const MAX_LISTED_BYTES: usize = 4 << 10;
 
 /// Counting stops past this.
-pub const MAX_COUNTED: usize = 500;
+pub const MAX_COUNTED: usize = 200;
 
 /// Each part that is given must match.
 #[derive(Debug, Clone, Default)]

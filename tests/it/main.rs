@@ -1,7 +1,7 @@
 //! Tests of the real binary, with real files, processes, SQLite and HTTP.
 
-mod context;
 mod browser;
+mod context;
 mod crash;
 mod delivery;
 mod fix;
