@@ -18,7 +18,7 @@ use crate::tools::{Change, Command, Exit, Project, ProjectPath, Sandbox};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// The output that is read, and the part of it that is kept.
-const READ_LIMIT: usize = 64 << 20;
+const READ_LIMIT: usize = 16 << 20;
 const KEPT_LIMIT: usize = 256 << 10;
 /// More failures than this would each get too little room to be understood.
 const FAILURES_SHOWN: usize = 8;
