@@ -186,10 +186,12 @@ fn add_whole_function(basket: &mut Basket, board: &Board, id @ (file, _): PieceI
 /// A small file goes whole, and a heading never alone.
 fn add_suspect(basket: &mut Basket, board: &Board, (file, piece): PieceId) -> bool {
     let source = &board.open[&file];
-    let why = source.evidence[piece].why(Level::Piece).or_else(|| board.evidence[file].why(Level::File));
+    let (of_piece, of_file) = (|| source.evidence[piece].why(Level::Piece), || board.evidence[file].why(Level::File));
+    let is_small = source.lines.text.len() <= SMALL_FILE;
+    let why = if is_small { of_file().or_else(of_piece) } else { of_piece().or_else(of_file) };
     let why = why.as_deref().unwrap_or("nothing points elsewhere");
     let first_inside = source.pieces.get(piece + 1).filter(|next| next.heading == Some(piece)).map(|_| piece + 1);
-    source.lines.text.len() <= SMALL_FILE && basket.add(file, 0..source.pieces.len(), why)
+    is_small && basket.add(file, 0..source.pieces.len(), why)
         || basket.add(file, [piece].into_iter().chain(first_inside), why)
 }
 

@@ -43,7 +43,7 @@ fn a_stack_trace_from_another_machine_finds_its_file() {
     for name in ["alpha", "beta", "gamma"] {
         world.write(format!("shop/{name}.py"), "def run(order):\n    return order.total / order.count\n");
     }
-    let log = world.outside("crash.log");
+    let log = world.outside("logs").join("crash.log");
     let trace = "\u{feff}Traceback:\r\n  File \"C:\\srv\\app\\shop\\beta.py\", line 2, in run\r\nZeroDivisionError\r\n";
     std::fs::write(&log, trace).unwrap();
     let found = world.run(&["context", "It crashed", "--log", log.to_str().unwrap(), "--json"]).exits(0).json();
