@@ -24,10 +24,12 @@ from pathlib import Path
 SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|rs|go|java|kt|rb|php|cs|swift|c|cc|cpp|h)$")
 TEST = re.compile(r"(^|/)(tests?|testing|__tests__|spec|testdata)/|(^|/)test_|[._-](test|spec)s?\.\w+$")
 ASIDE = re.compile(r"(^|/)(docs?|examples?|bench\w*|vendor|dist)/")
-CHORE = re.compile(r"^(docs?|chore|style|ci|build|tests?|deps|release|bump|revert|v?\d+\.\d)\b|typo|lint|clippy", re.I)
-TRAILER = re.compile(r"^[\w-]+-by:.*$", re.I | re.M)
+CHORE = re.compile(
+    r"^(docs?|chore|style|ci|build|tests?|deps|release|bump|revert|v?\d+\.\d)\b|typo|lint|clippy", re.IGNORECASE
+)
+TRAILER = re.compile(r"^[\w-]+-by:.*$", re.IGNORECASE | re.MULTILINE)
 COMMENT = re.compile(r"\s*(//|/\*|\*|# |$)")
-HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? .*\n((?:[-+\\].*\n)*)", re.M)
+HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? .*\n((?:[-+\\].*\n)*)", re.MULTILINE)
 MOST_FILES, MOST_LINES = 3, 60
 # Characters of code that count, and the tokens asked for. Generous, so that the estimate of a token decides nothing.
 BUDGETS = {32_000: 11_000, 64_000: 22_000}
@@ -55,7 +57,7 @@ def git(repo: Path, *args: str) -> str:
 
 def changed_lines(repo: Path, commit: str, path: str) -> set[int]:
     """The old lines that a commit replaced or added after, leaving out comments and Rust's inline tests."""
-    code = re.split(r"^#\[cfg\(test\)\]\s+mod \w+ \{", git(repo, "show", f"{commit}~:{path}"), flags=re.M)[0]
+    code = re.split(r"^#\[cfg\(test\)\]\s+mod \w+ \{", git(repo, "show", f"{commit}~:{path}"), flags=re.MULTILINE)[0]
     lines: set[int] = set()
     for start, count, body in HUNK.findall(git(repo, "diff", "-U0", f"{commit}~", commit, "--", path)):
         if not all(COMMENT.match(line[1:]) for line in body.splitlines()):
@@ -84,7 +86,7 @@ def cases(repo: Path, revision: str) -> Iterator[Case]:
 def ask_runner(runner: Path, tree: Path, task: str, options: list[str]) -> Answer:
     command = [str(runner), "-C", str(tree), "--db", str(tree.parent / "tasks.db"), "context", "-", "--json", *options]
     env = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC", "OPENAI", "RUNNER"))}
-    done = subprocess.run(command, input=task, env=env, capture_output=True, text=True)
+    done = subprocess.run(command, input=task, env=env, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"runner context failed: {done.stderr.strip()[-300:]}")
     found = json.loads(done.stdout)
@@ -158,10 +160,10 @@ def with_failing_tests(tree: Path, found: Iterator[Case], template: str) -> Iter
         if not files:
             continue
         git(tree, "checkout", "-qf", case.commit)
-        if subprocess.run(command, shell=True, cwd=tree, capture_output=True).returncode == 0:
+        if subprocess.run(command, shell=True, cwd=tree, capture_output=True, check=False).returncode == 0:
             git(tree, "checkout", "-qf", f"{case.commit}~")
             git(tree, "checkout", "-q", case.commit, "--", *case.tests)
-            if subprocess.run(command, shell=True, cwd=tree, capture_output=True).returncode != 0:
+            if subprocess.run(command, shell=True, cwd=tree, capture_output=True, check=False).returncode != 0:
                 yield case, command
 
 
