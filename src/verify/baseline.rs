@@ -62,7 +62,11 @@ impl Tester {
             if baseline.runs.iter().any(|(done, _)| done == suite) {
                 continue;
             }
-            let run = self.run(suite, Stage::Before, &[]).await?;
+            let mut run = self.run(suite, Stage::Before, &[]).await?;
+            // Someone may have saved a file meanwhile. If it changes again, the tests are what writes it.
+            if run.altered_code().next().is_some() {
+                run = self.run(suite, Stage::Before, &[]).await?;
+            }
             if let Some(obstacle) = run.obstacle().or_else(|| self.missing_dependency(suite, &run)) {
                 let hint = if refused_path().is_match(&obstacle) && self.sandbox.status().is_enforced() {
                     "if the sandbox refused that path, add it to `write` or `read` under [sandbox] in your own config.toml"
@@ -107,6 +111,11 @@ fn refused_path() -> &'static Regex {
 }
 
 impl Run {
+    pub(super) fn altered_code(&self) -> impl Iterator<Item = &ProjectPath> {
+        let code = pattern!(r"\.(py|[cm]?[jt]sx?|vue|rs|go|rb|php|java|kt|cs|swift|[ch](pp)?|cc|(ba)?sh)$");
+        self.altered.iter().filter(move |path| code.is_match(path.as_str()))
+    }
+
     /// What, outside the code, keeps these tests from saying anything.
     pub(super) fn obstacle(&self) -> Option<String> {
         let report = &self.report;

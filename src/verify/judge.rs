@@ -120,6 +120,9 @@ impl Trial<'_, '_> {
         self.evidence.passed += after.report.passed();
         self.evidence.by_exit_status |= !before.report.recognised && !after.report.recognised;
         protect::during_run(&after.altered, &before.altered)?;
+        if let Some(path) = after.altered_code().find(|path| !before.altered.contains(path)) {
+            self.note(format!("{path} changed while the tests ran, so they may not have seen it as it is now"));
+        }
         let flaky = self.check(suite, &whole).await?;
 
         let counts = |name: &&String| !flaky.contains(*name);

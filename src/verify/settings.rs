@@ -13,6 +13,7 @@ use crate::tools::ProjectPath;
 #[serde(default, deny_unknown_fields)]
 pub struct TestSettings {
     /// Run at the project's top, in place of the command that would be found.
+    #[serde(deserialize_with = "command")]
     pub command: Option<String>,
     /// For a folder, the command that is run in it when a task concerns it.
     pub paths: BTreeMap<String, String>,
@@ -23,6 +24,16 @@ pub struct TestSettings {
     pub junit: Option<Glob>,
     /// More files that an edit may not touch.
     pub protected: Vec<Glob>,
+}
+
+/// An empty command would pass, whatever the code does.
+fn command<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let command = String::deserialize(deserializer)?;
+    if command.trim().is_empty() {
+        Err(serde::de::Error::custom("the test command is empty"))
+    } else {
+        Ok(Some(command))
+    }
 }
 
 impl TestSettings {

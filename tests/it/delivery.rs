@@ -69,6 +69,18 @@ fn an_edit_made_while_the_task_runs_survives_and_the_report_says_so() {
 }
 
 #[test]
+fn a_fix_that_the_user_saves_during_the_first_test_run_proves_nothing_for_the_reply() {
+    let (world, gate) = World::calc().gated("$1 - $2");
+    world.pipe(&["add", "fix", "--reply", "-"], reply("calc.sh", "double() {", "# Twice.\ndouble() {")).exits(0);
+    let running = world.spawn(&["run"]);
+    eventually(|| gate.exists());
+    world.write("calc.sh", fixed());
+    fs::remove_file(gate).unwrap();
+    Ran::of(running).exits(0);
+    assert_eq!(world.report(1)["verdict"], "no-regressions");
+}
+
+#[test]
 fn approve_is_idempotent_and_runs_no_test_on_an_unchanged_tree() {
     let world = staged();
     let runs = world.outside("signals").join("runs");

@@ -120,6 +120,7 @@ fn wrong_usage_exits_2_with_the_cause() {
     for (options, cause) in [
         (&["--at", "01/02/2027"][..], "2027-01-05"),
         (&["--file", "missing.sh"], "missing.sh"),
+        (&["--test", " "], "test command is empty"),
         (&["--after", "9"], "no task 9"),
         (&["--model", "nobody/x"], "no provider"),
         (&["--base", "HEAD"], "--deliver branch"),

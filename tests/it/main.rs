@@ -11,6 +11,7 @@ mod loops;
 mod money;
 mod providers;
 mod reports;
+mod reference;
 mod runners;
 mod sandbox;
 mod scan;
