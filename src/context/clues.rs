@@ -53,9 +53,10 @@ impl Clues {
         Self { texts, places: described.into_iter().chain(logged).chain(printed).collect(), needed, named, failing }
     }
 
+    /// The imports in a report name what it uses, not what is wrong.
     pub fn terms(&self) -> Terms {
         Terms::of(self.texts.iter().map(|(field, text)| match field {
-            Field::Report => (*field, lines::without_plumbing(text)),
+            Field::Report => (*field, text.split_inclusive('\n').filter(|line| !lines::is_import(line)).collect()),
             _ => (*field, text.clone()),
         }))
     }

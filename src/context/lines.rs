@@ -1,26 +1,5 @@
 //! Tells sorts of line apart, in a task's text and in code.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-static FRAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)File ".*", line |^\s*(at |File )?\S+( \(\S+)?\.[a-z]+(:[0-9]+| in )|^\s*-*>? *[0-9]+ "#).ok()
-});
-
-/// A text without its imports and its stack frames, whose many words are only the way to the trouble.
-pub fn without_plumbing(text: &str) -> String {
-    let mut follows_frame = false;
-    let is_kept = |line: &&str| {
-        let is_frame = FRAME.as_ref().is_some_and(|frame| frame.is_match(line));
-        // Python shows a line of code under each frame.
-        let is_plumbing = std::mem::replace(&mut follows_frame, is_frame && line.contains("File \"")) || is_frame;
-        let is_message = line.contains("Error") || line.contains("Warning") || line.contains("Exception");
-        !is_import(line) && (is_message || !is_plumbing)
-    };
-    text.split_inclusive('\n').filter(is_kept).collect()
-}
-
 pub fn is_import(line: &str) -> bool {
     let line = line.trim_start_matches([' ', '\t', '>']);
     let starts = |word| line.starts_with(word);

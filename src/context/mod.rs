@@ -27,7 +27,6 @@ mod wanted;
 mod weights;
 mod words;
 
-pub use outline::enclosing;
 pub use pack::{Pack, RankedFile, Snippet};
 
 use self::basket::Basket;

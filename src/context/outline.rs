@@ -1,6 +1,6 @@
 //! Cuts a file into pieces that together hold every line: by syntax where the language is known, else by lines.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use tree_sitter::Node;
 
@@ -14,7 +14,6 @@ pub const LONGEST_PIECE: usize = 7000;
 const PASSAGE: usize = 1200;
 const DEEPEST: usize = 8;
 const LARGEST_PARSED: usize = 1 << 20;
-const NEARBY_LINES: usize = 15;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -76,18 +75,6 @@ impl Lines {
 
     fn line(&self, line: usize) -> &str {
         self.slice(&(line..line + 1))
-    }
-}
-
-/// The function around a line, or nearby lines where there is none. Lines count from 1.
-pub fn enclosing(path: &str, source: &str, line: usize) -> RangeInclusive<usize> {
-    let lines = Lines::new(source.to_owned());
-    let last = lines.count().max(1);
-    let line = line.clamp(1, last);
-    let piece = cut(path, &lines, LONGEST_PIECE).into_iter().find(|piece| piece.lines.contains(&(line - 1)));
-    match piece.and_then(|piece| piece.function).filter(|function| function.contains(&(line - 1))) {
-        Some(function) => function.start + 1..=function.end,
-        None => line.saturating_sub(NEARBY_LINES).max(1)..=(line + NEARBY_LINES).min(last),
     }
 }
 
@@ -189,7 +176,7 @@ impl Cutter<'_> {
             let rest = self.lines.slice(&(self.done..end));
             // Blank lines and closing brackets are no piece of their own.
             if let Some(last) =
-                self.pieces.last_mut().filter(|_| !rest.contains(char::is_alphanumeric) && rest.len() < size)
+                self.pieces.last_mut().filter(|_| rest.len() < size && !rest.contains(char::is_alphanumeric))
             {
                 (last.lines.end, self.done) = (end, end);
                 return;

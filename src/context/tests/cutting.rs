@@ -1,10 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{PYTHON, filler};
 use crate::context::definitions::defined_by;
 use crate::context::outline::{self, LONGEST_PIECE, Lines, Role};
-use crate::context::{enclosing, words};
+use crate::context::words;
 
 fn functions(path: &str, source: &str) -> Vec<String> {
     let pieces = outline::cut(path, &Lines::new(source.to_owned()), LONGEST_PIECE);
@@ -57,16 +56,10 @@ fn the_forms_of_a_word_share_a_stem() {
 }
 
 #[test]
-fn the_function_around_a_line_is_whole_even_when_it_is_long() {
-    let source = format!(
-        "import os\n\ndef long():\n{}\n{}",
-        "    total += compute(total)\n".repeat(500),
-        filler(PYTHON, "f", 9)
-    );
-    assert_eq!(enclosing("a.py", &source, 300), 3..=503);
-    assert_eq!(enclosing("a.py", &source, 506), 505..=508);
-    assert_eq!(enclosing("a.txt", &source, 300), 285..=315);
-    assert_eq!(enclosing("a.py", "", 7), 1..=1);
+fn each_part_of_a_long_function_knows_the_whole() {
+    let lines = Lines::new(format!("def long():\n{}", "    total += compute(total)\n".repeat(500)));
+    let pieces = outline::cut("a.py", &lines, LONGEST_PIECE);
+    assert!(pieces.len() > 2 && pieces.iter().all(|piece| piece.name == "long" && piece.function == Some(0..501)));
 }
 
 #[test]

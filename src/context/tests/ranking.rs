@@ -19,7 +19,9 @@ fn a_frame_from_another_machine_finds_its_file_in_each_language() {
     ];
     for (extension, log) in traces {
         let sample = Sample::with(&[]);
-        ["alpha", "beta", "gamma"].map(|name| sample.write(&format!("shop/{name}.{extension}"), "one\ntwo\n"));
+        for name in ["alpha", "beta", "gamma"] {
+            sample.write(&format!("shop/{name}.{extension}"), "one\ntwo\n");
+        }
         let pack = sample.gather(Query { log, ..task("It crashed") });
         assert_eq!(pack.files[0].path.as_str(), format!("shop/beta.{extension}"));
         assert!(pack.snippets[0].why.contains("stack trace"), "{}", pack.snippets[0].why);
