@@ -13,10 +13,10 @@ mod suite;
 mod tree;
 
 pub use baseline::Baseline;
-pub use evidence::{Author, Evidence, Proof, Rejection, TestChange};
+pub use evidence::{Author, Evidence, Proof, Rejection};
 pub use protect::protect;
 pub use report::Status;
-pub use run::{Event, Stage, Tester};
+pub use run::{Event, Tester};
 pub use settings::TestSettings;
 pub use suite::{Suite, suites};
 pub use tree::Results;
