@@ -10,12 +10,23 @@ use super::pack::{self, Snippet};
 use crate::secrets::Masks;
 use crate::text;
 
+/// Neighbours make one snippet only if they were chosen within the same one of this many parts of the budget, so that
+/// a late choice does not rank as high as an early one beside it.
+const TIERS: usize = 12;
+
+struct Choice {
+    order: usize,
+    tier: usize,
+    why: String,
+}
+
 pub struct Basket<'a> {
     board: &'a Board<'a>,
     masks: &'a Masks,
     masked: BTreeMap<FileId, Lines>,
-    /// Each piece with its reason, and its place in the order of choosing.
-    chosen: BTreeMap<PieceId, (usize, String)>,
+    chosen: BTreeMap<PieceId, Choice>,
+    /// In bytes.
+    tier_size: usize,
     /// In bytes of the rendered pack.
     spent: usize,
     limit: usize,
@@ -23,7 +34,15 @@ pub struct Basket<'a> {
 
 impl<'a> Basket<'a> {
     pub fn new(board: &'a Board, masks: &'a Masks, limit: usize) -> Self {
-        Self { board, masks, masked: BTreeMap::new(), chosen: BTreeMap::new(), spent: 0, limit }
+        Self {
+            board,
+            masks,
+            masked: BTreeMap::new(),
+            chosen: BTreeMap::new(),
+            tier_size: limit / TIERS + 1,
+            spent: 0,
+            limit,
+        }
     }
 
     pub fn spent(&self) -> usize {
@@ -79,14 +98,14 @@ impl<'a> Basket<'a> {
         if spent > self.limit {
             return false;
         }
-        self.spent = spent;
+        let tier = std::mem::replace(&mut self.spent, spent) / self.tier_size;
         for (position, piece) in new.into_iter().enumerate() {
             let why = if position < asked {
                 why.to_owned()
             } else {
                 format!("heading of {}", self.board.label((file, piece)))
             };
-            self.chosen.insert((file, piece), (self.chosen.len(), why));
+            self.chosen.insert((file, piece), Choice { order: self.chosen.len(), tier, why });
         }
         true
     }
@@ -94,9 +113,9 @@ impl<'a> Basket<'a> {
     /// A snippet for each run of pieces, in the order and with the reason of the first that was chosen.
     pub fn snippets(mut self) -> Vec<Snippet> {
         let chosen: Vec<_> = std::mem::take(&mut self.chosen).into_iter().collect();
-        let runs = chosen.chunk_by(|(a, _), (b, _)| *b == (a.0, a.1 + 1));
+        let runs = chosen.chunk_by(|(a, above), (b, below)| *b == (a.0, a.1 + 1) && above.tier == below.tier);
         let snippets = runs.filter_map(|run| {
-            let (order, why) = run.iter().map(|(_, choice)| choice).min()?;
+            let Choice { order, why, .. } = run.iter().map(|(_, choice)| choice).min_by_key(|choice| choice.order)?;
             let (first, last) = (run.first()?.0, run.last()?.0);
             Some((
                 *order,
