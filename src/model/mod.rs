@@ -30,6 +30,7 @@ use crate::text;
 
 /// What a call is doing, for a person who waits.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(not(feature = "local"), expect(dead_code, reason = "only the embedded model downloads and loads"))]
 pub enum Progress {
     Output { tokens: usize },
     Download { file: String, done: u64, total: u64 },

@@ -5,13 +5,18 @@ use super::document::{Block, Cell, Section, Tone};
 use crate::agent::Queried;
 
 pub fn sections(body: &Body) -> Vec<Section<'_>> {
-    let list = |items: &[String], cell: fn(&String) -> Cell, none: &str| match items {
-        [] => Block::Prose(Cell::quiet(none)),
+    let list = |items: &[String], cell: fn(&String) -> Cell, none: Cell| match items {
+        [] => Block::Prose(none),
         items => Block::List(items.iter().map(|item| (cell(item), Cell::default())).collect()),
     };
     let claimed = body.claim.iter().flat_map(|claim| {
-        let missing = list(&claim.couldnt_find, |text| Cell::new(text).tone(Tone::Doubt), "The model names nothing.");
-        let sources = list(&claim.sources, |text| Cell::code(text), "The model cites none.");
+        let missing = list(
+            &claim.couldnt_find,
+            |text| Cell::new(text).tone(Tone::Doubt),
+            Cell::quiet("The model names nothing."),
+        );
+        let sources =
+            list(&claim.sources, |text| Cell::code(text), Cell::new("The model cites none.").tone(Tone::Doubt));
         [Section::new("Sources", [sources]), Section::new("Could not find", [missing])]
     });
     let queries =

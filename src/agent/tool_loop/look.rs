@@ -72,7 +72,10 @@ impl Viewer {
             Look::Read { path, first_line, last_line } => self.read(&path, first_line.unwrap_or(1), last_line),
             Look::Sql { query } => return self.sql(&query),
         };
-        shown.map_err(|error| error.to_string())
+        shown.map_err(|error| match error {
+            ToolError::Outside(_) => format!("{error}; give a path relative to its root"),
+            _ => error.to_string(),
+        })
     }
 
     fn search(&self, search: &Search) -> Result<Shown, ToolError> {

@@ -86,14 +86,18 @@ impl Toolbox {
             };
             join_all(group.iter_mut().zip(running).map(finish)).await;
         }
-        let has_failure = pending.iter().any(|one| one.outcome.is_err());
+        let objection = if pending.iter().any(|one| one.outcome.is_err()) {
+            Some("another call in this reply failed")
+        } else {
+            (job.brief.agent.kind == Kind::Answer && pending.len() > 1)
+                .then_some("it was written before the results of this reply were seen; call it alone")
+        };
         let mut claim = None;
         for one in &mut pending {
             if let (Ok(Action::Finish(made)), true) = (&one.action, one.outcome.is_ok()) {
-                if has_failure {
-                    one.outcome = Err("not accepted, because another call in this reply failed".to_owned());
-                } else {
-                    claim = Some(made.clone());
+                match objection {
+                    Some(objection) => one.outcome = Err(format!("not accepted, because {objection}")),
+                    None => claim = Some(made.clone()),
                 }
             }
         }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Call, assert_told, bash, connected, edit, finish, model, with_long_file};
-use crate::support::provider::Format;
+use crate::support::provider::{Answer, Format, Provider};
 use crate::support::{World, right_fix};
 
 const TOTAL: &str = "SELECT item, sum(cents) AS cents FROM sale GROUP BY item";
@@ -47,6 +47,14 @@ fn the_researcher_cites_only_lines_that_it_saw() {
         assert_eq!(provider.requests()[0].tools(), "search read finish");
         assert_eq!((world.tree(), &world.report(1)["verdict"]), (before, &json!(null)));
     }
+}
+
+#[test]
+fn an_answer_written_before_its_results_came_is_sent_back() {
+    let steps = [vec![("read", json!({ "path": "calc.sh" })), finish(&[])], vec![finish(&["calc.sh"])]];
+    let provider = Provider::script(steps.map(Answer::Calls));
+    super::work(&connected(World::calc(), &provider, Format::Ollama), &["--agent", "researcher"]).exits(0);
+    assert_told(&provider, &["add()", "call it alone"]);
 }
 
 #[test]
