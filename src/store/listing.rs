@@ -73,24 +73,30 @@ impl Filter {
                 any_case(word).into(),
             );
         }
+        (sql, values)
+    }
+
+    /// Selects the `id` and `finished_at` of a group's tasks: a state at a time, so that each is one range of an index.
+    fn members(&self, group: Group) -> (String, Vec<Value>) {
+        let (condition, values) = self.sql(Some(group));
         let lately = Timestamp::now().checked_sub(FAILURES_MATTER).unwrap_or(Timestamp::MIN).as_millisecond();
         let states: &[State] = match group {
-            None => return (sql, values),
-            Some(Group::Staged) => &[State::Staged],
-            Some(Group::Running) => &[State::Running],
-            Some(Group::Queued) => &[State::Queued],
-            Some(Group::NewlyFailed) => {
-                and("finished_at >= ?", lately.into());
-                &[State::Failed]
-            }
-            Some(Group::Past) => {
-                and("finished_at < iif(state = 'failed', ?, 1 << 62)", lately.into());
-                &[State::Succeeded, State::Failed, State::Cancelled, State::Undone]
-            }
+            Group::Staged => &[State::Staged],
+            Group::NewlyFailed => &[State::Failed],
+            Group::Running => &[State::Running],
+            Group::Queued => &[State::Queued],
+            Group::Past => &[State::Succeeded, State::Failed, State::Cancelled, State::Undone],
         };
-        let wanted = states.iter().filter(|state| self.states.is_empty() || self.states.contains(state));
-        let wanted: Vec<String> = wanted.map(|state| format!("'{state}'")).collect();
-        (format!("{sql} AND state IN ({})", wanted.join(", ")), values)
+        let select = |state: &State| {
+            let also = match (state, group) {
+                _ if !self.states.is_empty() && !self.states.contains(state) => "0".to_owned(),
+                (State::Failed, Group::NewlyFailed) => format!("finished_at >= {lately}"),
+                (State::Failed, _) => format!("finished_at < {lately}"),
+                _ => "1".to_owned(),
+            };
+            format!("SELECT id, finished_at FROM tasks WHERE {condition} AND state = '{state}' AND {also}")
+        };
+        (states.iter().map(select).collect::<Vec<_>>().join(" UNION ALL "), values)
     }
 }
 
@@ -131,8 +137,8 @@ impl Store {
 
     /// The latest of a group, and how many it has, up to one more than [`MAX_COUNTED`].
     pub fn group(&self, filter: &Filter, group: Group, limit: usize) -> Result<(Vec<Task>, usize)> {
-        let (condition, values) = filter.sql(Some(group));
-        let sql = format!("SELECT count(*) FROM (SELECT 1 FROM tasks WHERE {condition} LIMIT {MAX_COUNTED} + 1)");
+        let (members, values) = filter.members(group);
+        let sql = format!("SELECT count(*) FROM ({members} LIMIT {MAX_COUNTED} + 1)");
         self.read(|connection| {
             let counted: u32 = column(connection, &sql, params_from_iter(values))?.pop().unwrap_or(0);
             Ok((abridged(connection, latest(connection, filter, group, limit)?)?, counted as usize))
@@ -188,7 +194,7 @@ impl Store {
 }
 
 fn latest(connection: &Connection, filter: &Filter, group: Group, limit: usize) -> rusqlite::Result<Vec<TaskId>> {
-    let (condition, values) = filter.sql(Some(group));
-    let sql = format!("SELECT id FROM tasks WHERE {condition} ORDER BY finished_at DESC, id DESC LIMIT {limit}");
+    let (members, values) = filter.members(group);
+    let sql = format!("{members} ORDER BY finished_at DESC, id DESC LIMIT {limit}");
     column(connection, &sql, params_from_iter(values))
 }
