@@ -148,9 +148,12 @@ impl Evidence {
 
     /// The two reasons that count most, or nothing where no signal points here.
     pub fn why(&self, level: Level) -> Option<String> {
-        // Nearly everything shares some words, so a reason of another sort tells more.
+        // Nearly everything shares some words, and a whole folder its name, so a reason of another sort tells more.
         let telling = |finding: &Finding| {
-            let is_common = matches!(finding.signal, Signal::Shares(_, form) if form != Form::Quote);
+            let is_common = match finding.signal {
+                Signal::Shares(_, form) => form != Form::Quote,
+                signal => matches!(signal, Signal::Within(_)),
+            };
             finding.strength() * finding.signal.weight(level) * if is_common { 0.2 } else { 1.0 }
         };
         let mut findings: Vec<_> =
