@@ -10,7 +10,7 @@ mod tests;
 use std::borrow::Cow;
 
 pub use detect::{Kind, Secret, find};
-pub use masks::{Masks, UnknownMask, secret_parts};
+pub use masks::{Masks, secret_parts};
 
 /// Whether a file exists to hold secrets, so that no tool may read it into a prompt.
 pub fn is_secret_file(path: &str) -> bool {

@@ -87,7 +87,7 @@ fn learnt_values_are_masked_in_output_and_can_never_be_written_to_a_file() {
     masks.learn_secret_file("DEBUG=true\r\nHOST=localhost\r\nexport MAIL_PASS=\"tulip 42 river\"\r\n");
     let masked = masks.mask("localhost said true to tulip 42 river");
     assert_eq!(masked, "localhost said true to [SECRET_1]");
-    assert_eq!(masks.restore(&masked), Err(UnknownMask("[SECRET_1]".into())));
+    assert_eq!(masks.restore(&masked), Err(masks::UnknownMask("[SECRET_1]".into())));
 }
 
 #[test]
