@@ -44,7 +44,11 @@ impl Folder {
 
     fn apply(&self, tags: &str) -> (Journal, Vec<Backup>) {
         let (mut journal, mut saved) = (Journal::new(self.project.clone(), Vec::new()), Vec::new());
-        journal.put(&self.plan(tags).unwrap(), |backups| Ok(saved = backups.to_vec())).unwrap();
+        let save = |backups: &[Backup]| {
+            saved = backups.to_vec();
+            Ok(())
+        };
+        journal.put(&self.plan(tags).unwrap(), save).unwrap();
         (journal, saved)
     }
 }

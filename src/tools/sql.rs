@@ -59,7 +59,7 @@ pub fn query(database: &Path, sql: &str, time_limit: Duration) -> Result<Rows, S
     let connection = restricted(open(database)?, time_limit, sender)?;
     let mut statement = connection.prepare(sql)?;
     let tables = Vec::from_iter(tables.try_iter());
-    let columns = Vec::from_iter(statement.column_names().into_iter().map(str::to_owned));
+    let columns = Vec::from_iter(statement.column_names().map(str::to_owned));
     if columns.is_empty() || !statement.readonly() {
         return Err(SqlError::NotAQuery);
     }

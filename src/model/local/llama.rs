@@ -5,7 +5,7 @@ use std::path::Path;
 
 use candle_core::quantized::{GgmlDType, QMatMul, QStorage, QTensor};
 use candle_core::safetensors::MmapedSafetensors;
-use candle_core::{D, DType, Device::Cpu, Module, Result, Tensor};
+use candle_core::{D, DType, Device::Cpu, Result, Tensor};
 use candle_nn::kv_cache::KvCache;
 use candle_nn::{RmsNorm, ops, rotary_emb};
 use rayon::prelude::*;
