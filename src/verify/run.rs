@@ -1,5 +1,6 @@
 //! Running one suite once.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
@@ -198,17 +199,37 @@ impl Run {
     pub fn failures(&self, bytes: usize, wanted: impl Fn(&str) -> bool) -> String {
         let red: Vec<(&String, &Case)> = self.report.red().filter(|(name, _)| wanted(name)).collect();
         if red.iter().all(|(_, case)| case.output.is_empty()) {
-            return text::head_and_tail(self.output.trim(), bytes).into_owned();
+            return text::head_and_tail(&without_noise(self.output.trim()), bytes).into_owned();
         }
         let (mut text, shown) = (String::new(), red.len().min(FAILURES_SHOWN).min(bytes / 400 + 1));
         for (index, (name, case)) in red[..shown].iter().enumerate() {
             let name = text::headline(name, 200);
             let share = (bytes.saturating_sub(text.len()) / (shown - index)).saturating_sub(name.len() + 60);
-            text += &format!("FAILED {name}\n{}\n", text::head_and_tail(&case.output, share));
+            text += &format!("FAILED {name}\n{}\n", text::head_and_tail(&without_noise(&case.output), share));
         }
         if red.len() > shown {
             text += &format!("[… {} more failed …]\n", red.len() - shown);
         }
         text
+    }
+}
+
+/// Keeps only the first of each run of a JavaScript library's frames, or of TAP's passing assertions.
+fn without_noise(output: &str) -> Cow<'_, str> {
+    let runs = pattern!(
+        r"(?mx) ^(\ +at\ .*(?:node_modules/|\(node:).*\n) (?:\ +at\ .*(?:node_modules/|\(node:).*\n)+
+              | ^(\ *ok\ .*\n) (?:\ *ok\ .*\n)+"
+    );
+    runs.replace_all(output, "$1$2")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_failure_keeps_the_frames_of_the_project() {
+        let (library, own) = ("  at run (node_modules/a/b.js:1:2)\n", "  at parse (lib/parse.js:3:4)\n");
+        let output =
+            format!("ok 1\nok 2\nnot ok 3\n{library}{library}{own}{library}  at tick (node:internal/timers:1:2)\n");
+        assert_eq!(super::without_noise(&output), format!("ok 1\nnot ok 3\n{library}{own}{library}"));
     }
 }
