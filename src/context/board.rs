@@ -8,6 +8,7 @@ use super::catalog::{Catalog, FileId};
 use super::definitions::Definitions;
 use super::evidence::{Evidence, Signal};
 use super::kind::Kind;
+use super::lines;
 use super::outline::{self, Lines, Piece, Role};
 use super::weights::Level;
 
@@ -24,6 +25,16 @@ pub struct Source {
 impl Source {
     pub fn text(&self, piece: usize) -> &str {
         self.lines.slice(&self.pieces[piece].lines)
+    }
+
+    /// Each line of a piece, and whether it is a comment or part of a docstring.
+    pub fn marked_lines(&self, piece: usize) -> impl Iterator<Item = (&str, bool)> {
+        let is_prose = self.pieces[piece].role == Role::Prose;
+        lines::with_comments_marked(self.text(piece)).map(move |(line, is_comment)| (line, is_comment || is_prose))
+    }
+
+    pub fn code(&self, piece: usize) -> impl Iterator<Item = &str> {
+        self.marked_lines(piece).filter(|(_, is_comment)| !is_comment).map(|(line, _)| line)
     }
 
     /// The headings that a piece stands under, nearest first.

@@ -59,7 +59,7 @@ impl Kind {
             || is_code && matches!(stem.rsplit(['.', '_', '-']).next(), Some("test" | "tests" | "spec" | "conftest"));
         match extension {
             _ if is_test => Self::Test,
-            "md" | "mdx" | "rst" | "txt" | "adoc" => Self::Docs,
+            "md" | "markdown" | "mdx" | "rst" | "txt" | "adoc" => Self::Docs,
             _ if under(&["doc", "docs"]) => Self::Docs,
             _ if !is_code => Self::Other,
             _ if under(&["example", "examples", "_examples", "benches", "benchmark", "benchmarks"]) => Self::Example,

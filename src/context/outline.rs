@@ -21,6 +21,8 @@ pub enum Role {
     /// The opening lines of a class, or of anything else whose inside is cut further.
     Heading,
     Function,
+    /// A part of a docstring that is too long to go with its code.
+    Prose,
     /// Any other lines.
     Passage,
 }
@@ -124,11 +126,15 @@ impl Cutter<'_> {
                         && let Some(name) = definitions::defined_by(self.lines.line(lines.start)) =>
                 {
                     self.passages(start, heading);
-                    let first = self.pieces.len();
-                    self.passages(lines.end, heading);
-                    self.pieces[first..].iter_mut().for_each(|piece| name.clone_into(&mut piece.name));
+                    self.new_passages(lines.end, heading).iter_mut().for_each(|piece| name.clone_into(&mut piece.name));
                 }
-                Shape::Import | Shape::Other => {}
+                Shape::Docstring if self.lines.slice(&lines).len() > PASSAGE => {
+                    self.passages(start, heading);
+                    for piece in self.new_passages(lines.end, heading) {
+                        (piece.role, piece.aliases) = (Role::Prose, Vec::new());
+                    }
+                }
+                Shape::Import | Shape::Docstring | Shape::Other => {}
             }
         }
     }
@@ -167,6 +173,12 @@ impl Cutter<'_> {
             }
             self.passages(end, Some(index));
         }
+    }
+
+    fn new_passages(&mut self, end: usize, heading: Option<usize>) -> &mut [Piece] {
+        let first = self.pieces.len();
+        self.passages(end, heading);
+        &mut self.pieces[first..]
     }
 
     /// Cuts the lines before `end` by size, at a blank line where there is one.

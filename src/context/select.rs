@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::basket::Basket;
-use super::board::{self, Board, PieceId};
+use super::board::{self, Board, PieceId, Source};
 use super::catalog::FileId;
-
 use super::kind::Kind;
 use super::outline::Role;
 use super::pack::{Pack, RankedFile};
@@ -43,6 +42,9 @@ const SUPPORTED: usize = 3;
 const SUPPORTED_CHANCE: f32 = 0.05;
 const SURE_USE: f32 = 0.4;
 const POSSIBLE_USE: f32 = 0.08;
+const CONSTANT_USERS: usize = 20;
+/// In bytes.
+const SHORT_CONSTANT: usize = 400;
 const CLEAR_LEAD: f32 = 0.6;
 /// In bytes.
 const NARROW_REACH: usize = 4000;
@@ -87,6 +89,9 @@ pub fn select(ranking: &Ranking, query: &Query, masks: &Masks) -> Pack {
     basket.within(share, |basket| {
         add_likeliest(basket, board, &suspects, !failing.is_empty());
     });
+    if !failing.is_empty() {
+        basket.within(room / 64, |basket| add_constants(basket, board, &suspects));
+    }
     if let Some(test) = example {
         add_test(&mut basket, board, test, "a nearby test, as an example");
     }
@@ -94,10 +99,11 @@ pub fn select(ranking: &Ranking, query: &Query, masks: &Masks) -> Pack {
     Pack { unseen, ..into_pack(ranking, basket, masks) }
 }
 
-/// The pieces that a fix may change, with chances that again add up to 1. A failing test is not mended in documents.
+/// The pieces that a fix may change, with chances that again add up to 1. A failing test is not mended in prose.
 fn suspects(board: &Board, chances: &[(PieceId, f32)], has_failing_test: bool) -> Vec<(PieceId, f32)> {
     let is_suspect = |id: PieceId| match board.catalog.files[id.0].kind {
         Kind::Docs | Kind::Example => !has_failing_test,
+        _ if has_failing_test && board.open[&id.0].code(id.1).all(|line| line.trim().is_empty()) => false,
         _ => !board.is_test(id),
     };
     let mut suspects: Vec<_> = chances.iter().copied().filter(|&(id, _)| is_suspect(id)).collect();
@@ -118,6 +124,10 @@ fn narrow_reach(ranking: &Ranking, suspects: &[(PieceId, f32)]) -> Option<Vec<Pi
     let is_narrow = reach.iter().map(|&id| ranking.board.text(id).len()).sum::<usize>() <= NARROW_REACH;
     let is_reached = reach.contains(&leader) || !ranking.failing.is_empty() && ranking.frames.first() == Some(&leader);
     (is_reached && (is_narrow || chance > CLEAR_LEAD)).then(|| if is_narrow { reach } else { Vec::new() })
+}
+
+fn is_small(source: &Source) -> bool {
+    source.lines.text.len() <= SMALL_FILE
 }
 
 fn is_tiny(board: &Board) -> bool {
@@ -143,7 +153,7 @@ fn add_files(basket: &mut Basket, board: &Board, files: &[FileId], chances: &[(P
 fn add_test(basket: &mut Basket, board: &Board, (file, piece): PieceId, why: &str) {
     let source = &board.open[&file];
     let is_part = |&part: &usize| part == piece || source.headings(part).any(|heading| heading == piece);
-    let is_whole = source.lines.text.len() <= SMALL_FILE && basket.add(file, 0..source.pieces.len(), why);
+    let is_whole = is_small(source) && basket.add(file, 0..source.pieces.len(), why);
     if !is_whole && basket.add(file, (piece..source.pieces.len()).take_while(is_part), why) {
         basket.add(file, source.imports().take(1), "imports");
     }
@@ -172,13 +182,28 @@ fn add_supports(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)])
     }
 }
 
+/// Short top-level values that the code shown uses, such as a pattern: cheap, and often where the fault lies.
+fn add_constants(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)]) {
+    let users: Vec<_> = suspects.iter().map(|(id, _)| *id).filter(|&id| basket.has(id)).take(CONSTANT_USERS).collect();
+    for user in users {
+        for (id @ (file, piece), sureness) in calls::used_by(board, user) {
+            let is_value = board.piece(id).role == Role::Passage && board.piece(id).heading.is_none();
+            if file == user.0 && is_value && sureness > SURE_USE && board.text(id).len() <= SHORT_CONSTANT {
+                basket.add(file, [piece], &format!("used by {}", board.label(user)));
+            }
+        }
+    }
+}
+
 fn add_whole_function(basket: &mut Basket, board: &Board, id @ (file, _): PieceId) {
     add_suspect(basket, board, id);
     let Some(function) = &board.piece(id).function else { return };
     let pieces = board.open[&file].pieces.iter().enumerate();
     basket.add(
         file,
-        pieces.filter(|(_, part)| function.contains(&part.lines.start)).map(|(index, _)| index),
+        pieces
+            .filter(|(_, part)| function.contains(&part.lines.start) && part.role != Role::Prose)
+            .map(|(index, _)| index),
         "in a stack trace",
     );
 }
@@ -187,10 +212,12 @@ fn add_whole_function(basket: &mut Basket, board: &Board, id @ (file, _): PieceI
 fn add_suspect(basket: &mut Basket, board: &Board, (file, piece): PieceId) -> bool {
     let source = &board.open[&file];
     let (of_piece, of_file) = (|| source.evidence[piece].why(Level::Piece), || board.evidence[file].why(Level::File));
-    let is_small = source.lines.text.len() <= SMALL_FILE;
+    let is_small = is_small(source);
     let why = if is_small { of_file().or_else(of_piece) } else { of_piece().or_else(of_file) };
     let why = why.as_deref().unwrap_or("nothing points elsewhere");
-    let first_inside = source.pieces.get(piece + 1).filter(|next| next.heading == Some(piece)).map(|_| piece + 1);
+    let first_inside = (piece + 1..source.pieces.len())
+        .find(|&next| source.pieces[next].role != Role::Prose)
+        .filter(|&next| source.pieces[next].heading == Some(piece));
     is_small && basket.add(file, 0..source.pieces.len(), why)
         || basket.add(file, [piece].into_iter().chain(first_inside), why)
 }
@@ -204,15 +231,22 @@ fn add_likeliest(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)]
     candidates.sort_by(|&a, &b| basket.has(b.0).cmp(&basket.has(a.0)).then(worth(b).total_cmp(&worth(a))));
     let is_tiny = is_tiny(board);
 
-    let mut left = 1.0;
-    for (id @ (file, _), chance) in candidates {
+    // Imports tell nothing alone, so they wait for other code of their file.
+    let (mut left, mut imports_due) = (1.0, BTreeSet::new());
+    for (id @ (file, piece), chance) in candidates {
         let spent = text::tokens_in(basket.spent()) as f32;
         let doubt =
             if has_failing_test { DOUBT_WITH_TEST + (spent / DOUBT_DOUBLING).powi(3) * DOUBT_WITH_TEST } else { DOUBT };
         let is_wanted = left > doubt || is_tiny && board.catalog.files[file].kind == Kind::Source;
         left -= chance;
-        if (is_wanted || basket.has(id)) && add_suspect(basket, board, id) && of_files[&file] > IMPORTS_CHANCE {
-            basket.add(file, board.open[&file].imports(), "imports");
+        let source = &board.open[&file];
+        if !is_wanted && !basket.has(id) {
+            continue;
+        } else if board.piece(id).role == Role::Imports && !basket.has_file(file) && !is_small(source) {
+            imports_due.insert((file, piece));
+        } else if add_suspect(basket, board, id) {
+            let is_due = |&piece: &usize| of_files[&file] > IMPORTS_CHANCE || imports_due.contains(&(file, piece));
+            basket.add(file, source.imports().filter(is_due), "imports");
         }
     }
 }

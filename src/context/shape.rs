@@ -9,6 +9,7 @@ pub enum Shape<'a> {
     /// A comment or an attribute, which belongs to what follows it.
     Preface,
     Import,
+    Docstring,
     Definition(Definition<'a>),
     Other,
 }
@@ -37,6 +38,9 @@ impl<'a> Shape<'a> {
                 | "package_clause"
                 | "use_declaration"
                 | "extern_crate_declaration" => return Self::Import,
+                "string" if node.parent().is_some_and(|parent| parent.kind() == "expression_statement") => {
+                    return Self::Docstring;
+                }
                 "call_expression" if field("function").is_some_and(|callee| text(callee) == "require") => {
                     return Self::Import;
                 }

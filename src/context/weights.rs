@@ -85,6 +85,7 @@ impl Signal {
             Is(Kind::Test)            => [-7.55, -10.12,  0.00, -5.00],
             Plays(Role::Heading)      => [ 0.00,  0.00,  0.00, -1.49],
             Plays(Role::Imports)      => [ 0.00,  0.00,  0.00,  2.13],
+            Plays(Role::Prose)        => [ 0.00,  0.00,  0.00,  0.42],
             Plays(Role::Passage)      => [ 0.00,  0.00,  0.00,  0.42],
             _ => return 0.0,
         };

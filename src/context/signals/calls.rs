@@ -9,7 +9,7 @@ use crate::context::catalog::FileId;
 use crate::context::evidence::Signal;
 use crate::context::kind::Kind;
 use crate::context::outline::Role;
-use crate::context::{lines, words};
+use crate::context::words;
 
 /// How many pieces are followed at each step.
 const WIDTH: usize = 40;
@@ -105,8 +105,7 @@ fn links(board: &Board, from: PieceId, amount: f32) -> Vec<Link> {
         top_level.flat_map(|piece| piece.aliases.iter().chain([&piece.name])).map(String::as_str).collect();
     let mut used = BTreeMap::<&str, (f32, BTreeSet<&str>)>::new();
     // A class's heading names its bases.
-    let heading = source.headings(from.1).next().map_or("", |heading| source.text(heading));
-    let code = lines::without_comments(heading).chain(lines::without_comments(source.text(from.1)));
+    let code = source.headings(from.1).take(1).chain([from.1]).flat_map(|piece| source.code(piece));
     let is_own = |name| name == board.piece(from).name || Some(name) == source.owner(from.1);
     for mention in code.flat_map(words::mentions).filter(|mention| mention.owner.is_some() || !is_own(mention.name)) {
         let (strength, owners) = used.entry(mention.name).or_default();

@@ -24,7 +24,7 @@ pub fn locate(board: &mut Board, names: &[String], frames: &[Place]) -> Vec<Piec
     let pointed: Vec<_> = pointed.filter(|&file| may_hold_tests(&board.catalog.files[file])).collect();
     board.open(pointed.iter().copied(), ALLOWANCE);
 
-    let lost: Vec<_> = names.iter().filter(|name| by_name(board, name, &pointed).is_none()).collect();
+    let lost: Vec<_> = names.iter().filter(|name| by_name(board, name, &pointed).is_empty()).collect();
     if !lost.is_empty() {
         let terms = Terms::of(lost.iter().map(|name| (Field::TestCode, name.to_string())));
         let counts = board.catalog.survey(&terms, |file| if may_hold_tests(file) { usize::MAX } else { 0 }).counts;
@@ -37,7 +37,7 @@ pub fn locate(board: &mut Board, names: &[String], frames: &[Place]) -> Vec<Piec
         board.open(guesses.into_iter().map(|(file, _)| file).take(GUESSES * lost.len()), ALLOWANCE);
     }
 
-    let mut tests: Vec<_> = names.iter().filter_map(|name| by_name(board, name, &pointed)).collect();
+    let mut tests: Vec<_> = names.iter().flat_map(|name| by_name(board, name, &pointed)).collect();
     if tests.is_empty() {
         tests.extend(frames.iter().filter_map(|place| {
             let Reference::Frame { line, function, .. } = &place.form else { return None };
@@ -53,19 +53,27 @@ fn may_hold_tests(file: &File) -> bool {
     file.kind == Kind::Test || file.path.as_str().ends_with(".rs")
 }
 
-/// The test whose own name is in `printed`, and whose suites and path account for most of the rest.
-fn by_name(board: &Board, printed: &str, pointed: &[usize]) -> Option<PieceId> {
-    let printed = spaced(printed);
+/// The test whose own name is in `printed`, and whose suites and path account for most of the rest. Or two, if nothing
+/// tells them apart.
+fn by_name(board: &Board, printed: &str, pointed: &[usize]) -> Vec<PieceId> {
+    // A subtest is no piece of its own, so it is found as a title inside its parent.
+    let titles = ['"', '\'', '`'].map(|quote| format!("({quote}{printed}{quote},"));
+    let has_subtest = |id| titles.iter().any(|title| board.text(id).contains(title));
+    let (whole, printed) = (printed, spaced(printed));
     let shared = |name: &str| Some(spaced(name)).filter(|name| printed.contains(name)).map_or(0, |name| name.len() - 1);
     let is_test = |&id: &PieceId| board.is_test(id) && board.piece(id).role != Role::Passage;
     let fits = board.pieces().filter(is_test).filter_map(|id @ (file, piece)| {
-        let (source, own) = (&board.open[&file], shared(&board.piece(id).name));
+        let (source, own) = (&board.open[&file], shared(if has_subtest(id) { whole } else { &board.piece(id).name }));
         let suites: usize = source.headings(piece).map(|heading| shared(&source.pieces[heading].name)).sum();
         let path: usize = board.catalog.files[file].module().split('/').map(shared).sum();
-        let fit = (2 * own + suites + path, pointed.contains(&file), std::cmp::Reverse(id));
-        (own > 0 && source.pieces[piece].function.is_some()).then_some(fit)
+        let fit = (2 * own + suites + path, pointed.contains(&file));
+        (own > 0 && source.pieces[piece].function.is_some()).then_some((fit, id))
     });
-    fits.max().map(|(.., id)| id.0)
+    let mut fits: Vec<_> = fits.collect();
+    let best = fits.iter().map(|(fit, _)| *fit).max();
+    fits.retain(|(fit, _)| Some(*fit) == best);
+    fits.dedup_by_key(|(_, (file, _))| *file);
+    fits.into_iter().map(|(_, id)| id).take(2).collect()
 }
 
 /// The identifiers of a name between single spaces, so that runners' separators and escapes do not matter.

@@ -4,7 +4,7 @@ use crate::context::board::Board;
 use crate::context::evidence::Signal;
 use crate::context::kind::Kind;
 use crate::context::terms::Counts;
-use crate::context::{lines, words};
+use crate::context::words;
 
 pub fn weigh_files(board: &mut Board, counts: &[Counts]) {
     for ((file, evidence), counts) in board.catalog.files.iter().zip(&mut board.evidence).zip(counts) {
@@ -16,12 +16,13 @@ pub fn weigh_files(board: &mut Board, counts: &[Counts]) {
 pub fn weigh_pieces(board: &mut Board) {
     for (&file, source) in &mut board.open {
         let mut all_branches = 0.0;
-        for (piece, evidence) in source.pieces.iter().zip(&mut source.evidence) {
+        for (index, piece) in source.pieces.iter().enumerate() {
             let (mut size, mut branches) = (0.0f32, 0.0f32);
-            for (_, word) in lines::without_comments(source.lines.slice(&piece.lines)).flat_map(words::identifiers) {
+            for (_, word) in source.code(index).flat_map(words::identifiers) {
                 size += 1.0;
                 branches += f32::from(matches!(word, "if" | "elif" | "for" | "while" | "match" | "case"));
             }
+            let evidence = &mut source.evidence[index];
             evidence.add(Signal::Plays(piece.role), 1.0, "");
             evidence.add(Signal::Size, size.ln_1p(), "");
             evidence.add(Signal::Branches, branches.ln_1p(), "");

@@ -6,7 +6,6 @@ use crate::context::bm25::{Bm25, ByFieldAndForm};
 use crate::context::board::Board;
 use crate::context::evidence::{Evidence, Signal};
 use crate::context::kind::Kind;
-use crate::context::lines;
 use crate::context::terms::{Counts, Field, Form, Terms};
 
 /// What a word in a comment is worth, against one in code.
@@ -21,9 +20,10 @@ pub fn weigh_pieces(board: &mut Board, terms: &Terms) {
     let pieces: Vec<_> = board.pieces().collect();
     let halves = pieces.par_chunks(pieces.len() / rayon::current_num_threads() + 1).flat_map_iter(|share| {
         let (mut counter, board) = (terms.counter(), &*board);
-        share.iter().map(move |&piece| {
+        share.iter().map(move |&(file, piece)| {
             let mut halves = [String::new(), String::new()];
-            lines::with_comments_marked(board.text(piece))
+            board.open[&file]
+                .marked_lines(piece)
                 .for_each(|(line, is_comment)| halves[usize::from(is_comment)] += line);
             halves.map(|half| counter.count(&half))
         })

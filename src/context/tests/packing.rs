@@ -1,4 +1,4 @@
-use super::{PYTHON, Sample, filler, task};
+use super::{JAVASCRIPT, PYTHON, Sample, filler, task};
 use crate::context::kind::Omission;
 use crate::context::{Pack, Query};
 use crate::text;
@@ -131,4 +131,37 @@ fn an_empty_project_and_a_huge_task_give_an_empty_pack() {
     let description: String = (0..100_000).map(|index| format!("word{index}.a ")).collect();
     assert_eq!(Sample::with(&[("empty.py", "")]).gather(task(&description)).render(), "");
     assert_eq!(Sample::with(&[]).gather(task("")), Pack::default());
+}
+
+#[test]
+fn a_failing_subtest_is_shown_and_so_are_two_tests_of_one_name() {
+    let test = |inside| format!("{}test('outer', t => {{\n  {inside}\n}});\n", filler(JAVASCRIPT, "helper", 40));
+    let sample = Sample::with(&[
+        ("lib.js", &filler(JAVASCRIPT, "step", 9)),
+        ("test/one.js", &test("t.test('keeps its order', t => t.ok(first));")),
+        ("test/two.js", &test("t.test('keeps its order', t => t.ok(second));")),
+    ]);
+    let code = sample.gather(Query { failing_tests: &["keeps its order".into()], ..task("wrong") }).render();
+    assert!(code.contains("t.ok(first)") && code.contains("t.ok(second)") && !code.contains("helper7"), "{code}");
+}
+
+#[test]
+fn a_failing_test_brings_the_constants_in_use_but_no_long_prose() {
+    let prose = "Fields of a template are split at the dash.\n\n".repeat(200);
+    let source = format!(
+        "\"\"\"\n{prose}\"\"\"\nimport re\n{}RX = re.compile('-')\n\n\n{}def split_fields(template):\n    return RX.split(template)\n",
+        filler(PYTHON, "early", 50),
+        filler(PYTHON, "late", 50)
+    );
+    let test = "from fields import split_fields\n\ndef test_dash():\n    assert split_fields('a-b') == []\n";
+    let sample = Sample::with(&[("fields.py", &source), ("tests/test_fields.py", test)]);
+    let failing_tests = &["tests/test_fields.py::test_dash".into()];
+    let code = sample.gather(Query { failing_tests, ..task("template fields are split at a dash") }).render();
+    assert!(code.contains("RX = ") && code.contains("RX.split") && !code.contains("Fields of"), "{code}");
+}
+
+#[test]
+fn what_is_not_shown_is_named_with_its_class() {
+    let pack = Sample::with(&[("ledger.py", &ledger())]).gather(Query { budget: 2000, ..task("close_month fails") });
+    assert!(pack.unseen.starts_with("ledger.py: Ledger.") && !pack.unseen.contains("close_month"), "{}", pack.unseen);
 }
