@@ -109,10 +109,8 @@ pub fn parse_past(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, String>
     if let Ok(Span(age)) = text.trim_end_matches("ago").parse() {
         return Ok(now.timestamp().checked_sub(age).unwrap_or(Timestamp::MIN));
     }
-    let moment = match now.yesterday() {
-        Ok(yesterday) if text == "yesterday" => parse_moment("today", &yesterday),
-        _ => parse_moment(&text, now),
-    };
+    let text = text.replace("today", &now.date().to_string());
+    let moment = parse_moment(&text.replace("yesterday", &now.date().saturating_sub(1.day()).to_string()), now);
     (moment.ok().filter(|moment| *moment <= now.timestamp()))
         .ok_or_else(|| format!("`{typed}` is no time in the past: write it like 12h, 7d, yesterday or 2026-12-01"))
 }
@@ -195,6 +193,14 @@ mod tests {
         for ambiguous in ["01/02/2027", "9", "soon", "", "tonight", "today 9am"] {
             assert!(parse_moment(ambiguous, &now).is_err(), "{ambiguous}");
         }
+    }
+
+    #[test]
+    fn past_days_start_at_midnight() {
+        let now: ZonedDateTime = "2026-12-25T16:00[UTC]".parse().unwrap();
+        let read = ["Today", "yesterday", "yesterday 6pm", "2 days ago"].map(|typed| parse_past(typed, &now).unwrap());
+        assert_eq!(read.map(|at| at.strftime("%d %H").to_string()), ["25 00", "24 00", "24 18", "23 16"]);
+        assert!(parse_past("tomorrow", &now).is_err());
     }
 
     #[test]
