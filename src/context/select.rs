@@ -237,9 +237,12 @@ fn add_likeliest(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)]
         let spent = text::tokens_in(basket.spent()) as f32;
         let doubt =
             if has_failing_test { DOUBT_WITH_TEST + (spent / DOUBT_DOUBLING).powi(3) * DOUBT_WITH_TEST } else { DOUBT };
-        let is_wanted = left > doubt || is_tiny && board.catalog.files[file].kind == Kind::Source;
+        let (source, is_source) = (&board.open[&file], board.catalog.files[file].kind == Kind::Source);
+        // Code is worth showing on the off chance. Long documents and data are not.
+        let has_reason =
+            || source.evidence[piece].why(Level::Piece).or_else(|| board.evidence[file].why(Level::File)).is_some();
+        let is_wanted = is_tiny && is_source || left > doubt && (is_source || is_small(source) || has_reason());
         left -= chance;
-        let source = &board.open[&file];
         if !is_wanted && !basket.has(id) {
             continue;
         } else if board.piece(id).role == Role::Imports && !basket.has_file(file) && !is_small(source) {
