@@ -4,7 +4,7 @@ use super::{Job, remedy};
 use crate::edit;
 use crate::store::Rejected;
 use crate::task::{Cause, Reason, Verdict};
-use crate::tools::{Change, ProjectPath};
+use crate::tools::{Change, Git, ProjectPath};
 use crate::verify::{self, Baseline, Evidence, Rejection};
 use crate::workspace::Tree;
 
@@ -44,9 +44,22 @@ async fn judge(
     if !baseline.commands().is_empty() {
         job.attach("sandbox", &tester.sandbox.status())?;
     }
-    let evidence = tester
+    let (project, in_users_tree) = (tree.project.clone(), tree.base.is_none());
+    let head = || (in_users_tree && project.in_git()).then(|| Git::at(project.root()).commit_of("HEAD").ok());
+    let head_before = head();
+    let judged = tester
         .judge(baseline, &changes, proofs, &brief.request.allow_test_edits, &mut |changes| tree.put(&job.task, changes))
-        .await?;
+        .await;
+    if head() != head_before {
+        job.note("HEAD moved while the edit was in your tree to be tested: a commit made then may hold the edit")?;
+    }
+    let mut evidence = judged?;
+    if !brief.request.files.is_empty() {
+        let others = brief.suites(tree, &[]).into_iter().map(|suite| suite.to_string());
+        let left_out = others.filter(|suite| !evidence.commands.contains(suite));
+        let notes = left_out.map(|suite| format!("`{suite}` was not run: --file chose the nearest tests"));
+        evidence.notes.extend(notes.collect::<Vec<_>>());
+    }
     match tree.journal.disturbed().first() {
         None => Ok(evidence),
         Some(path) => Err(Reason::new(

@@ -103,20 +103,29 @@ impl Finder<'_> {
         own.map(|suite| vec![suite]).or_else(nearest).or_else(first_test).unwrap_or_default()
     }
 
-    /// The suites at the top, else those of the packages one or two folders down.
+    /// The suites at the top. Unless that is a tested package itself, also those of the packages one or two folders down.
     fn everywhere(&self) -> Vec<Suite> {
         let top = ProjectPath::default();
-        let mut found = self.all_in(&top);
-        if found.is_empty() {
-            for entry in
-                self.project.walk(&top).hidden(true).max_depth(Some(2)).sort_by_file_path(Path::cmp).build().flatten()
+        let (mut found, mut below) = (self.all_in(&top), Vec::<Suite>::new());
+        let others = ["Cargo.toml", "go.mod", "package.json", "GNUmakefile", "makefile", "Makefile"];
+        if found.is_empty() || !others.iter().chain(&python::MANIFESTS).any(|name| self.has(&top, name)) {
+            for entry in self
+                .project
+                .walk(&top)
+                .hidden(true)
+                .max_depth(Some(2))
+                .sort_by_file_path(Path::cmp)
+                .build()
+                .flatten()
+                .skip(1)
             {
                 let inside_found =
-                    found.iter().any(|suite| entry.path().starts_with(self.project.absolute(&suite.folder)));
+                    below.iter().any(|suite| entry.path().starts_with(self.project.absolute(&suite.folder)));
                 let folder = self.project.relative(entry.path()).filter(|_| entry.path().is_dir() && !inside_found);
-                found.extend(folder.iter().filter(|folder| !is_foreign(folder)).flat_map(|folder| self.all_in(folder)));
+                below.extend(folder.iter().filter(|folder| !is_foreign(folder)).flat_map(|folder| self.all_in(folder)));
             }
         }
+        found.extend(below);
         found
     }
 
@@ -146,7 +155,7 @@ impl Finder<'_> {
             Toolchain::Cargo => self.cargo(folder),
             Toolchain::Go => self.has(folder, "go.mod").then(|| Suite::new("go test -v -count=1 ./...", folder)),
             Toolchain::Python => python::command(self, folder).map(|command| Suite::new(command, folder)),
-            Toolchain::Node => node::command(self, folder).map(|command| Suite::new(command, folder)),
+            Toolchain::Node => node::suite(self, folder),
         }
     }
 

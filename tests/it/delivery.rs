@@ -240,3 +240,23 @@ fn an_editable_install_outside_the_project_is_made_to_import_the_copy() {
     );
     assert_eq!(ran.exits(0).json()["verdict"], "proven");
 }
+
+#[test]
+fn a_commit_made_while_the_edit_was_being_tested_is_pointed_out() {
+    let world = World::calc();
+    world.commit().pipe(&["add", "add() is wrong", "--reply", "-", "--deliver", "stage"], right_fix()).exits(0);
+    let (gated, gate) = world.clone().gated("$1 + $2");
+    let worker = gated.spawn(&["run"]);
+    eventually(|| gate.exists());
+    world.commit();
+    fs::remove_file(gate).unwrap();
+    Ran::of(worker).exits(0);
+    world.run(&["show", "1"]).says("HEAD moved");
+}
+
+#[test]
+fn suites_that_a_named_file_left_out_are_named() {
+    let world = World::calc();
+    world.write("other/x", "").write(".runner/config.toml", "[test.paths]\n'.' = 'sh tests/run.sh'\nother = 'true'\n");
+    world.apply(&right_fix(), &["--file", "calc.sh"]).exits(0).says("`cd other && true` was not run");
+}

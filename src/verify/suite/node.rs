@@ -2,18 +2,40 @@
 
 use serde_json::Value;
 
-use super::Finder;
+use super::{Finder, Suite};
 use crate::tools::ProjectPath;
 use crate::verify::pattern;
 
-pub fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
+/// A member is tested with its whole workspace, if that has a test script, since other members may depend on it.
+pub fn suite(finder: &Finder, folder: &ProjectPath) -> Option<Suite> {
+    let is_tested_workspace = |top: &ProjectPath| {
+        let package: Value =
+            finder.read(top, "package.json").and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        let is_workspace = !package["workspaces"].is_null() || finder.has(top, "pnpm-workspace.yaml");
+        is_workspace && test_script(&package["scripts"]).is_some()
+    };
+    let own = command(finder, folder).map(|command| Suite::new(command, folder))?;
+    let whole =
+        folder.folders().find(is_tested_workspace).and_then(|top| Some(Suite::new(command(finder, &top)?, &top)));
+    Some(whole.unwrap_or(own))
+}
+
+fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
     let text = finder.read(folder, "package.json");
     let package: Value = text.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let Some((name, script)) = test_script(&package["scripts"]) else {
         (text.is_some() || folder.as_str().is_empty()).then_some(())?;
         let tests = finder.files(folder, pattern!(r"(^|[._-])test([.-].*)?\.[cm]?js$"));
-        let built_in =
-            tests.iter().take(20).filter_map(|test| finder.read(folder, test)).any(|code| code.contains("node:test"));
+        // Without a manifest of its own, the top does not own the tests of the packages below it.
+        let is_own = |test: &&String| {
+            text.is_some() || !folder.join(test).folders().any(|above| finder.has(&above, "package.json"))
+        };
+        let built_in = tests
+            .iter()
+            .filter(is_own)
+            .take(20)
+            .filter_map(|test| finder.read(folder, test))
+            .any(|code| code.contains("node:test"));
         return built_in.then(|| "node --test".to_owned());
     };
     let above = || [folder.clone()].into_iter().chain(folder.folders());

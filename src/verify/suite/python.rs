@@ -9,7 +9,7 @@ use super::{Finder, quoted};
 use crate::tools::ProjectPath;
 use crate::verify::pattern;
 
-const MANIFESTS: [&str; 7] =
+pub const MANIFESTS: [&str; 7] =
     ["pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml", "setup.py", "manage.py"];
 const PYTEST_FLAGS: &str = "--verbosity=1 -rfEp --tb=short --maxfail=0 --continue-on-collection-errors";
 

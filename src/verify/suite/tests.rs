@@ -67,3 +67,17 @@ fn linters_and_audits_around_a_test_script_are_left_out_but_a_build_is_not() {
     assert_eq!(found(r#""test": "tape", "posttest": "npm audit""#), ["npm test --ignore-scripts"]);
     assert_eq!(found(r#""test": "npm run unit", "unit": "tape", "pretest": "tsc""#), ["npm test"]);
 }
+
+#[test]
+fn a_member_of_a_javascript_workspace_is_tested_with_the_others() {
+    let member = ("packages/a/package.json", r#"{"scripts": {"test": "tape"}}"#);
+    let top = |package| commands(&[("package.json", package), member], "", &["packages/a/index.js"]);
+    assert_eq!(top(r#"{"workspaces": ["packages/*"], "scripts": {"test": "npm test -ws"}}"#), ["npm test"]);
+    assert_eq!(top(r#"{"workspaces": ["packages/*"]}"#), ["cd packages/a && npm test"]);
+}
+
+#[test]
+fn loose_tests_at_the_top_do_not_hide_the_packages_below() {
+    let files = [("web/a.test.js", "require('node:test')"), ("api/go.mod", "")];
+    assert_eq!(commands(&files, "", &[]), ["node --test", "cd api && go test -v -count=1 ./..."]);
+}
