@@ -2,25 +2,39 @@
 
 use super::Job;
 use super::extras::Extras;
-use crate::task::{Cause, Reason};
-use crate::text;
+use crate::task::{Cause, Reason, State};
 use crate::verify::Baseline;
 use crate::workspace::{Snapshot, Tree};
+use crate::{context, text};
 
-const DETAIL: &str = "asked_about";
+const QUESTION: &str = "asked_about";
+const FAILING: &str = "failing_when_asked";
 
-/// Stops a scheduled task if the files, the failing tests and all else that it gathers are as they were when its
-/// schedule last had a reply. A person's `retry` is a later attempt, and goes ahead.
+/// Stops a scheduled task that has nothing new to ask. A person's `retry` is a later attempt, and goes ahead.
 pub fn refuse_repeat(job: &Job, tree: &Tree, baseline: &Baseline, extras: &Extras) -> Result<(), Reason> {
     let Some(schedule) = job.task.schedule else { return Ok(()) };
     let facts = serde_json::json!([Snapshot::digest_of(&tree.project), baseline.failing(), extras.sections]);
-    let question = text::digest(facts.to_string());
-    job.attach(DETAIL, &question)?;
-    match job.store.last_answered(schedule)?.filter(|_| job.task.attempt == 1) {
-        Some(last) if job.store.detail(last, DETAIL)? == Some(question) => {
-            Err(Reason::new(Cause::NothingNew, format!("nothing has changed since task {last}, so no call was made"))
-                .hint(format!("`runner retry {}` asks all the same", job.task.id)))
+    let (question, failing) = (text::digest(facts.to_string()), text::digest(baseline.failing().join("\n")));
+    job.attach(QUESTION, &question)?;
+    job.attach(FAILING, &failing)?;
+    let is_waiting = |last| Ok::<_, Reason>(job.store.task(last)?.is_some_and(|task| task.state == State::Staged));
+    let why = match job.store.last_answered(schedule)? {
+        _ if job.task.attempt > 1 => return Ok(()),
+        _ if baseline.is_green() && context::asks_only_for_green(&job.task.request.description) => {
+            "no test fails".into()
         }
-        _ => Ok(()),
-    }
+        Some(last) if job.store.detail(last, QUESTION)? == Some(question) => {
+            format!("nothing has changed since task {last}")
+        }
+        Some(last)
+            if !baseline.failing().is_empty()
+                && job.store.detail(last, FAILING)? == Some(failing)
+                && is_waiting(last)? =>
+        {
+            format!("task {last} is staged for the same failing tests")
+        }
+        _ => return Ok(()),
+    };
+    Err(Reason::new(Cause::NothingNew, format!("{why}, so no call was made"))
+        .hint(format!("`runner retry {}` asks all the same", job.task.id)))
 }

@@ -61,7 +61,7 @@ pub struct AddArgs {
     /// An interval, such as 6h
     #[arg(long, group = "trigger", value_name = "TIME", value_parser = Span::with_unit)]
     every: Option<Span>,
-    /// When files that match this glob change
+    /// When files change that match this glob, or are in this folder
     #[arg(long, group = "trigger", value_name = "GLOB")]
     on_change: Vec<String>,
     /// The time zone of --cron, such as Europe/Berlin [default: this machine's]
@@ -114,7 +114,12 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
     if !(1..=100).contains(&args.name.trim().chars().count()) {
         return Err(Error::usage("a schedule's name must have 1 to 100 characters"));
     }
-    args.on_change.iter().try_for_each(|glob| tools::glob(glob).map(drop))?;
+    for glob in &mut args.on_change {
+        if let Some(folder) = project.resolve(&*glob).ok().filter(|path| project.absolute(path).is_dir()) {
+            *glob = folder.join("**").to_string();
+        }
+        tools::glob(glob)?;
+    }
     let trigger = match (args.cron, args.every) {
         (Some(expression), _) => Trigger::Cron { expression, zone: args.tz },
         (_, Some(interval)) => Trigger::Every { interval },

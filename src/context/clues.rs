@@ -36,7 +36,7 @@ impl Clues {
         let failing = failing::locate(board, query.failing_tests, &printed);
         let test_code: String = failing.iter().map(|&test| board.text(test)).collect();
         // Where the task only says "make the tests pass", the tests' names say what it is about.
-        if !failing.is_empty() && words::parts(&description).all(|word| words::stem(word).is_none() || is_chore(word)) {
+        if !failing.is_empty() && says_nothing_more(&description) {
             description = failing.iter().map(|&test| headline(board, test)).collect::<Vec<_>>().join(" ");
         }
         let title = description.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().to_owned();
@@ -60,6 +60,16 @@ impl Clues {
             _ => (*field, text.clone()),
         }))
     }
+}
+
+/// Whether a task says no more than "make the tests pass".
+pub fn asks_only_for_green(description: &str) -> bool {
+    let is_about_tests = |word: &str| matches!(word.to_lowercase().as_str(), "test" | "tests" | "suite");
+    says_nothing_more(description) && words::parts(description).any(is_about_tests)
+}
+
+fn says_nothing_more(description: &str) -> bool {
+    words::parts(description).all(|word| words::stem(word).is_none() || is_chore(word))
 }
 
 fn is_chore(word: &str) -> bool {

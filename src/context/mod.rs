@@ -27,6 +27,7 @@ mod wanted;
 mod weights;
 mod words;
 
+pub use clues::asks_only_for_green;
 pub use pack::{Pack, RankedFile, Snippet};
 
 use self::basket::Basket;

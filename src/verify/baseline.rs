@@ -37,6 +37,11 @@ impl Baseline {
         self.runs.iter().map(|(suite, _)| suite.to_string()).collect()
     }
 
+    /// Whether tests ran, and none failed.
+    pub fn is_green(&self) -> bool {
+        !self.runs.is_empty() && self.runs.iter().all(|(_, run)| !run.is_red() && !run.is_empty())
+    }
+
     /// The tests that fail, and the files that do not load.
     pub fn failing(&self) -> Vec<String> {
         self.runs.iter().flat_map(|(_, run)| run.report.red()).map(|(name, _)| name.clone()).collect()

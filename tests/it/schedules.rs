@@ -80,6 +80,13 @@ fn only_a_persons_change_to_a_watched_file_fires() {
 }
 
 #[test]
+fn a_folder_stands_for_all_that_is_in_it() {
+    let (world, _provider) = scheduled(&["--on-change", "tests"]);
+    world.write("tests/deep/new.txt", "x").run(&["run"]).exits(0);
+    assert_eq!(tasks(&world), 1);
+}
+
+#[test]
 fn a_file_that_the_tests_write_cannot_keep_a_schedule_firing() {
     let (world, _provider) = scheduled(&[
         "--on-change",
@@ -104,7 +111,11 @@ fn a_recurring_task_makes_no_call_while_nothing_is_new() {
     };
     assert_eq!([calls_after_a_run(), calls_after_a_run(), calls_after_a_run()], [1, 1, 1]);
     world.write("new.txt", "x");
+    assert_eq!(calls_after_a_run(), 1, "its fix is still staged");
+    world.run(&["reject", "1"]).exits(0);
     assert_eq!(calls_after_a_run(), 2);
+    world.write("calc.sh", CALC.replace(" - ", " + ")).run(&["reject", "5"]).exits(0);
+    assert_eq!(calls_after_a_run(), 2, "no test fails");
 }
 
 #[test]
@@ -115,6 +126,7 @@ fn a_worker_that_runs_forever_sees_a_change_in_a_new_folder() {
         world.write("lib/deep/new.sh", round.to_string());
         eventually(|| tasks(&world) == round);
         world.run(&["wait", &round.to_string()]).exits(0);
+        world.run(&["reject", &round.to_string()]).exits(0);
     }
     signal(&worker, "TERM");
     Ran::of(worker).exits(0);
