@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Brief, Job};
 use crate::scan::{self, Finding, Rules, Tracked};
-use crate::store::{Ending, NewTask};
+use crate::store::{Ending, NewTask, Task};
 use crate::task::{Cause, Delivery, Reason, Request, State};
 use crate::tools::Change;
 use crate::verify::{Author, Proof};
@@ -27,6 +27,15 @@ pub fn queue(job: &Job, findings: &[Tracked]) -> Result<(), Reason> {
     let room = settings.max_fixes.saturating_sub(job.store.fixes_of(job.task.id)?.len());
     let fixes = wanted.clone().take(room).map(|tracked| Ok((tracked.finding.id.clone(), task_for(job, tracked)?)));
     job.store.add_fixes(&job.task, &fixes.collect::<Result<Vec<_>, Reason>>()?, Timestamp::now())?;
+    for (finding, fix) in findings
+        .iter()
+        .filter(|tracked| tracked.is_confirmed())
+        .filter_map(|tracked| Some((&tracked.finding.id, tracked.fix_task?)))
+    {
+        if let Some(Task { state: state @ (State::Failed | State::Undone), .. }) = job.store.task(fix)? {
+            job.note(&format!("{finding} has had its task, which is {state}: `runner retry {fix}` tries again"))?;
+        }
+    }
     match wanted.count().saturating_sub(room) {
         0 => Ok(()),
         left => job.note(&format!(

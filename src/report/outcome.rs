@@ -60,10 +60,10 @@ impl Report {
     }
 
     fn meaning(&self, body: &Body) -> Option<String> {
-        let Evidence { proofs, passed, by_exit_status: by_status, .. } = body.evidence.as_ref()?;
+        let Evidence { proofs, by_exit_status: by_status, .. } = body.evidence.as_ref()?;
         let by_rescan = proofs.iter().any(|proof| proof.author == Author::Scan);
         let sentence = match self.verdict? {
-            Verdict::Proven if by_rescan && *passed == 0 && !by_status => {
+            Verdict::Unverified if by_rescan => {
                 "A rescan no longer shows the finding. No test has checked that the code still works."
             }
             Verdict::Proven if by_rescan => "A rescan no longer shows the finding, and no test regressed.",

@@ -1,6 +1,7 @@
 //! What scans have found in each project, and what was decided about it.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -34,6 +35,10 @@ fn tracked(row: &Row<'_>) -> rusqlite::Result<Tracked> {
         fix_task: row.get("fix_task")?,
         ..Tracked::new(row.get::<_, Json<_>>("finding")?.0, json(row, "judgement")?, row.get("dismissal")?, is_fixed)
     })
+}
+
+fn likeness(finding: &Finding) -> (&str, &str, &str) {
+    (&finding.rule, &finding.line_hash, &finding.message)
 }
 
 impl Store {
@@ -106,9 +111,24 @@ impl Store {
             }
             let unseen = "SELECT finding FROM findings WHERE project = ? AND last_scan != ? AND fixed_by IS NULL";
             let mut fix = tx.prepare_cached("UPDATE findings SET fixed_by = ? WHERE project = ? AND id = ?")?;
-            for Json(gone) in column::<Json<Finding>>(tx, unseen, params![project, scan.id])? {
-                if covers(&gone) {
-                    fix.execute(params![scan.id, project, gone.id.0])?;
+            let mut inherit = tx.prepare_cached(
+                "UPDATE findings SET (judgement, dismissal, first_scan) =
+                     (SELECT judgement, dismissal, first_scan FROM findings WHERE project = ?1 AND id = ?2)
+                 WHERE project = ?1 AND id = ?3 AND first_scan = ?4 AND judgement IS NULL AND dismissal IS NULL",
+            )?;
+            let mut forget =
+                tx.prepare_cached("DELETE FROM findings WHERE project = ? AND id = ? AND fix_task IS NULL")?;
+            let mut alike = HashMap::<_, Vec<_>>::new();
+            seen.iter().for_each(|finding| alike.entry(likeness(finding)).or_default().push(finding));
+            let unseen = column::<Json<Finding>>(tx, unseen, params![project, scan.id])?;
+            for gone in unseen.iter().map(|gone| &gone.0).filter(|gone| covers(gone)) {
+                fix.execute(params![scan.id, project, gone.id.0])?;
+                // The very same code, new in another file, is a file that was renamed.
+                for twin in alike.get(&likeness(gone)).into_iter().flatten().filter(|twin| twin.path != gone.path) {
+                    if inherit.execute(params![project, gone.id.0, twin.id.0, scan.id])? > 0 {
+                        forget.execute(params![project, gone.id.0])?;
+                        break;
+                    }
                 }
             }
             let fixed = "SELECT id FROM findings WHERE project = ? AND fixed_by = ?";

@@ -102,7 +102,7 @@ impl Trial<'_, '_> {
             self.note(doubt);
             return Ok(Verdict::Unverified);
         }
-        if !proven && !any(|outcome| outcome.ran_tests) {
+        if !any(|outcome| outcome.ran_tests) {
             self.note(if outcomes.is_empty() {
                 "there is no test command"
             } else {

@@ -164,6 +164,10 @@ fn sarif_has_what_github_needs_and_leaves_out_what_is_suppressed() {
     {
         assert!(rule.pointer(text).is_some_and(Value::is_string), "{text}");
     }
+    for text in ["/$schema", "/runs/0/tool/driver/name", "/runs/0/results/0/message/text"] {
+        assert!(log.pointer(text).is_some_and(Value::is_string), "{text}");
+    }
+    assert_eq!(results[0]["level"], "error");
     let place = &results[0]["locations"][0]["physicalLocation"];
     assert_eq!(place["artifactLocation"]["uri"], "my%20app.py");
     assert_eq!(place["region"], json!({ "startLine": 4, "startColumn": 5, "endLine": 4, "endColumn": 45 }));

@@ -198,3 +198,81 @@ fn context_shows_the_triage_prompt_and_sends_nothing() {
     scan(&world, &[]);
     assert!(shown.lines().all(|line| provider.requests()[0].prompt().contains(line)), "{shown}");
 }
+
+#[test]
+fn a_dismissed_finding_that_moves_gets_no_call_and_no_task() {
+    let (world, provider) = confirming(SAFE);
+    world.run(&["findings", "dismiss", first_id(&scan(&world, &["--no-triage"])), "--reason", "accepted"]).exits(0);
+    scan(world.write("app.py", format!("# Shifted\n\n{PING}")), &["--fix"]);
+    assert_eq!((provider.requests().len(), tasks(&world)), (0, 0));
+}
+
+#[test]
+fn a_confirmed_finding_gets_a_task_only_from_the_severity_that_is_set() {
+    let (world, _provider) = world_with(Provider::answering(|request| judged(&asked_about(request), "real", "medium")));
+    scan(&world, &["--fix"]);
+    assert_eq!(tasks(&world), 0);
+    scan(world.user_settings("[scan]\nfix_from = \"medium\"\n"), &["--fix"]);
+    assert_eq!(tasks(&world), 1);
+}
+
+#[test]
+fn a_scheduled_scan_of_a_ref_ignores_what_is_checked_out_and_fixes_on_a_branch() {
+    let (world, _provider) = confirming(SAFE);
+    world.commit().git(&["checkout", "-q", "-b", "work"]);
+    world.write("app.py", "print('rewritten')\n").commit().write("draft.py", PING);
+    let before = world.tree();
+    world.run(&["schedule", "add", "nightly", "--every", "1d", "--agent", "security", "--ref", "main"]).exits(0);
+    world.sql().execute("UPDATE schedules SET next_at = 1", []).unwrap();
+    world.run(&["run"]).exits(0);
+    assert_eq!((places(&world.report(1)["scan"]), tasks(&world)), (vec!["app.py:4".to_owned()], 1));
+    assert!(world.git(&["show", "runner/2:app.py"]).contains(SAFE));
+    assert_eq!((world.read("app.py"), world.tree().len()), ("print('rewritten')\n".to_owned(), before.len()));
+}
+
+#[test]
+fn an_imported_finding_is_triaged_and_fixed_but_not_called_proven() {
+    let (world, _provider) = confirming(SAFE);
+    let place = json!({ "artifactLocation": { "uri": "app.py" }, "region": { "startLine": 4 } });
+    let result =
+        json!({ "ruleId": "shell", "message": { "text": "A shell" }, "locations": [{ "physicalLocation": place }] });
+    let log = json!({ "runs": [{ "tool": { "driver": { "name": "Other" } }, "results": [result] }] });
+    scan(world.write("other.sarif", log.to_string()), &["--import", "other.sarif", "--fix"]);
+    world.run(&["run"]).exits(0);
+    assert_eq!(json!([world.report(2)["state"], world.report(2)["verdict"]]), json!(["staged", "no-regressions"]));
+}
+
+#[test]
+fn sarif_says_that_a_scan_whose_call_was_refused_did_not_succeed() {
+    let (world, _provider) = world_with(Provider::script([Answer::Refusal("No.".into())]));
+    let log = world.run(&["scan", "--format", "sarif", "--fail-on", "never"]).exits(3).json();
+    assert_eq!(log["runs"][0]["invocations"][0]["executionSuccessful"], false);
+    assert_eq!(log["runs"][0]["results"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_fix_that_no_test_has_seen_is_not_proven() {
+    let (world, _provider) = confirming("    nonsense(request)");
+    scan(world.write(".runner/config.toml", ""), &["--fix"]);
+    world.run(&["run"]).exits(0);
+    world.run(&["show", "2"]).says("unverified").says("A rescan no longer shows");
+}
+
+#[test]
+fn a_finding_whose_fix_failed_gets_no_second_task_but_a_hint() {
+    let (world, _provider) = confirming("    pass");
+    scan(&world, &["--fix"]);
+    world.run(&["run"]).exits(1);
+    world.run(&["scan", "--fix"]).says("runner retry 2");
+    assert_eq!(tasks(&world), 1);
+}
+
+#[test]
+fn a_renamed_file_keeps_its_dismissals_but_a_copy_does_not_get_them() {
+    let (world, provider) = confirming(SAFE);
+    world.run(&["findings", "dismiss", first_id(&scan(&world, &["--no-triage"])), "--reason", "accepted"]).exits(0);
+    std::fs::rename(world.project.join("app.py"), world.project.join("moved.py")).unwrap();
+    world.run(&["scan"]).exits(0);
+    assert_eq!((provider.requests().len(), &world.report(2)["scan"]["fixed"]), (0, &json!(0)));
+    assert_eq!(places(&scan(world.write("copy.py", PING), &[])), ["copy.py:4"]);
+}
