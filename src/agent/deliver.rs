@@ -47,8 +47,10 @@ pub fn to_branch(job: &Job, base: &str, ending: Ending) -> Result<Ending, Reason
     let delivered =
         commit_to_branch(&job.brief.project, base, job.task.id, &ending.patch, &message).map_err(|error| {
             let cause = if error.retryable() { Cause::Environment } else { Cause::Conflict };
-            Reason::new(cause, format!("the checked change could not be committed: {error}"))
-                .hint(format!("mend that, and `runner retry {} --same-reply` costs nothing", job.task.id))
+            let id = job.task.id;
+            Reason::new(cause, format!("the checked change could not be committed: {error}")).hint(format!(
+                "`runner retry {id} --same-reply` tries again for free, and `runner show {id} --reply` gives the reply"
+            ))
         })?;
     job.attach("delivered", &delivered)?;
     job.record("commit", started.elapsed(), "", "")?;

@@ -56,7 +56,7 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
 pub fn undo(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     let (id, ending) = (job.task.id, as_stored(job, State::Undone)?);
     let new_folders = match job.store.detail(id, "delivered")? {
-        Some(Delivered::Tree { new_folders }) => new_folders,
+        Some(Delivered::Tree { new_folders }) if !ending.patch.is_empty() => new_folders,
         Some(Delivered::Branch { name, .. }) => {
             let message = format!("task {id} changed none of your files: it made the branch {name}");
             return Err(Reason::new(Cause::Settings, message).hint(format!("`git branch -D {name}` removes that")));

@@ -63,7 +63,11 @@ pub async fn add(global: &Global, mut args: AddArgs) -> Result<Status> {
     };
     let added = queue.store.add(&tasks, Timestamp::now())?;
     for same in added.iter().filter(|added| !added.new) {
-        output::remark(&format!("task {} asks for the same and is unfinished, so nothing was added for it", same.id));
+        let id = same.id;
+        output::remark(&format!(
+            "task {id} asks for the same and is unfinished, so nothing was added. It keeps its own time and priority; \
+             to change them, `runner cancel {id}` first"
+        ));
     }
     let ids: Vec<_> = added.iter().map(|added| added.id).collect();
     if args.run {

@@ -113,7 +113,7 @@ fn tests(brief: &Brief) -> Result<String> {
 fn sandbox(brief: &Brief) -> Result<String> {
     let status = Sandbox::for_tests(&brief.settings.sandbox, brief.project.root(), &brief.places.hidden()).status();
     let hint =
-        "tests run model-written code with your rights: use Linux 5.13 or later, or name a `wrapper` under [sandbox]";
+        "tests run model-written code with your rights: use Linux 5.19 or later, or name a `wrapper` under [sandbox]";
     if status.is_enforced() { Ok(status.to_string()) } else { Err(Error::usage(status).hint(hint)) }
 }
 

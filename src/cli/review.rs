@@ -30,6 +30,7 @@ pub async fn review(global: &Global, action: Action, Ids { ids }: Ids) -> Result
         if matches!(action, Action::Approve | Action::Undo) { signals::cancellation()? } else { Default::default() };
     let (mut status, mut reports) = (Status::Done, Vec::new());
     for id in ids {
+        let told = Report::full(&queue.store, queue.task(id)?)?.body.map(|body| body.notes).unwrap_or_default();
         match action {
             Action::Approve => queue.approve(id, &cancel).await?,
             Action::Reject => queue.reject(id)?,
@@ -40,7 +41,10 @@ pub async fn review(global: &Global, action: Action, Ids { ids }: Ids) -> Result
         let report = Report::full(&queue.store, queue.task(id)?)?;
         if !global.json {
             output::styled(&(report.line() + "\n"))?;
-            report.body.iter().flat_map(|body| &body.notes).for_each(|note| output::remark(note));
+            let notes = report.body.iter().flat_map(|body| &body.notes);
+            // Approving is the moment for what is left to do, such as rotating a secret.
+            let is_due = |note: &&String| matches!(action, Action::Approve | Action::Wait) || !told.contains(note);
+            notes.filter(is_due).for_each(|note| output::remark(note));
         }
         reports.push(report);
     }
