@@ -335,6 +335,21 @@ fn nothing_is_written_unless_the_backups_were_saved() {
 }
 
 #[test]
+fn a_second_file_that_cannot_be_written_lets_the_first_be_taken_back() {
+    let folder = Folder::with(&[("a.txt", b"old\n")]);
+    let changes = folder.plan(&(edit("a.txt", "old", "new") + "<create path=\"new/b.txt\">\nb\n</create>")).unwrap();
+    let mut journal = Journal::new(folder.project.clone(), Vec::new());
+    let block_the_folder = |_: &[Backup]| {
+        std::fs::write(folder.at("new"), "").unwrap();
+        Ok(())
+    };
+    assert!(journal.put(&changes, block_the_folder).unwrap_err().message.contains("new/b.txt"));
+    assert_eq!(folder.read("a.txt"), b"new\n");
+    journal.roll_back().unwrap();
+    assert_eq!(folder.read("a.txt"), b"old\n");
+}
+
+#[test]
 fn saved_backups_restore_a_tree_that_was_left_half_written() {
     let folder = Folder::with(&[("a.txt", b"a\n"), ("b.txt", b"b\n")]);
     let (_, saved) = folder

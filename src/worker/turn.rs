@@ -124,3 +124,14 @@ fn backoff(tries: u32, asked: Option<Duration>) -> Duration {
         .max(asked.unwrap_or_default())
         .min(LONGEST_BACKOFF)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backoff_grows_honours_the_provider_and_is_capped() {
+        assert_eq!([1, 2, 3, 7, u32::MAX].map(|tries| backoff(tries, None).as_secs()), [2, 8, 32, 3600, 3600]);
+        assert_eq!([90, 86_400].map(|asked| backoff(1, Some(Duration::from_secs(asked))).as_secs()), [90, 3600]);
+    }
+}

@@ -110,9 +110,17 @@ fn what_read_prints_can_be_written_back_without_losing_a_secret() {
 
 #[test]
 fn an_env_file_reaches_the_model_by_no_road() {
+    ["", ".env\n"].into_iter().for_each(try_every_road);
+}
+
+fn try_every_road(ignored: &str) {
     let (world, provider) = fixing();
     let value = "plain7looking9value";
-    world.write(".env", "DB_PASSWORD=first\n").commit().write(".env", format!("DB_PASSWORD={value}\n"));
+    world
+        .write(".gitignore", ignored)
+        .write(".env", "DB_PASSWORD=first\n")
+        .commit()
+        .write(".env", format!("DB_PASSWORD={value}\n"));
     for link in ["AGENTS.md", "alias.sh"] {
         std::os::unix::fs::symlink(".env", world.project.join(link)).unwrap();
     }

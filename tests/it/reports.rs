@@ -176,6 +176,8 @@ fn stats_charge_failures_to_the_proven_fixes_and_never_take_an_unknown_price_for
         json!([total["tasks"], total["success_rate"], total["calls"], total["cost_per_proven_usd"]]),
         json!([2, 0.5, 2, 0.006])
     );
+    let days = stats["by_day"].as_object().unwrap().values();
+    assert_eq!(days.map(|day| day["tasks"].as_u64().unwrap()).sum::<u64>(), 2);
     assert_eq!(stats["by_agent"]["developer"], *total);
     assert_eq!(stats["by_model"][Format::OpenAi.model()]["input_tokens"], 2000);
 

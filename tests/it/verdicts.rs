@@ -179,12 +179,15 @@ fn an_allowed_edit_to_a_test_is_staged_and_is_no_proof_by_itself() {
 }
 
 #[test]
-fn tests_that_cannot_start_or_reach_their_database_say_so() {
+fn tests_that_cannot_start_or_reach_their_database_say_so_before_any_call() {
+    let provider = Provider::script([]);
     for (command, says) in
         [("no-such-runner", "cannot start"), ("echo 1..1; echo not ok 1 a; echo ECONNREFUSED; false", "set-up")]
     {
-        assert_ne!(red().apply(&right_fix(), &["--test", command]).says(says).code, Some(0));
+        let world = red().using(&provider, Format::Anthropic);
+        assert_ne!(world.run(&["add", "add() is wrong", "--test", command, "--run"]).says(says).code, Some(0));
     }
+    assert!(provider.requests().is_empty());
 }
 
 #[test]

@@ -85,6 +85,54 @@ fn cancel_ends_the_tests_and_rolls_back_before_it_returns() {
 }
 
 #[test]
+fn the_tests_are_gone_before_their_edit_is_taken_back() {
+    let world = World::calc();
+    let (started, witness) = (world.outside("signals").join("started"), world.outside("signals").join("witness"));
+    let lingering = format!(
+        "grep -q ' + ' calc.sh || exit 1; (trap '' TERM; echo > {}; while grep -q ' + ' calc.sh; do :; done; echo > {}) & wait",
+        started.display(),
+        witness.display()
+    );
+    queue_fix(&world, &["--test", &lingering]);
+    let worker = world.spawn(&["run"]);
+    eventually(|| started.exists());
+    world.run(&["cancel", "1"]).exits(0);
+    Ran::of(worker).exits(0);
+    assert!(world.read("calc.sh") == CALC && !witness.exists());
+}
+
+#[test]
+fn cancel_does_not_wait_for_the_model() {
+    let provider = Provider::script([Answer::text(right_fix()).held()]);
+    let world = World::calc().using(&provider, Format::Anthropic);
+    let worker = world.spawn(&["add", "add() is wrong", "--run"]);
+    provider.wait_for_requests(1);
+    world.run(&["cancel", "1"]).exits(0);
+    Ran::of(worker).exits(1);
+    assert_eq!((world.read("calc.sh").as_str(), &world.report(1)["state"]), (CALC, &json!("cancelled")));
+}
+
+#[test]
+fn a_provider_that_stays_down_is_tried_later_and_given_up_at_last() {
+    let provider = Provider::answering(|_| Answer::error(529, "overloaded_error", "Overloaded"));
+    let world = World::calc().using(&provider, Format::Anthropic);
+    world.user_settings("[limits]\nattempts = 2\n").run(&["add", "add() is wrong", "--run"]).exits(3);
+    assert_eq!(world.sql().execute("UPDATE tasks SET not_before = 1 WHERE not_before > created_at", []), Ok(1));
+    world.run(&["run"]).exits(1).says("given up after 2 attempts");
+}
+
+#[test]
+fn prune_spares_what_is_staged_and_says_that_undo_goes() {
+    let world = World::calc();
+    world.apply(&right_fix(), &["--deliver", "stage"]).exits(0);
+    world.apply(&right_fix(), &[]).exits(0);
+    world.run(&["prune"]).exits(0).says("no task");
+    world.sql().execute("UPDATE tasks SET finished_at = 1", []).unwrap();
+    world.run(&["prune"]).exits(0).says("pruned 1 task; undo goes with");
+    assert_eq!((world.report(1)["state"].as_str(), world.run(&["undo", "2"]).code), (Some("staged"), Some(2)));
+}
+
+#[test]
 fn cancel_does_the_cleaning_itself_when_the_worker_is_dead() {
     let (world, mut worker, gate) = busy();
     worker.kill().and_then(|()| worker.wait()).unwrap();
@@ -148,17 +196,18 @@ fn a_busy_database_delays_the_write_and_repeats_no_work() {
 }
 
 #[test]
-fn a_task_keeps_its_path_and_nothing_else_of_the_environment() {
+fn a_task_keeps_its_path_and_virtual_environment_and_nothing_else_of_the_environment() {
     let world = World::calc();
     let bin = world.outside("bin");
     world
-        .write(bin.join("only-here"), "#!/bin/sh\nexec sh tests/run.sh\n")
+        .write(bin.join("only-here"), "#!/bin/sh\n[ \"$VIRTUAL_ENV\" = /its/own ] && exec sh tests/run.sh\n")
         .program("chmod", &["+x", bin.join("only-here").to_str().unwrap()])
         .status()
         .unwrap();
     let shell = world
         .clone()
         .env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()))
+        .env("VIRTUAL_ENV", "/its/own")
         .env("PRIVATE", "not-to-be-kept");
     queue_fix(&shell, &["--test", "only-here"]);
     world.run(&["run"]).exits(0);

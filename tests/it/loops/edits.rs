@@ -195,3 +195,19 @@ fn escalation_starts_only_when_direct_fails_and_is_told_what_was_tried() {
     assert_eq!((direct.tools().as_str(), &stronger.body["model"]), ("", &json!("claude-opus-5-6")));
     assert!(stronger.prompt().contains("$1 / $2"));
 }
+
+#[test]
+fn compare_puts_the_modes_side_by_side_and_changes_nothing() {
+    let provider = Provider::answering(|request| match (request.tools().is_empty(), request.results().is_empty()) {
+        (true, _) => Answer::text(wrong_fix()),
+        (false, true) => Answer::Calls(vec![mend()]),
+        (false, false) => Answer::Calls(vec![finish(&["calc.sh"])]),
+    });
+    let world = World::calc().using(&provider, Format::OpenAi);
+    let table =
+        world.pipe(&["compare", "-", "--mode", "direct,tools"], "{\"description\": \"fix add\"}").exits(0).stdout;
+    let row = |mode| table.lines().find(|line| line.trim_start().starts_with(mode)).unwrap();
+    assert!(row("direct").contains("$0.003") && row("direct").contains("0/1"), "{table}");
+    assert!(row("tools").contains("$0.006") && row("tools").contains("1/1"), "{table}");
+    assert_eq!(world.read("calc.sh"), CALC);
+}
