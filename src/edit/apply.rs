@@ -5,9 +5,9 @@ use std::fs;
 
 use similar::TextMerge;
 
-use super::plan::untouched;
+use super::plan::{refused, untouched};
 use crate::task::{Cause, Reason};
-use crate::tools::{Backup, Change, Project, ProjectPath, ToolError, atomic};
+use crate::tools::{Backup, Change, MAX_FILE_BYTES, Project, ProjectPath, ToolError, atomic};
 
 /// The files of one tree that a task has written to, with what it takes to put them back.
 pub struct Journal {
@@ -33,6 +33,12 @@ impl Journal {
         changes: &[Change],
         save: impl FnOnce(&[Backup]) -> Result<(), Reason>,
     ) -> Result<(), Reason> {
+        // A file that could not be read again could not be put back.
+        let is_too_large =
+            |change: &&Change| change.after.as_ref().is_some_and(|bytes| bytes.len() as u64 > MAX_FILE_BYTES);
+        if let Some(change) = changes.iter().find(is_too_large) {
+            return Err(refused(format!("{} would grow past {} MiB", change.path, MAX_FILE_BYTES >> 20)));
+        }
         let mut next = self.backups.clone();
         for backup in next.values_mut() {
             backup.previous = std::mem::replace(&mut backup.change.after, backup.change.before.clone());

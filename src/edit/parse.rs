@@ -37,8 +37,10 @@ pub enum ParseError {
     Unexpected { line: usize, found: String, expected: &'static str },
     #[error("it ends where {0} must come")]
     Unclosed(&'static str),
-    #[error("it is larger than {} MiB or has more than {MAX_OPERATIONS} edits", MAX_REPLY_BYTES >> 20)]
+    #[error("it is larger than {} MiB", MAX_REPLY_BYTES >> 20)]
     TooLarge,
+    #[error("it has more than {MAX_OPERATIONS} edits")]
+    TooMany,
 }
 
 /// A tag that stands alone on its line. Closing tags keep their `/` in the name.
@@ -153,7 +155,7 @@ pub fn parse(reply: &str) -> Result<Proposal, ParseError> {
         }
     }
     if operations.len() > MAX_OPERATIONS {
-        return Err(ParseError::TooLarge);
+        return Err(ParseError::TooMany);
     }
     let (status, summary) = finish.ok_or(ParseError::NoFinish)?;
     Ok(Proposal { operations, status, summary })

@@ -14,6 +14,9 @@ use crate::task::{Cause, Reason};
 use crate::text;
 use crate::tools::{Change, Project, ProjectPath};
 
+/// In bytes. Each edit searches the whole of its file.
+const MAX_SEARCHED: usize = 256 << 20;
+
 /// The changes that `operations` make, each applied to the result of those before it.
 pub fn plan(project: &Project, operations: &[Operation], masks: &Masks) -> Result<Vec<Change>, Reason> {
     let mut changes: BTreeMap<ProjectPath, Change> = BTreeMap::new();
@@ -29,6 +32,10 @@ pub fn plan(project: &Project, operations: &[Operation], masks: &Masks) -> Resul
             masks.mask_file(path.as_str(), &text::decode(change.before.as_deref().unwrap_or_default()));
         }
         steps.push((operation, given, path));
+    }
+    let searched = steps.iter().filter_map(|(.., path)| changes.get(path)?.before.as_ref()).map(Vec::len);
+    if searched.sum::<usize>() > MAX_SEARCHED {
+        return Err(refused(format!("its edits, times the sizes of their files, pass {} MiB", MAX_SEARCHED >> 20)));
     }
     for (operation, given, path) in steps {
         let Some(change) = changes.get_mut(&path) else { continue };

@@ -350,6 +350,18 @@ fn a_second_file_that_cannot_be_written_lets_the_first_be_taken_back() {
 }
 
 #[test]
+fn growing_past_the_largest_file_and_very_many_edits_to_a_large_one_are_refused() {
+    let folder = Folder::with(&[("a.txt", "a line\n".repeat(50_000).as_bytes())]);
+    let edits: String = (0..1000).map(|number| edit("a.txt", &number.to_string(), "x")).collect();
+    assert!(folder.refusal(&edits).contains("pass 256 MiB"));
+
+    let mut changes = folder.plan("<create path=\"b.txt\">\nb\n</create>").unwrap();
+    changes[0].after = Some(vec![b'b'; (32 << 20) + 1]);
+    let refusal = Journal::new(folder.project.clone(), Vec::new()).put(&changes, |_| Ok(())).unwrap_err();
+    assert!(refusal.message.contains("would grow past 32 MiB") && !folder.at("b.txt").exists());
+}
+
+#[test]
 fn saved_backups_restore_a_tree_that_was_left_half_written() {
     let folder = Folder::with(&[("a.txt", b"a\n"), ("b.txt", b"b\n")]);
     let (_, saved) = folder
