@@ -48,6 +48,8 @@ pub enum Signal {
     Pieces,
     /// What the strongest pieces of a file add to it.
     Highlights,
+    /// Nothing points to it.
+    Unrelated,
     Size,
     Branches,
     /// Notes such as `FIXME`.
@@ -110,7 +112,7 @@ impl Finding {
             | CoversTitle
             | RareTitleWord
             | Mentioned(_) => self.amount,
-            Pieces | Highlights | Size | Branches | Doubts | PieceCount | Is(_) | Plays(_) => self.amount,
+            Pieces | Highlights | Unrelated | Size | Branches | Doubts | PieceCount | Is(_) | Plays(_) => self.amount,
             _ => (self.amount * 4.0).ln_1p() / 5f32.ln(),
         }
     }
@@ -144,6 +146,10 @@ impl Evidence {
 
     pub fn score(&self, level: Level) -> f32 {
         self.0.iter().map(|finding| finding.strength() * finding.signal.weight(level)).sum()
+    }
+
+    pub fn has_reason(&self) -> bool {
+        self.0.iter().any(|finding| finding.signal.reason("").is_some())
     }
 
     /// The two reasons that count most, or nothing where no signal points here.

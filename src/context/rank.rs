@@ -13,7 +13,6 @@ use super::signals::calls::{self, Spread};
 use super::signals::history::History;
 use super::signals::names::{self, Names};
 use super::signals::{counterparts, neighbours, priors, references, titles, wording};
-
 use super::wanted::Wanted;
 use super::weights::Level;
 use crate::text;
@@ -74,6 +73,7 @@ pub fn rank<'a>(project: &'a Project, query: &Query) -> Result<Ranking<'a>, Tool
     let tests = clues.failing.iter().map(|&test| (test, share)).collect();
     let mut exercised = calls::spread(&mut board, tests, FROM_FAILING_TESTS);
     exercised.retain(|&(piece, _)| !board.is_test(piece));
+    priors::weigh_silence(&mut board);
 
     let allowance = LEADERS_ALLOWANCE.max(room.saturating_mul(4));
     let given = given(&board, query);

@@ -239,8 +239,7 @@ fn add_likeliest(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)]
             if has_failing_test { DOUBT_WITH_TEST + (spent / DOUBT_DOUBLING).powi(3) * DOUBT_WITH_TEST } else { DOUBT };
         let (source, is_source) = (&board.open[&file], board.catalog.files[file].kind == Kind::Source);
         // Code is worth showing on the off chance. Long documents and data are not.
-        let has_reason =
-            || source.evidence[piece].why(Level::Piece).or_else(|| board.evidence[file].why(Level::File)).is_some();
+        let has_reason = || source.evidence[piece].has_reason() || board.evidence[file].has_reason();
         let is_wanted = is_tiny && is_source || left > doubt && (is_source || is_small(source) || has_reason());
         left -= chance;
         if !is_wanted && !basket.has(id) {

@@ -75,6 +75,8 @@ impl Signal {
             SimilarCommit             => [ 1.95,  1.74,  0.00,  0.00],
             Pieces                    => [ 0.00,  0.57,  0.00,  0.00],
             Highlights                => [ 0.00,  1.00,  0.00,  0.00],
+            // Set by hand, to outweigh being a document.
+            Unrelated                 => [-6.00, -5.00,  0.00,  0.00],
             Size                      => [ 0.00,  0.30,  0.00,  0.35],
             Branches                  => [ 0.00,  0.00,  0.00,  0.37],
             Doubts                    => [ 0.00,  0.77,  0.00,  0.00],

@@ -13,6 +13,13 @@ pub fn weigh_files(board: &mut Board, counts: &[Counts]) {
     }
 }
 
+/// Comes after the other signals on files. Even a document that matches is likelier than code that nothing points to.
+pub fn weigh_silence(board: &mut Board) {
+    for evidence in board.evidence.iter_mut().filter(|evidence| !evidence.has_reason()) {
+        evidence.add(Signal::Unrelated, 1.0, "");
+    }
+}
+
 pub fn weigh_pieces(board: &mut Board) {
     for (&file, source) in &mut board.open {
         let mut all_branches = 0.0;

@@ -129,3 +129,10 @@ fn a_small_model_gets_one_function_and_the_failing_test() {
     assert_eq!(found.test.unwrap().text, test);
     assert!(focus(&Sample::with(&[("notes.md", "mean\n")]).project, &query, &Masks::default()).unwrap().is_none());
 }
+
+#[test]
+fn the_one_document_that_matches_is_not_lost_among_sources_that_do_not() {
+    let sample = Sample::with(&[("notes.md", &("some words here\n".repeat(600) + "quokka wombat\n"))]);
+    (0..100).for_each(|index| sample.write(&format!("m{index}.py"), format!("def g{index}(): return 1\n")));
+    assert!(sample.gather(task("quokka wombat")).render().contains("quokka wombat"));
+}
