@@ -36,7 +36,11 @@ pub fn head_and_tail(text: &str, limit: usize) -> Cow<'_, str> {
     }
     let head = &text[..text.floor_char_boundary(limit / 2)];
     let tail = &text[text.ceil_char_boundary(text.len() - limit / 2)..];
-    format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len()).into()
+    // The middle may itself stand for bytes that an earlier cut left out.
+    let middle = &text[head.len()..text.len() - tail.len()];
+    let earlier =
+        middle.split("\n[… ").skip(1).filter_map(|rest| rest.split_once(" bytes left out …]")?.0.parse().ok());
+    format!("{head}\n[… {} bytes left out …]\n{tail}", earlier.fold(middle.len(), usize::saturating_add)).into()
 }
 
 /// The first line of `text`, cut to `limit` characters.
@@ -85,5 +89,16 @@ pub fn dollars(usd: Option<f64>) -> String {
         None => "price unknown".into(),
         Some(usd) if usd > 0.0 && usd < 1.0 => format!("${usd:.4}"),
         Some(usd) => format!("${usd:.2}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_cut_counts_what_the_first_left_out() {
+        let once = head_and_tail(&"x".repeat(9000), 1000).into_owned();
+        assert!(once.contains("[… 8000 bytes") && head_and_tail(&once, 100).contains("[… 89"));
     }
 }

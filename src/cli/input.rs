@@ -28,7 +28,8 @@ impl Global {
         };
         let mut bytes = Vec::new();
         if source.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_BYTES {
-            return Err(Error::usage(format!("{} is larger than {} MiB", file.display(), MAX_BYTES >> 20))
+            let name = if file == "-" { Path::new("standard input") } else { file };
+            return Err(Error::usage(format!("{} is larger than {} MiB", name.display(), MAX_BYTES >> 20))
                 .hint("give the part that matters"));
         }
         Ok(bytes)

@@ -4,7 +4,7 @@ use super::document::{Block, Cell, Section, Tone};
 use super::{Body, Report, figures};
 use crate::task::{Delivered, State, Verdict};
 use crate::tools::Containment;
-use crate::verify::{Author, Evidence, Proof};
+use crate::verify::{Author, Evidence, LISTED, Proof};
 use crate::{text, time};
 
 /// Further proving tests, and further red ones, are only counted.
@@ -106,7 +106,10 @@ impl Report {
 
 fn facts(evidence: &Evidence, sandbox: Option<&Containment>) -> Vec<(&'static str, Cell)> {
     let mut facts: Vec<_> = evidence.commands.iter().map(|command| ("Command", Cell::code(command))).collect();
-    let more = |all: usize| (all > NAMED).then(|| ("", Cell::quiet(format!("and {} more", all - NAMED))));
+    let more = |listed: usize| {
+        let at_least = if listed == LISTED { "at least " } else { "" };
+        (listed > NAMED).then(|| ("", Cell::quiet(format!("and {at_least}{} more", listed - NAMED))))
+    };
     for Proof { test, author, failure } in evidence.proofs.iter().take(NAMED) {
         let origin = match author {
             Author::Scan => format!("the scan had found {failure}"),

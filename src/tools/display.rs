@@ -48,7 +48,7 @@ impl Answer {
             }
             Self::Entries(page) => page.shortfall(),
             Self::Matches(page) => page.shortfall(),
-            Self::Ran(output) => (!output.exit.success()).then(|| format!("ended with {}", output.exit)),
+            Self::Ran(output) => (!output.exit.success()).then(|| format!("it failed: {}", output.exit)),
             Self::Exists { .. } | Self::Git { .. } => None,
         }
     }

@@ -8,7 +8,7 @@ use crate::task::{Reason, Verdict};
 use crate::text;
 
 /// Each list is cut to this length before it is stored.
-const LISTED: usize = 50;
+pub const LISTED: usize = 50;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {

@@ -13,7 +13,7 @@ mod suite;
 mod tree;
 
 pub use baseline::Baseline;
-pub use evidence::{Author, Evidence, Proof, Rejection};
+pub use evidence::{Author, Evidence, LISTED, Proof, Rejection};
 pub use protect::protect;
 pub use report::Status;
 pub use run::{Event, Tester};

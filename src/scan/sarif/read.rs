@@ -54,7 +54,9 @@ fn place(project: &Project, path: &ProjectPath, results: Vec<(&Value, Draft)>) -
     let source = Source::new(path.as_str(), &text);
     let (mut outcome, mut drafts) = (Outcome::default(), Vec::new());
     for (region, draft) in results {
-        let number = |key: &str| region[key].as_u64().map(|number| number as usize);
+        let number = |key: &str| {
+            region[key].as_f64().or_else(|| region[key].as_str()?.trim().parse().ok()).map(|number| number as usize)
+        };
         let first = number("startLine").unwrap_or(1);
         let Some(line) = source.line(first) else {
             outcome = outcome.merge(Outcome::skip(path, format!("imported, but the file has no line {first}")));

@@ -53,13 +53,13 @@ fn the_shell_reaches_neither_the_original_nor_the_network_and_the_analysts_canno
         format!("echo x > /dev/tcp/127.0.0.1/{port}"),
     ];
     let before = world.write(".env", "COLOUR=teal\n").commit().tree();
-    for (agent, own_write) in [("developer", "[no output]"), ("analyst", "ended with")] {
+    for (agent, own_write) in [("developer", "[no output]"), ("analyst", "it failed")] {
         let provider = model(attempts.iter().map(|line| bash(line)).chain([bash("touch new"), finish(&[])]));
         let ran = work(&world.clone().using(&provider, Format::OpenAi), &["--agent", agent, "--mode", "shell"]);
         if ran.stderr.contains("this kernel") {
             return assert!(provider.requests().is_empty());
         }
-        assert_told(&provider, &["ended with", "ended with", "ended with", "ended with", own_write]);
+        assert_told(&provider, &["it failed", "it failed", "it failed", "it failed", own_write]);
         assert_eq!(world.tree(), before);
     }
 }
