@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::detect::{run_end, window};
 use crate::syntax::Language;
 
+/// How much of a value is judged.
 const LONGEST_VALUE: usize = 512;
 
 /// What a value without quotes can be.
@@ -63,7 +64,7 @@ pub fn value_of(text: &str, name: Range<usize>, dialect: Dialect) -> Option<Rang
     let (operator, after) = operator(before, rest)?;
     let spelt = &text[name.clone()];
     let promise = promise(spelt)?;
-    let (from_value, value, is_text) = match quoted(after) {
+    let (from_value, value, is_text) = match quoted(after, name.end + rest.len() < text.len()) {
         Some((from_value, value)) => (from_value, value, true),
         None if operator == ">" => (after, after.split_once("</")?.0, true),
         None => {
@@ -94,7 +95,9 @@ pub fn value_of(text: &str, name: Range<usize>, dialect: Dialect) -> Option<Rang
         Promise::Perhaps => value.len() >= 20 && is_random(value),
     };
     let start = name.end + rest.len() - from_value.len();
-    is_secret.then_some(start..start + value.len())
+    let goes_on = |byte: u8| byte.is_ascii_graphic() && !b"\"'`".contains(&byte);
+    let end = || if value.len() == from_value.len() { run_end(text, start, goes_on) } else { start };
+    is_secret.then(|| start..end().max(start + value.len()))
 }
 
 /// What joins a name to its value, and the text from the value on.
@@ -123,12 +126,12 @@ fn operator<'a>(before: &str, rest: &'a str) -> Option<(&'static str, &'a str)> 
     fits.then_some((if operator == ":=" { "=" } else { operator }, if is_wrapped { wrapped } else { after }))
 }
 
-/// The text from inside an opening quote on, and what the quotes hold.
-fn quoted(text: &str) -> Option<(&str, &str)> {
+/// The text from inside an opening quote on, and what the quotes hold. A text that `is_cut` may lack the closing one.
+fn quoted(text: &str, is_cut: bool) -> Option<(&str, &str)> {
     let text = text.strip_prefix("[]byte(").or(text.strip_prefix(['b', 'r', 'u'])).unwrap_or(text);
     let quote = ["\"", "'", "`", "\\\""].into_iter().find(|quote| text.starts_with(quote))?;
     let inside = &text[quote.len()..];
-    Some((inside, inside.split_once(quote)?.0))
+    Some((inside, inside.split_once(quote).map(|(value, _)| value).or(is_cut.then_some(inside))?))
 }
 
 /// The lower-case words of a name in any style.
@@ -234,7 +237,7 @@ pub fn secret_values(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter_map(|line| {
         let (name, value) = line.split_once('=').or(line.split_once(':'))?;
         let value = value.trim();
-        let value = quoted(value).map_or(value.split(" #").next()?.trim_end(), |(_, inside)| inside);
+        let value = quoted(value, false).map_or(value.split(" #").next()?.trim_end(), |(_, inside)| inside);
         let is_word = value.len() < 12 && value.chars().all(char::is_alphabetic);
         let is_named = promise(name).is_some() && value.len() >= 6 && !is_word;
         ((is_named || is_random(value)) && !is_reference(value) && !is_location(value)).then_some(value)

@@ -83,7 +83,8 @@ pub fn find(path: Option<&str>, text: &str) -> Vec<Secret> {
             Anchor::Name if hit.start() >= names_read => {
                 let name = assignment::name_around(text, hit.range());
                 names_read = name.end;
-                assignment::value_of(text, name, dialect).map(|range| whole(Kind::Assignment, range))
+                let value = assignment::value_of(text, name, dialect).inspect(|value| names_read = value.end);
+                value.map(|range| whole(Kind::Assignment, range))
             }
             Anchor::KeyHeader => shapes::private_key(text, hit.end())
                 .map(|parts| Secret { kind: Kind::PrivateKey, start: hit.start(), parts })

@@ -71,6 +71,7 @@ fn is_base64(byte: u8) -> bool {
 /// The lines of key material after `-----BEGIN `, whether they stand bare, in string literals or in a diff.
 pub fn private_key(text: &str, label_start: usize) -> Option<Vec<Range<usize>>> {
     const FULL_LINE: usize = 16;
+    const LONGEST_HEADERS: usize = 600;
     let (label, _) = window(text, label_start, 50).split_once("-----")?;
     if !label.contains("PRIVATE KEY") {
         return None;
@@ -79,7 +80,10 @@ pub fn private_key(text: &str, label_start: usize) -> Option<Vec<Range<usize>>> 
     let mut parts: Vec<Range<usize>> = Vec::new();
     while let Some(run) = next_run(text, at) {
         at = run.end;
-        if parts.is_empty() && ["Proc", "DEK", "Version", "Comment"].contains(&&text[run.clone()]) {
+        if parts.is_empty()
+            && at - label_start < LONGEST_HEADERS
+            && ["Proc", "DEK", "Version", "Comment"].contains(&&text[run.clone()])
+        {
             at += window(text, at, 120).find(['\n', '\\'])?;
         } else if run.len() >= FULL_LINE
             && (!parts.is_empty() || is_random(&text[run.clone()]) || text[run.clone()].starts_with("MI"))

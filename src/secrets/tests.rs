@@ -41,6 +41,17 @@ fn secrets_are_redacted_in_the_ways_that_they_are_written() {
 }
 
 #[test]
+fn a_very_long_secret_is_hidden_to_its_end() {
+    let value = "q7Lm2Xv9Rt4Bn8Kp3Wz6Hd1Fs5Gc0JyAe2Ui".repeat(30);
+    for (path, text) in
+        [("a.py", format!("api_key = \"{value}\"\nx = 1\n")), ("a.yml", format!("api_key: {value}\nx: 1\n"))]
+    {
+        let masked = Masks::default().mask_file(path, &text).into_owned();
+        assert!(masked.len() < 50 && masked.ends_with(" 1\n"), "{masked}");
+    }
+}
+
+#[test]
 fn ordinary_code_is_left_alone() {
     for code in [
         "{'input_token': 'NextToken'}",
