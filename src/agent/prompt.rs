@@ -24,6 +24,8 @@ pub struct Prompt {
     pub system: String,
     pub user: String,
     pub pack: Pack,
+    /// The guides and extras, as far as they are shown.
+    pub sections: Vec<Section>,
 }
 
 impl Prompt {
@@ -63,6 +65,7 @@ impl Material<'_> {
             let share = aside / latest.len() / 2;
             json!({ "reply": cut(reply, share), "reason": cut(&rejected.reason.message, share), "output": cut(&rejected.output, share) })
         };
+        let mut sections = shared(&extras.sections, aside * 2);
         let mut fields = json!({
             "description": brief.masks.mask(&brief.request.description),
             "allow_test_edits": brief.request.allow_test_edits,
@@ -70,7 +73,7 @@ impl Material<'_> {
             "commands": baseline.commands().iter().map(|command| format!("`{}`", cut(command, 300))).collect::<Vec<_>>(),
             "failures": cut(&baseline.failures(self.aside_tokens()), aside * 2),
             "git": cut(&extras.git, aside / 12),
-            "extras": shared(&extras.sections, aside * 2),
+            "extras": sections,
             "history": latest.iter().map(earlier).collect::<Vec<_>>(),
             "guides": [],
             "code": "",
@@ -78,9 +81,11 @@ impl Material<'_> {
         let taken = text::tokens(&system) + text::tokens(&brief.render("task.md", &fields)?) + self.aside_tokens();
         let budget = brief.budget().min(self.room().saturating_sub(taken));
         let pack = self.with_query(budget, |query| context::gather(&self.tree.project, query, &brief.masks))?;
-        fields["guides"] = json!(shared(&extras::guides(&brief.tools(self.tree), &pack), aside * 9 / 10));
+        let guides = shared(&extras::guides(&brief.tools(self.tree), &pack), aside * 9 / 10);
+        fields["guides"] = json!(guides);
+        sections.extend(guides);
         fields["code"] = pack.render().trim_end().into();
-        Ok(Prompt { system, user: brief.render("task.md", &fields)?, pack })
+        Ok(Prompt { system, user: brief.render("task.md", &fields)?, pack, sections })
     }
 
     /// The function that a small model is shown.
@@ -109,7 +114,7 @@ impl Material<'_> {
         let files = vec![context::RankedFile { path: function.path.clone(), why: function.why.clone() }];
         let pack = Pack { files, snippets: [function].into_iter().chain(test).collect(), ..Pack::default() };
         let system = self.brief.render("small-system.md", &fields)?;
-        Ok(Prompt { system, user: self.brief.render("small.md", &fields)?, pack })
+        Ok(Prompt { system, user: self.brief.render("small.md", &fields)?, pack, sections: Vec::new() })
     }
 
     fn with_query<T>(&self, budget: usize, find: impl FnOnce(&Query<'_>) -> T) -> T {

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Brief, Job};
+use super::{Brief, Job, triage};
 use crate::scan::{self, Finding, Rules, Tracked};
 use crate::store::{Ending, NewTask, Task};
 use crate::task::{Cause, Delivery, Reason, Request, State};
-use crate::tools::Change;
+use crate::tools::{Change, ProjectPath};
 use crate::verify::{Author, Proof};
 use crate::workspace::Tree;
 use crate::{secrets, text};
@@ -17,11 +17,11 @@ const PRIORITY: i32 = -1000;
 
 /// Adds a task for the worst of `findings` that are confirmed and have had none.
 pub fn queue(job: &Job, findings: &[Tracked]) -> Result<(), Reason> {
-    let settings = &job.brief.settings.scan;
+    let (settings, withheld) = (&job.brief.settings.scan, triage::withheld(&job.brief, &job.store)?);
     let wanted = findings.iter().filter(|tracked| {
         let finding = &tracked.finding;
         // No model may read a file of secrets, or a value that another scanner alone knows to be one.
-        let is_withheld = secrets::is_secret_file(&finding.path) || finding.tool.is_some() && finding.is_secret();
+        let is_withheld = secrets::is_secret_file(&finding.path) || withheld.contains(&finding.path);
         tracked.is_confirmed() && tracked.fix_task.is_none() && finding.severity >= settings.fix_from && !is_withheld
     });
     let room = settings.max_fixes.saturating_sub(job.store.fixes_of(job.task.id)?.len());
@@ -83,8 +83,8 @@ fn target(job: &Job) -> Result<Option<(Tracked, Rules)>, Reason> {
 pub fn obsolete(job: &Job, tree: &Tree) -> Result<Option<Ending>, Reason> {
     let Some((tracked, rules)) = target(job)? else { return Ok(None) };
     let Finding { id, path, tool, .. } = &tracked.finding;
-    let text = scan::read_text(&tree.project.root().join(path)).unwrap_or_default();
-    let now = scan::scan_texts(&[(path.clone(), text)], &rules)?;
+    let text = text::decode(&tree.project.bytes(&ProjectPath::trusted(path))?.unwrap_or_default()).into_owned();
+    let now = scan::scan_texts(&[(path.clone(), text)], &rules)?.findings;
     let is_there =
         tool.is_some() || now.iter().any(|found| found.id.content() == id.content() && found.suppression.is_none());
     let reason =

@@ -47,7 +47,7 @@ pub fn preview(brief: &Brief, tree: &Tree, store: &Store) -> Result<Prompt, Reas
     Tracked::rank(&mut findings);
     let summary = summarise(&survey, findings, Triage::Unfinished);
     let pending: Vec<_> = summary.untriaged().map(|tracked| tracked.finding.clone()).collect();
-    triage::prompt(brief, tree, brief.model_if_any()?.as_ref(), &pending)
+    triage::prompt(brief, tree, store, brief.model_if_any()?.as_ref(), &pending)
 }
 
 fn survey(brief: &Brief, tree: &Tree) -> Result<Survey, Reason> {

@@ -8,8 +8,8 @@ use serde_json::json;
 use super::{Brief, Job, Prompt};
 use crate::context::{Pack, RankedFile, Snippet};
 use crate::model::ModelInfo;
-use crate::scan::{self, Finding, Triage};
-use crate::store::Purpose;
+use crate::scan::{self, Finding, FindingState, Triage};
+use crate::store::{Purpose, Store};
 use crate::task::{Cause, Reason};
 use crate::tools::ProjectPath;
 use crate::workspace::Tree;
@@ -39,7 +39,7 @@ pub async fn run(job: &Job, tree: &Tree, pending: &[Finding]) -> Result<Triage, 
     let (exchange, asked, reply) = match stored {
         Some(stored) => stored,
         None => {
-            let prompt = prompt(brief, tree, Some(&model), pending)?;
+            let prompt = prompt(brief, tree, &job.store, Some(&model), pending)?;
             job.attach("context", &prompt.pack)?;
             let (exchange, reply) = job.ask(&model, Purpose::Triage, &prompt.conversation(), &prompt.text()).await?;
             (exchange, prompt.text(), reply.text)
@@ -67,18 +67,19 @@ struct Place<'a> {
 }
 
 /// As many of `pending` as fit the budget, the model's window and its reply.
-pub fn prompt(brief: &Brief, tree: &Tree, model: Option<&ModelInfo>, pending: &[Finding]) -> Result<Prompt, Reason> {
+pub fn prompt(
+    brief: &Brief,
+    tree: &Tree,
+    store: &Store,
+    model: Option<&ModelInfo>,
+    pending: &[Finding],
+) -> Result<Prompt, Reason> {
     let system = brief.system(None)?;
     let description = brief.masks.mask(&brief.request.description);
     let room = model.map_or(usize::MAX, |model| model.window.saturating_sub(model.max_output));
     let mut budget = brief.budget().min(room.saturating_sub(text::tokens(&system) + text::tokens(&description)));
     let most = model.map_or(usize::MAX, |model| (model.max_output / JUDGEMENT_TOKENS).max(1));
-    // The scan's own mark of a secret is a mask. Another scanner's may be a value that nothing here would hide.
-    let withheld: HashSet<_> = pending
-        .iter()
-        .filter(|finding| finding.tool.is_some() && finding.is_secret())
-        .map(|finding| &finding.path)
-        .collect();
+    let withheld = withheld(brief, store)?;
     let mut files = HashMap::new();
     let mut places: Vec<Place<'_>> = Vec::new();
     let mut shown = 0;
@@ -109,7 +110,15 @@ pub fn prompt(brief: &Brief, tree: &Tree, model: Option<&ModelInfo>, pending: &[
         return Err(Reason::new(Cause::PromptTooLong, "no finding fits the budget for triage").hint("raise --budget"));
     }
     let user = brief.render("triage.md", &json!({ "description": description, "places": places }))?;
-    Ok(Prompt { system, user, pack: pack(&places, &files) })
+    Ok(Prompt { system, user, pack: pack(&places, &files), sections: Vec::new() })
+}
+
+/// The files in which another scanner has found a secret, which may be a value that nothing here would mask.
+pub fn withheld(brief: &Brief, store: &Store) -> Result<HashSet<String>, Reason> {
+    let known = store.findings(brief.project.root())?.into_iter();
+    let there = known.filter(|tracked| !matches!(tracked.state, FindingState::Fixed | FindingState::Dismissed));
+    let foreign = there.map(|tracked| tracked.finding).filter(|finding| finding.tool.is_some() && finding.is_secret());
+    Ok(foreign.map(|finding| finding.path).collect())
 }
 
 fn masked_lines(brief: &Brief, tree: &Tree, path: &str) -> Vec<String> {

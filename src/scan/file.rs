@@ -103,7 +103,7 @@ impl<'r> FileScanner<'r> {
             )
         }));
         if analysis.too_deep {
-            return Err(format!("code nested more than {DEEPEST} levels deep was searched for secrets only"));
+            return Err(format!("code nested too deeply ({DEEPEST} levels at most) was searched for secrets only"));
         }
         if tree.root_node().has_error() {
             return Err("has syntax that could not be parsed: findings near it may be missed".into());

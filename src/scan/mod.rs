@@ -64,9 +64,10 @@ pub fn scan(project: &Project, paths: &[ProjectPath], rules: &Rules) -> Result<O
 }
 
 /// Scans texts, by path, that need not be on disk.
-pub fn scan_texts(texts: &[(String, String)], rules: &Rules) -> Result<Vec<Finding>> {
+pub fn scan_texts(texts: &[(String, String)], rules: &Rules) -> Result<Outcome> {
     let scanner = FileScanner::new(rules);
-    Ok(deep_stacks()?.install(|| texts.par_iter().flat_map(|(path, text)| scanner.scan(path, text).findings).collect()))
+    let outcomes = texts.par_iter().map(|(path, text)| scanner.scan(path, text));
+    Ok(deep_stacks()?.install(|| outcomes.reduce(Outcome::default, Outcome::merge)))
 }
 
 /// Threads with room to follow syntax to the deepest level allowed.

@@ -25,6 +25,10 @@ pub fn rescan(target: &Finding, changes: &[Change], rules: &Rules) -> Result<(),
     }
 
     let (before, after) = (scan_texts(&old, rules)?, scan_texts(&new, rules)?);
+    if let Some(unread) = after.skipped.iter().find(|skipped| !before.skipped.contains(skipped)) {
+        return refused(format!("after the edit, the rescan cannot read all of {}: {}", unread.path, unread.reason));
+    }
+    let (before, after) = (before.findings, after.findings);
     // Twins are counted, since removing one renames the next.
     let mut removed: HashMap<&str, isize> = HashMap::new();
     for (findings, sign) in [(&before, 1), (&after, -1)] {

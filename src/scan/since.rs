@@ -37,7 +37,7 @@ pub fn inherited(project: &Project, base: &str, findings: &[Finding], rules: &Ru
         Some((path.to_owned(), text::decode(&git.bytes(&["cat-file", "blob", &blob], &[]).ok()?).into_owned()))
     });
     let old_texts: Vec<_> = old_texts.collect();
-    let old = scan_texts(&old_texts, rules)?.into_iter().filter(|finding| finding.suppression.is_none());
+    let old = scan_texts(&old_texts, rules)?.findings.into_iter().filter(|finding| finding.suppression.is_none());
 
     // Another scanner cannot be run on the old code, so its finding is as old as its line.
     let redacted: HashMap<_, _> = old_texts.iter().map(|(path, text)| (path, secrets::redact(text))).collect();

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::{Baseline, Finding, FindingId, Outcome, Rules, read_text, sarif, scan, since};
 use crate::error::{Error, Result};
+use crate::secrets;
 use crate::task::Request;
 use crate::tools::{Project, ProjectPath};
 
@@ -23,6 +24,7 @@ pub struct Survey {
     pub inherited: Option<HashSet<FindingId>>,
     /// What the baseline dismisses.
     pub dismissed: HashSet<FindingId>,
+    root: PathBuf,
     paths: Vec<ProjectPath>,
     /// The scanners whose results were imported. None means the built-in one.
     tools: Option<Vec<String>>,
@@ -62,6 +64,7 @@ impl Plan {
             outcome,
             inherited: (self.merge_base.is_some() || request.scan.baseline.is_some()).then_some(inherited),
             dismissed: entries.into_iter().filter(|entry| entry.dismissed.is_some()).map(|entry| entry.id).collect(),
+            root: project.root().to_owned(),
             paths: self.paths,
             tools,
         })
@@ -75,9 +78,15 @@ impl Survey {
             (Some(tools), Some(tool)) => tools.contains(tool),
             (tools, tool) => tools.is_none() && tool.is_none(),
         };
+        let is_skipped = || is_below(&finding.path, self.outcome.skipped.iter().map(|skipped| skipped.path.as_str()));
+        // Of a file that was read in part, it is known only that a secret, or a whole line, is no longer there.
+        let lacks_it = |text: String| {
+            self.tools.is_none() && finding.is_secret()
+                || !secrets::redact(&text).contains(finding.excerpt.trim_matches('…'))
+        };
         by_this_scanner
             && is_below(&finding.path, self.paths.iter().map(ProjectPath::as_str))
-            && !is_below(&finding.path, self.outcome.skipped.iter().map(|skipped| skipped.path.as_str()))
+            && (!is_skipped() || read_text(&self.root.join(&finding.path)).is_ok_and(lacks_it))
     }
 }
 

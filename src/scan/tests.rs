@@ -6,7 +6,7 @@ fn rules() -> Rules {
 }
 
 fn findings(path: &str, text: &str) -> Vec<Finding> {
-    scan_texts(&[(path.into(), text.into())], &rules()).unwrap()
+    scan_texts(&[(path.into(), text.into())], &rules()).unwrap().findings
 }
 
 #[test]
@@ -86,4 +86,23 @@ fn a_judgement_that_is_unclear_or_given_twice_is_left_out() {
         read.iter().map(|(id, judgement)| (&id.0[..1], &*judgement.reason)).collect::<Vec<_>>(),
         [("a", "A b.")]
     );
+}
+
+#[test]
+fn no_way_through_branches_and_loops_is_overlooked() {
+    for body in [
+        "if a:\n        pass\n    elif b:\n        pass\n    # otherwise\n    else:\n        os.system(request.args['c'])",
+        "c = 'ls'\n    for a in k:\n        if a:\n            c = request.args['c']\n            continue\n    os.system(c)",
+        "for a in k:\n        pass\n    else:\n        os.system(request.args['c'])",
+        "return 0 < os.system(request.args['c']) < 3",
+    ] {
+        let found = findings("a.py", &format!("import os\ndef f(request):\n    {body}\n"));
+        assert_eq!(Vec::from_iter(found.iter().map(|finding| finding.severity)), [Severity::Critical], "{body}");
+    }
+}
+
+#[test]
+fn code_that_would_take_exponential_time_is_listed() {
+    let code = format!("eval({}x{})", "a[".repeat(60), "] += 1".repeat(60));
+    assert!(scan_texts(&[("a.js".into(), code)], &rules()).unwrap().skipped[0].reason.contains("too deeply"));
 }

@@ -260,3 +260,13 @@ fn a_project_adds_a_rule_without_compiling_and_its_examples_are_checked() {
         .says("wrongly matches");
     world.write(".runner/rules/ours.toml", rule.replace("help", "hlep")).run(&["scan"]).exits(2).says("ours.toml:6");
 }
+
+#[test]
+fn in_a_file_that_is_read_in_part_only_what_is_gone_counts_as_fixed() {
+    let world = World::empty();
+    world.write("vendor/a.txt", TOKEN).write("a.js", "eval(a);\n").write("b.js", "eval(b);\n");
+    scan(&world, &[]);
+    world.write("vendor/a.txt", "").write("a.js", "// eval\n)(\n");
+    world.write("b.js", format!("eval(b);\n{}", "// padding\n".repeat(200_000)));
+    assert_eq!(scan(&world, &[])["fixed"], 2);
+}

@@ -276,3 +276,18 @@ fn a_renamed_file_keeps_its_dismissals_but_a_copy_does_not_get_them() {
     assert_eq!((provider.requests().len(), &world.report(2)["scan"]["fixed"]), (0, &json!(0)));
     assert_eq!(places(&scan(world.write("copy.py", PING), &[])), ["copy.py:4"]);
 }
+
+#[test]
+fn a_file_with_another_scanners_secret_is_never_shown_for_a_finding_beside_it() {
+    let (world, provider) = confirming(SAFE);
+    let place = json!({ "artifactLocation": { "uri": "app.py" }, "region": { "startLine": 5 } });
+    let result =
+        json!({ "ruleId": "p", "message": { "text": "A password" }, "locations": [{ "physicalLocation": place }] });
+    let driver = json!({ "name": "Other", "rules": [{ "id": "p", "properties": { "tags": ["CWE-798"] } }] });
+    let log = json!({ "runs": [{ "tool": { "driver": driver }, "results": [result] }] });
+    world.write("app.py", format!("{PING}    login('Tulip')\n")).write("other.sarif", log.to_string());
+    scan(&world, &["--import", "other.sarif"]);
+    scan(&world, &["--fix"]);
+    assert_eq!((provider.requests().len(), tasks(&world)), (2, 0));
+    assert!(provider.requests().iter().all(|request| !request.prompt().contains("Tulip")));
+}

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::agent::Prompt;
 use crate::agent::prompt::Material;
-use crate::agent::{Prompt, extras};
 use crate::tools::{ProjectPath, Tools};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -60,8 +60,7 @@ impl Seen {
         for snippet in &prompt.pack.snippets {
             self.add(Sight::Lines(snippet.path.clone(), snippet.first_line..=snippet.last_line));
         }
-        let guides = extras::guides(&material.brief.tools(material.tree), &prompt.pack);
-        for section in guides.into_iter().chain(material.extras.sections.iter().cloned()) {
+        for section in prompt.sections.iter().cloned() {
             self.add(Sight::Printed { command: section.title, output: section.text });
         }
         material.baseline.commands().iter().for_each(|command| self.add(Sight::Name(command.to_string())));

@@ -75,6 +75,7 @@ pub enum Form<'t> {
     Assert(Node<'t>),
     Return,
     Exit,
+    Continue,
     /// Its children run in order, and it has the value of the last.
     Sequence,
 }
@@ -122,6 +123,7 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         "scoped_identifier" | "scoped_type_identifier" => member("path", "name")?,
         "qualified_type" => member("package", "name")?,
         "nested_type_identifier" => member("module", "name")?,
+        "slice_expression" if first() == last() => Form::Wrapper(first()?),
         "subscript" | "subscript_expression" | "index_expression" | "slice_expression" => {
             Form::Index { object: first()?, key: last()? }
         }
@@ -144,6 +146,7 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         "binary_operator" | "boolean_operator" | "binary_expression" => {
             Form::Binary { left: field("left")?, operator: field("operator")?, right: field("right")? }
         }
+        "comparison_operator" if children(node).len() > 2 => Form::Sequence,
         "comparison_operator" => Form::Binary { left: first()?, operator: field("operators")?, right: last()? },
 
         "list" | "tuple" | "set" | "dictionary" | "array" | "object" | "array_expression" | "tuple_expression"
@@ -169,7 +172,11 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         "if_statement" | "if_expression" | "elif_clause" | "ternary_expression" => Form::If {
             condition: field("condition")?,
             then: field("consequence")?,
-            otherwise: if node.kind() == "elif_clause" { node.next_named_sibling() } else { field("alternative") },
+            otherwise: match node.kind() {
+                "elif_clause" => std::iter::successors(node.next_named_sibling(), Node::next_named_sibling)
+                    .find(|next| !next.is_extra()),
+                _ => field("alternative"),
+            },
         },
         "conditional_expression" => Form::If { condition: *children(node).get(1)?, then: first()?, otherwise: last() },
         "switch_statement" | "match_expression" => Form::Cases { subject: field("value"), arms: field("body")? },
@@ -203,7 +210,8 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         "import_statement" | "import_from_statement" | "import_spec" | "use_declaration" => Form::Import,
         "assert_statement" => Form::Assert(first()?),
         "return_statement" | "return_expression" => Form::Return,
-        "raise_statement" | "throw_statement" | "continue_statement" | "continue_expression" => Form::Exit,
+        "raise_statement" | "throw_statement" => Form::Exit,
+        "continue_statement" | "continue_expression" => Form::Continue,
         "type_declaration"
         | "interface_declaration"
         | "type_alias_declaration"

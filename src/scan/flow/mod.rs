@@ -27,6 +27,9 @@ use crate::syntax::Language;
 /// Syntax nested deeper than this is not followed.
 pub const DEEPEST: usize = 1000;
 
+/// A few forms read a node twice, and nesting those must not double the time at each level.
+const STEPS_PER_NODE: usize = 20;
+
 // The weaknesses whose guards are plain expressions, which no rule can name.
 const PATH_TRAVERSAL: u32 = 22;
 const CROSS_SITE_SCRIPTING: u32 = 79;
@@ -47,6 +50,7 @@ pub fn analyse<'r>(catalog: &Catalog<'r>, language: Language, source: &str, root
         decorators: Vec::new(),
         glob_imports: Vec::new(),
         depth: 0,
+        steps_left: root.descendant_count() * STEPS_PER_NODE,
         analysis: Analysis { hits: Vec::new(), too_deep: false },
     };
     walk.eval(root);
@@ -64,6 +68,7 @@ struct Walk<'s, 'r> {
     /// The modules whose every name was imported.
     glob_imports: Vec<String>,
     depth: usize,
+    steps_left: usize,
     analysis: Analysis<'r>,
 }
 
@@ -84,11 +89,11 @@ impl<'s> Walk<'s, '_> {
 
     /// Runs one step further down the tree, unless that is too deep.
     fn descend<T: Default>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
-        if self.depth >= DEEPEST {
+        if self.depth >= DEEPEST || self.steps_left == 0 {
             self.analysis.too_deep = true;
             return T::default();
         }
-        self.depth += 1;
+        (self.depth, self.steps_left) = (self.depth + 1, self.steps_left - 1);
         let result = step(self);
         self.depth -= 1;
         result
@@ -142,6 +147,10 @@ impl<'s> Walk<'s, '_> {
                 self.scopes.exit();
                 Value::default()
             }
+            Form::Continue => {
+                self.scopes.next_round();
+                Value::default()
+            }
             Form::Sequence => self.sequence(node),
         }
     }
@@ -179,8 +188,10 @@ impl<'s> Walk<'s, '_> {
     }
 
     fn optional(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Value {
+        let start = self.scopes.start_loop();
         let (value, layer) = self.branch(&[], true, run);
         self.scopes.join(vec![layer, Layer::default()]);
+        self.scopes.end_loop(start);
         value
     }
 
@@ -239,7 +250,9 @@ impl<'s> Walk<'s, '_> {
             }
             _ => self.bind(target, item, false),
         }
-        node.child_by_field_name("body").map(|body| self.optional(|walk| walk.eval(body))).unwrap_or_default()
+        // Python's loops may have an `else`.
+        let parts = ["body", "alternative"].into_iter().filter_map(|field| node.child_by_field_name(field));
+        parts.fold(Value::default(), |_, part| self.optional(|walk| walk.eval(part)))
     }
 
     /// Go's `range` gives a slice's positions and a map's keys alike. Only the name tells which.

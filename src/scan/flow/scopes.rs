@@ -19,11 +19,13 @@ pub struct Layer<'s> {
 pub struct Scopes<'s> {
     top: Layer<'s>,
     below: Vec<Layer<'s>>,
+    /// What was written on paths that went on to the next round of their loop.
+    carried: Vec<(&'s str, Value)>,
 }
 
 impl<'s> Scopes<'s> {
     pub fn new() -> Self {
-        Self { top: Layer::default(), below: Vec::new() }
+        Self { top: Layer::default(), below: Vec::new(), carried: Vec::new() }
     }
 
     fn layers(&self) -> impl Iterator<Item = &Layer<'s>> {
@@ -76,6 +78,23 @@ impl<'s> Scopes<'s> {
 
     pub fn exit(&mut self) {
         self.top.exited = true;
+    }
+
+    pub fn next_round(&mut self) {
+        let written = std::mem::take(&mut self.top.variables).into_iter();
+        self.carried.extend(written.filter(|(name, _)| !self.top.declared.contains(name)));
+        self.exit();
+    }
+
+    /// Marks the start of a loop, for [`Self::end_loop`].
+    pub fn start_loop(&self) -> usize {
+        self.carried.len()
+    }
+
+    pub fn end_loop(&mut self, start: usize) {
+        for (name, value) in self.carried.split_off(start) {
+            self.set(name, self.get(name).unwrap_or_default().or(value));
+        }
     }
 
     pub fn enter(&mut self, is_function: bool) {
