@@ -34,10 +34,10 @@ impl Provider for Anthropic {
             let mut events = self.endpoint.stream(request, Framing::ServerSent).await?;
             let mut draft = Draft::default();
             while let Some(event) = events.next().await? {
-                if event["type"] == "message_stop" {
+                draft.take(&event);
+                if event["type"] == "message_stop" || event["type"] == "message" {
                     return Ok(draft.finish());
                 }
-                draft.take(&event);
                 progress(Progress::Output { tokens: text::tokens_in(draft.bytes) });
             }
             Err(events.unfinished())
@@ -99,6 +99,12 @@ impl Draft {
             "message_start" => self.count(&event["message"]["usage"]),
             "content_block_start" => {
                 self.blocks.insert(index, event["content_block"].as_object().cloned().unwrap_or_default());
+            }
+            // The whole of it, from a proxy that does not stream.
+            "message" => {
+                let blocks = event["content"].as_array().into_iter().flatten().filter_map(Value::as_object);
+                (self.blocks, self.ending) = ((0..).zip(blocks.cloned()).collect(), event.clone());
+                self.count(&event["usage"]);
             }
             "content_block_delta" => self.extend(index, &event["delta"]),
             "message_delta" => {

@@ -89,7 +89,9 @@ impl<'a> Events<'a> {
                 break searched + newline + 1;
             }
             searched = self.received.len();
-            match self.response.chunk().await.map_err(|error| self.broken(&root_cause(error)))? {
+            // A provider that accepted the request may be working on it, however silent it is.
+            let chunk = self.response.chunk().await;
+            match chunk.map_err(|error| Fault { billed: Billed::Unknown, ..self.broken(&root_cause(error)) })? {
                 Some(chunk) if searched + chunk.len() > MAX_STREAM_MIB << 20 => return Err(self.oversized()),
                 Some(chunk) => self.received.extend_from_slice(&chunk),
                 None => break searched,

@@ -124,6 +124,10 @@ fn a_server_that_does_not_stream_is_understood() {
     let choice = json!({ "message": { "content": right_fix() }, "finish_reason": "stop" });
     let report = run(Format::OpenAi, [whole(json!({ "choices": [choice] }))]).2.exits(0).json();
     assert!(report["usage"]["output_tokens"].as_u64() > Some(0), "tokens that nobody counted are estimated");
+    let content = json!([{ "type": "text", "text": right_fix() }]);
+    let message =
+        json!({ "type": "message", "content": content, "stop_reason": "end_turn", "usage": { "output_tokens": 7 } });
+    assert_eq!(run(Format::Anthropic, [whole(message)]).2.exits(0).json()["usage"]["output_tokens"], 7);
 }
 
 #[test]

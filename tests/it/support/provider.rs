@@ -200,6 +200,9 @@ fn serve(
     answer: &dyn Fn(&Request) -> Answer,
 ) -> std::io::Result<()> {
     let request = read_request(&stream)?;
+    if request.body.is_null() {
+        return Ok(());
+    }
     let mut answer = answer(&request);
     seen.lock().unwrap().requests.push(request.clone());
     changed.notify_all();
