@@ -3,10 +3,11 @@
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::AnsiColor;
-use comfy_table::{ContentArrangement, Table, presets};
 use serde::Serialize;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::report::document::Cell;
+use crate::report::terminal::{self, Overflow};
 use crate::{secrets, text};
 
 fn finish(written: io::Result<()>) -> Result<()> {
@@ -47,11 +48,8 @@ pub fn width() -> Option<usize> {
 
 /// Rows under a header, fitted to the terminal.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| text::printable(cell)).collect::<Vec<_>>()));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 1)));
-    styled(&(table.trim_fmt() + "\n"))
+    let rows = Vec::from_iter(rows.into_iter().map(|row| row.into_iter().map(Cell::new).collect()));
+    styled(&terminal::table(header, &rows, width(), Overflow::Wrap))
 }
 
 /// A line for the person, beside the result.

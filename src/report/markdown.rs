@@ -4,23 +4,27 @@ use super::Report;
 use super::document::{Block, Cell, Form, code_spans};
 use crate::text;
 
-/// GitHub takes 65,536 characters in all.
-const MAX_DIFF_BYTES: usize = 40 << 10;
+/// GitHub takes 65,536 characters. The diff gets what the rest leaves of this.
+const MAX_BYTES: usize = 60 << 10;
 
 impl Report {
     pub fn markdown(&self) -> String {
+        self.markdown_with(MAX_BYTES.saturating_sub(self.markdown_with(0).len()))
+    }
+
+    fn markdown_with(&self, diff_bytes: usize) -> String {
         let verdict = self.verdict.map(|verdict| format!(", {verdict}")).unwrap_or_default();
         let mut parts =
             vec![format!("## {}", words(&self.title())), format!("**Task {} {}{verdict}.**", self.id, self.state)];
         for section in self.sections().iter().filter(|section| !section.aside) {
             parts.extend((!section.title.is_empty()).then(|| format!("### {}", words(&section.title))));
-            parts.extend(section.blocks.iter().filter_map(block));
+            parts.extend(section.blocks.iter().filter_map(|part| block(part, diff_bytes)));
         }
         parts.join("\n\n") + "\n"
     }
 }
 
-fn block(block: &Block<'_>) -> Option<String> {
+fn block(block: &Block<'_>, diff_bytes: usize) -> Option<String> {
     let lines = |lines: Vec<String>| lines.join("\n");
     Some(match block {
         Block::Prose(prose) => lines(text::printable(prose.text.trim()).lines().map(words).collect()),
@@ -37,7 +41,7 @@ fn block(block: &Block<'_>) -> Option<String> {
             lines(rows.map(|row: Vec<String>| format!("| {} |", row.join(" | "))).collect())
         }
         Block::Code(code) => fenced("", code),
-        Block::Diff(diff) => fenced("diff", &text::head_and_tail(diff, MAX_DIFF_BYTES)),
+        Block::Diff(diff) => fenced("diff", &text::head_and_tail(diff, diff_bytes)),
         Block::Steps(_) => return None,
     })
 }
