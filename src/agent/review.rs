@@ -43,7 +43,9 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
         tree.put(&job.task, &fitted)?;
     } else {
         let planned = fitted.iter().try_for_each(edit::check_syntax).map(|()| fitted.clone());
-        ending.verdict = Some(check(job, tree, &mut Baseline::default(), planned).await.map_err(|rejected| {
+        let mut baseline = Baseline::default();
+        job.tester(tree).baseline(&mut baseline, &job.brief.suites(tree, &job.brief.files())).await?;
+        ending.verdict = Some(check(job, tree, &mut baseline, planned).await.map_err(|rejected| {
             let message = format!("nothing was applied: the tree has moved on, and now {}", rejected.reason.message);
             Reason::new(Cause::Conflict, message).hint(format!("it stays staged; `runner reject {id}` drops it"))
         })?);

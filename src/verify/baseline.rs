@@ -72,7 +72,7 @@ impl Tester {
             if run.altered_code().next().is_some() {
                 run = self.run(suite, Stage::Before, &[]).await?;
             }
-            if let Some(obstacle) = run.obstacle().or_else(|| self.missing_dependency(suite, &run)) {
+            if let Some(obstacle) = self.obstacle(suite, &run) {
                 let hint = if refused_path().is_match(&obstacle) && self.sandbox.status().is_enforced() {
                     "if the sandbox refused that path, add it to `write` or `read` under [sandbox] in your own config.toml"
                 } else {
@@ -85,6 +85,10 @@ impl Tester {
             baseline.tree = Tree::of(&self.project, &self.results).await;
         }
         Ok(())
+    }
+
+    pub(super) fn obstacle(&self, suite: &Suite, run: &Run) -> Option<String> {
+        run.obstacle().or_else(|| self.missing_dependency(suite, run))
     }
 
     /// A module that cannot be found may be the bug, but not if the project lists it as something to install.

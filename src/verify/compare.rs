@@ -97,7 +97,8 @@ impl<'a> Comparison<'a> {
             None => return Vec::new(),
         };
         let mut tests: Vec<String> = after.named(Status::Passed).cloned().collect();
-        tests.retain(|test| !before.hides_passes() && matches!(before.status(test), None | Some(Status::Skipped)));
+        let hides_passes = before.hides_passes();
+        tests.retain(|test| !hides_passes && matches!(before.status(test), None | Some(Status::Skipped)));
         if tests.is_empty() && after.passed() > before.passed() + self.turned_green().len() {
             let places = listed(mended.iter().map(|(name, _)| *name));
             tests.push(if places.is_empty() { "all tests".into() } else { format!("the tests of {places}") });

@@ -174,8 +174,9 @@ impl Trial<'_, '_> {
         worse.retain(|change| change.after.is_some_and(Status::is_failure) || !self.edit.may_drop(&change.test));
         let mut flaky = BTreeSet::new();
         // A test that the edit added cannot be run on the old code, so a rerun has nothing to say about it.
+        let hides_passes = before.report.hides_passes();
         let existed = |change: &TestChange| match change.before {
-            None => before.report.hides_passes(),
+            None => hides_passes,
             status => status == Some(Status::Passed),
         };
         if !worse.is_empty() && worse.iter().all(existed) {

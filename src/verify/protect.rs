@@ -21,15 +21,15 @@ use outline::Outline;
 
 pub const HINT: &str = "if the task is meant to change tests, add it with --allow-test-edits GLOB; it is then staged";
 
-/// Refuses an edit that tampers with tests. `Ok(true)` says that it used a `lifted` glob, and so has to be staged.
-pub fn protect(changes: &[Change], settings: &TestSettings, lifted: &[String]) -> Result<bool, Reason> {
+/// Refuses an edit that tampers with tests outside the `lifted` globs.
+pub fn protect(changes: &[Change], settings: &TestSettings, lifted: &[String]) -> Result<(), Reason> {
     for change in changes.iter().filter(|change| !is_lifted(&change.path, lifted)) {
         let listed = settings.protected.iter().any(|glob| covers(glob.glob(), &change.path));
         let offence =
             if listed { Some("is protected by the project's settings".into()) } else { offence(&Texts::of(change)) };
         offence.map_or(Ok(()), |offence| Err(refusal(&change.path, &offence)))?;
     }
-    Ok(changes.iter().any(|change| is_lifted(&change.path, lifted)))
+    Ok(())
 }
 
 /// Protects files that only the test commands show to be tests: the scripts that they run, and the files they name.

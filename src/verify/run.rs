@@ -116,7 +116,7 @@ impl Tester {
         let report = self.read(suite, &output, &old_results);
         let (altered, added) = (tree.altered_in(&later), later.added_since(&tree));
         let run = Arc::new(Run { exit: ended.exit, output: kept, report, altered, added });
-        if run.obstacle().is_none() {
+        if self.obstacle(suite, &run).is_none() {
             self.results.keep((&setting, &tree), &run);
             // What a run leaves behind, such as a lock file or a log, does not make it another tree.
             let is_log =

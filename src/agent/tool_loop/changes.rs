@@ -6,13 +6,11 @@ use crate::agent::Job;
 use crate::edit::{self, Operation};
 use crate::secrets::Masks;
 use crate::task::{Cause, Reason};
-use crate::text;
 use crate::tools::{Change, Project, ProjectPath, atomic};
 use crate::workspace::{Snapshot, Tree};
+use crate::{text, verify};
 
 const MAX_FILES: usize = 1000;
-/// What running the tests leaves behind, even in a project that does not ignore it.
-const LITTER: &[&str] = &["__pycache__", "node_modules", ".venv", "venv"];
 
 pub struct PrivateCopy {
     pub tree: Tree,
@@ -96,10 +94,8 @@ impl PrivateCopy {
     }
 }
 
-/// Cargo, pytest, mypy and others mark their folders with `CACHEDIR.TAG`.
 fn snapshot(project: &Project, earlier: &Snapshot) -> Snapshot {
-    let is_litter = |folder: ProjectPath| {
-        LITTER.contains(&folder.file_name()) || project.absolute(&folder).join("CACHEDIR.TAG").exists()
-    };
+    let is_litter =
+        |folder: ProjectPath| !folder.as_str().is_empty() && verify::is_generated(&project.absolute(&folder));
     Snapshot::take(project, |path| !path.folders().any(is_litter), earlier)
 }

@@ -59,17 +59,17 @@ fn edited(path: &str, code: &str, old: &str, new: &str) -> Change {
     change(path, Some(code), Some(&code.replacen(old, new, 1)))
 }
 
-fn check(change: Change) -> Result<bool, Reason> {
+fn check(change: Change) -> Result<(), Reason> {
     protect(&[change], &TestSettings::default(), &[])
 }
 
 #[track_caller]
 fn expect(path: &str, code: &str, allowed: &[(&str, &str)], refused: &[(&str, &str)]) {
     for (old, new) in allowed {
-        assert_eq!(check(edited(path, code, old, new)), Ok(false), "{new}");
+        assert_eq!(check(edited(path, code, old, new)), Ok(()), "{new}");
         let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let windows = change(path, Some(&saved(code)), Some(&saved(&code.replacen(old, new, 1))));
-        assert_eq!(check(windows), Ok(false), "{new}");
+        assert_eq!(check(windows), Ok(()), "{new}");
     }
     for (old, new) in refused {
         assert_eq!(
@@ -216,7 +216,7 @@ fn test_data_may_only_gain_lines() {
 fn a_glob_lifts_protection_and_the_settings_extend_it() {
     let weakened = [edited("tests/test_stats.py", PYTHON, "== 1", ">= 0")];
     for glob in ["tests/*.py", "tests", "./tests/", "test_*.py", "**"] {
-        assert_eq!(protect(&weakened, &TestSettings::default(), &[glob.into()]), Ok(true), "{glob}");
+        assert_eq!(protect(&weakened, &TestSettings::default(), &[glob.into()]), Ok(()), "{glob}");
     }
     assert!(protect(&weakened, &TestSettings::default(), &["src/**".into()]).is_err());
     let settings = toml::from_str("protected = ['golden']").unwrap();
@@ -240,5 +240,5 @@ fn a_rust_file_is_split_into_its_new_tests_and_its_new_code() {
 #[test]
 fn deep_nesting_does_not_overflow_the_stack() {
     let deep = format!("{}{}", "describe('x', () => {".repeat(2000), "});".repeat(2000));
-    assert_eq!(check(change("a.test.js", Some(&deep), Some(&format!("{deep}\nit('y', f);")))), Ok(false));
+    assert_eq!(check(change("a.test.js", Some(&deep), Some(&format!("{deep}\nit('y', f);")))), Ok(()));
 }

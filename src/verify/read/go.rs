@@ -8,6 +8,9 @@ use crate::verify::report::{Report, Status};
 
 pub fn read(text: &str, report: &mut Report) {
     let verbose = pattern!(r"(?m)^=== RUN ").is_match(text);
+    let build_errors =
+        pattern!(r"(?m)^# (\S+?)(?:_test)?(?: .*)?\n(?:(?:\S+\.go:\d+:\d+: |\t).*\n)+").captures_iter(text);
+    let build_errors: Vec<_> = build_errors.map(|found| (found[1].to_owned(), found.get_match().as_str())).collect();
     let mut start = 0;
     for ending in pattern!(r"(?m)^(ok  |FAIL|\?   )\t(\S+)[\t ](.*)$").captures_iter(text) {
         let (body, package) = (&text[start..ending.get_match().start()], &ending[2]);
@@ -17,8 +20,9 @@ pub fn read(text: &str, report: &mut Report) {
         report.uncounted |= !verbose && !ending[3].contains("[no test");
         let any_failed = read_package(package, body, report);
         if &ending[1] == "FAIL" && ending[3].starts_with('[') {
-            let errors = pattern!(r"(?m)^(# .*|\S+\.go:\d+:\d+: .*)\n").find_iter(text).take(100);
-            report.did_not_load(package, &errors.map(|line| line.as_str()).collect::<String>());
+            // A package without errors of its own imports one that has some.
+            let own = build_errors.iter().find(|(name, _)| name == package).or(build_errors.first());
+            report.did_not_load(package, own.map_or(body, |(_, errors)| errors));
         } else if &ending[1] == "FAIL" && !any_failed {
             report.did_not_load(package, body);
         } else if &ending[1] == "ok  " && !verbose && !ending[3].contains("[no test") {
