@@ -41,7 +41,7 @@ def measure(runner: Path, tree: Path, rounds: int) -> float:
                 partial(harness.cost, command, tree, env),
             )
             times = "".join(f"{c.seconds * 1000:7.0f}ms{c.seconds / peer.seconds:5.1f}x" for c in (first, repeat))
-            print(f"{tree.name:16}{name:12}{peer.seconds * 1000:6.0f}ms{times}{first.megabytes:6.0f} MB")
+            print(f"{tree.name:18}{name:12}{peer.seconds * 1000:6.0f}ms{times}{first.megabytes:6.0f} MB")
             total += repeat.seconds
     return total
 
@@ -52,7 +52,7 @@ def main() -> None:
     for copy in range(10):
         if not (tenfold / f"copy{copy}").exists():
             shutil.copytree(tree, tenfold / f"copy{copy}")
-    print(f"{'tree':16}{'task':12}{'ripgrep':>8}{'first run':>15}{'repeat':>15}{'memory':>9}")
+    print(f"{'tree':18}{'task':12}{'ripgrep':>8}{'first run':>15}{'repeat':>15}{'memory':>9}")
     once = measure(args.runner, tree, 9)
     print(f"ten times the tree takes {measure(args.runner, tenfold, 3) / once:.1f} times as long")
 
