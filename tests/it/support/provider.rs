@@ -200,9 +200,6 @@ fn serve(
     answer: &dyn Fn(&Request) -> Answer,
 ) -> std::io::Result<()> {
     let request = read_request(&stream)?;
-    if request.body.is_null() {
-        return Ok(());
-    }
     let mut answer = answer(&request);
     seen.lock().unwrap().requests.push(request.clone());
     changed.notify_all();
@@ -233,11 +230,14 @@ fn serve(
 fn read_request(stream: &TcpStream) -> std::io::Result<Request> {
     let mut reader = BufReader::new(stream);
     let mut head = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let path = head.next().unwrap_or_default().split(' ').nth(1).unwrap_or_default().to_owned();
+    let start = head.next().unwrap_or_default();
+    let path = start.split(' ').nth(1).unwrap_or_default().to_owned();
     let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
     let headers: BTreeMap<_, _> = head.filter_map(header).collect();
     let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
     let mut body = vec![0; length];
     reader.read_exact(&mut body)?;
-    Ok(Request { path, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
+    // A request that was cut short by a kill is an error, so that it is not counted as a call.
+    let is_download = start.starts_with("GET ") || start.starts_with("HEAD ");
+    Ok(Request { path, headers, body: if is_download { Value::Null } else { serde_json::from_slice(&body)? } })
 }
