@@ -89,15 +89,15 @@ def unseen_lines(case: Case, snippets: list[Any]) -> list[str]:
 
 
 def plain_failures(case: Case, files: dict[str, str], env: dict[str, str]) -> set[str]:
-    originals = {path: case.text(path) for path in files}
+    originals = {path: (case.tree / path).read_bytes() for path in files}
     try:
         for path, text in files.items():
             (case.tree / path).write_text(text, encoding="utf-8")
         command = ["timeout", "60", "sh", "-c", PLAIN_TESTS[case.bug.language]]
         done = subprocess.run(command, cwd=case.tree, env=env, capture_output=True, check=False)
     finally:
-        for path, text in originals.items():
-            (case.tree / path).write_text(text, encoding="utf-8")
+        for path, content in originals.items():
+            (case.tree / path).write_bytes(content)
     failure = r"(?m)^FAILED \S+|^test \S+ \.\.\. FAILED|(?<=^# ).*(?=\n(?:ok .*\n)*not ok)"
     return set() if done.returncode == 124 else set(re.findall(failure, done.stdout.decode(errors="replace")))
 
