@@ -107,7 +107,7 @@ impl Material<'_> {
         let Focus { function, test } = self.focus()?;
         let fields = json!({
             "description": self.brief.masks.mask(&self.brief.request.description),
-            "language": crate::syntax::Language::of(function.path.as_str()).map_or(json!(""), |language| json!(language)),
+            "language": crate::lang::Language::of(function.path.as_str()).map_or(json!(""), |language| json!(language)),
             "function": function.text.trim_end(),
             "test": test.as_ref().map(|test| test.text.trim_end()),
         });

@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use super::definitions::{self, Definitions};
 use super::kind::{self, Kind, Omission};
 use super::terms::{Counts, Terms};
-use crate::text;
 use crate::tools::{Project, ProjectPath, ToolError};
+use crate::{lang, text};
 
 const LARGEST_SEARCHED: u64 = 1 << 20;
 const LARGEST_NAMED: u64 = 16 << 20;
@@ -103,7 +103,7 @@ impl<'a> Catalog<'a> {
         let mut by_module_name = FxHashMap::<_, Vec<_>>::default();
         for (id, file) in files.iter_mut().enumerate() {
             let is_in_named_vendor_folder =
-                |path: &ProjectPath| kind::vendor_folder(&format!("{path}/")).is_some() && file.is_under(path);
+                |path: &ProjectPath| lang::vendor_folder(&format!("{path}/")).is_some() && file.is_under(path);
             if given.iter().any(|path| *path == file.path || is_in_named_vendor_folder(path)) {
                 file.name();
             }

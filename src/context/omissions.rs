@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::basket::Basket;
 use super::board::{Board, PieceId};
 use super::catalog::FileId;
-use super::kind::{self, Omission};
+use super::kind::Omission;
 use super::pack::{self, LeftOut};
 use super::rank::Ranking;
 use super::words;
+use crate::lang;
 use crate::secrets::Masks;
 use crate::tools::ProjectPath;
 
@@ -61,7 +62,7 @@ pub fn list(ranking: &Ranking, basket: &Basket, ranked: &[FileId]) -> Vec<LeftOu
     let runners_up = ranked.iter().copied().filter(is_unseen).map(|file| entry(file, reason));
     let unsearched = files.iter().filter_map(|file| {
         let reason = file.omission.filter(|reason| !matches!(reason, Omission::Binary | Omission::Translations))?;
-        let folder = kind::vendor_folder(file.path.as_str()).filter(|_| reason == Omission::Vendored);
+        let folder = lang::vendor_folder(file.path.as_str()).filter(|_| reason == Omission::Vendored);
         Some((reason, folder.unwrap_or(file.path.as_str())))
     });
     let unsearched = unsearched.collect::<BTreeSet<_>>().into_iter().take(UNSEARCHED_LISTED);

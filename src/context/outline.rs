@@ -6,7 +6,7 @@ use tree_sitter::Node;
 
 use super::shape::{Definition, Shape};
 use super::{definitions, lines};
-use crate::syntax::Language;
+use crate::lang::Language;
 
 /// In bytes. A longer function is cut into parts.
 pub const LONGEST_PIECE: usize = 7000;
@@ -83,7 +83,7 @@ impl Lines {
 /// The pieces of a file, in order. Only a single line can make one much longer than `longest` bytes.
 pub fn cut(path: &str, lines: &Lines, longest: usize) -> Vec<Piece> {
     let mut cutter = Cutter { lines, longest, pieces: Vec::new(), done: 0 };
-    let language = Language::of(path).filter(|_| lines.text.len() <= LARGEST_PARSED);
+    let language = Language::detect(path, &lines.text).filter(|_| lines.text.len() <= LARGEST_PARSED);
     if let Some(tree) = language.and_then(|language| language.parse(&lines.text)) {
         cutter.children(tree.root_node(), None, 0);
     }

@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 use super::plan::refused;
-use crate::syntax::Language;
+use crate::lang::Language;
 use crate::task::Reason;
 use crate::text;
 use crate::tools::{Change, ProjectPath};
@@ -28,7 +28,7 @@ fn error_lines(path: &ProjectPath, source: &str) -> Vec<usize> {
         let line = |error: toml::de::Error| text::line_of(source, error.span().unwrap_or_default().start);
         return Vec::from_iter(source.parse::<toml::Table>().err().map(line));
     }
-    let language = Language::of(path.as_str());
+    let language = Language::detect(path.as_str(), source).filter(|language| !language.profile().has_text_macros);
     let Some(tree) = language.and_then(|language| language.parse(source)) else { return Vec::new() };
     let is_python = language == Some(Language::Python);
     let (mut faults, mut pending) = (Vec::new(), vec![tree.root_node()]);

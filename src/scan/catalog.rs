@@ -4,7 +4,7 @@ use super::flow::Origin;
 use super::names::NameTable;
 use super::prefilter::Prefilter;
 use super::rules::{Effect, Rule, Rules, Sink, covers};
-use crate::syntax::Language;
+use crate::lang::Language;
 
 /// What the rules say about a function.
 #[derive(Clone, Copy)]

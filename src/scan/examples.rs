@@ -3,7 +3,7 @@
 use super::file::FileScanner;
 use super::rules::{Rule, Rules};
 use crate::error::Result;
-use crate::syntax::Language;
+use crate::lang::Language;
 
 /// What is wrong with the examples of `checked`, which are among `rules`.
 pub fn failures(rules: &Rules, checked: &[Rule]) -> Result<Vec<String>> {
@@ -18,7 +18,7 @@ pub fn failures(rules: &Rules, checked: &[Rule]) -> Result<Vec<String>> {
             for example in examples {
                 // `<>` parts a fake secret, so that the rule file holds none.
                 let text = if rule.detector.is_some() { example.replace("<>", "") } else { example.clone() };
-                let outcome = pool.install(|| scanner.scan(file_name(rule), &text));
+                let outcome = pool.install(|| scanner.scan(&file_name(rule), &text));
                 if outcome.findings.iter().any(|finding| finding.rule == rule.id) != expected {
                     let fault = if expected { "misses" } else { "wrongly matches" };
                     failures.push(format!("the rule {} {fault} its example: {}", rule.id, example.trim()));
@@ -29,13 +29,11 @@ pub fn failures(rules: &Rules, checked: &[Rule]) -> Result<Vec<String>> {
     Ok(failures)
 }
 
-fn file_name(rule: &Rule) -> &'static str {
-    match rule.languages.first() {
-        Some(Language::Python) => "app.py",
-        Some(Language::JavaScript | Language::Tsx) => "app.tsx",
-        Some(Language::TypeScript) => "app.ts",
-        Some(Language::Rust) => "app.rs",
-        Some(Language::Go) => "app.go",
-        None => "app.conf",
-    }
+fn file_name(rule: &Rule) -> String {
+    let extension = match rule.languages.first() {
+        Some(Language::JavaScript) => "tsx",
+        Some(language) => language.profile().extensions[0],
+        None => "conf",
+    };
+    format!("app.{extension}")
 }

@@ -10,8 +10,8 @@ use super::prefilter::Candidates;
 use super::rules::{Rule, Rules, covers};
 use super::source::{Draft, Source};
 use super::trim;
+use crate::lang::Language;
 use crate::secrets::{self, Kind, Secret};
-use crate::syntax::Language;
 use crate::task::Severity;
 
 /// A syntax tree takes tens of times the memory of its text.
@@ -23,7 +23,7 @@ const MANUALS: &[&str] = &["example", "examples", "docs", "md", "rst"];
 pub struct FileScanner<'r> {
     rules: &'r Rules,
     /// By language, each made when its first file is met.
-    catalogs: [OnceLock<Catalog<'r>>; 6],
+    catalogs: [OnceLock<Catalog<'r>>; Language::ALL.len()],
 }
 
 impl<'r> FileScanner<'r> {

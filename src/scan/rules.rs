@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::names::NamePattern;
 use crate::error::{Error, Result};
-use crate::syntax::Language;
+use crate::lang::Language;
 use crate::task::Severity;
 use crate::{secrets, text};
 

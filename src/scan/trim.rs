@@ -3,7 +3,7 @@
 
 use tree_sitter::{Parser, Point, Range, Tree};
 
-use crate::syntax::Language;
+use crate::lang::Language;
 
 /// A tree of `text` without the functions that hold none of `places`, which are in order. `None` if what is left
 /// does not parse cleanly.

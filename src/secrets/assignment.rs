@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::detect::{run_end, window};
-use crate::syntax::Language;
+use crate::lang::Language;
 
 /// How much of a value is judged.
 const LONGEST_VALUE: usize = 512;

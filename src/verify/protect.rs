@@ -12,7 +12,7 @@ use std::path::Path;
 
 use super::settings::covers;
 use super::{Baseline, TestSettings, pattern};
-use crate::syntax::Language;
+use crate::lang::{self, Language};
 use crate::task::{Cause, Reason};
 use crate::text;
 use crate::tools::{Change, Project, ProjectPath};
@@ -118,7 +118,8 @@ impl<'a> Texts<'a> {
     }
 
     fn language(&self) -> Option<Language> {
-        Language::of(self.path.as_str())
+        // Tests in the other languages are still compared line by line.
+        Language::of(self.path.as_str()).filter(|language| *language as usize <= Language::Go as usize)
     }
 }
 
@@ -213,12 +214,7 @@ fn removed_lines<'t>(from: &'t str, to: &'t str) -> impl Iterator<Item = &'t str
 
 /// Whether this file is a test, or a helper or data of tests, by its name or its folder.
 fn is_test(path: &ProjectPath) -> bool {
-    let test = pattern!(
-        r"(?x) (^|/)((?i:tests?)|__tests__|testdata|__snapshots__)/ | ^(specs?|e2e)/
-          | (^|/)(tests?|test_[^/]*|[^/]*_tests?)\.(py|rs|[cm]?[jt]sx?|c|cc|cpp|rb|sh)$ | (^|/)test-[^/]*\.[cm]?js$
-          | _test\.go$ | [.-](test|spec)\.[cm]?[jt]sx?$ | Tests?\.(java|kt|cs|php)$ | _spec\.rb$ | \.(snap|bats)$"
-    );
-    test.is_match(path.as_str()) && !path.file_name().starts_with("README")
+    lang::may_be_test(path.as_str()) && !path.file_name().starts_with("README")
 }
 
 fn is_lifted(path: &ProjectPath, lifted: &[String]) -> bool {

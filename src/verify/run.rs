@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::report::{Case, Report};
 use super::tree::{Results, Tree};
 use super::{Suite, TestSettings, pattern, read};
-use crate::syntax::Language;
+use crate::lang::Language;
 use crate::task::{Cause, Reason};
 use crate::text;
 use crate::tools::{Change, Command, Exit, Project, ProjectPath, Sandbox};

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
 use super::{TestSettings, pattern};
-use crate::syntax::Language;
+use crate::lang::Language;
 use crate::text;
 use crate::tools::{Project, ProjectPath};
 
@@ -90,11 +90,12 @@ impl Finder<'_> {
     fn covering(&self, path: &ProjectPath) -> Vec<Suite> {
         let folders =
             || [path.clone()].into_iter().filter(|path| self.project.absolute(path).is_dir()).chain(path.folders());
-        let toolchain = Language::of(path.as_str()).map(|language| match language {
-            Language::Rust => Toolchain::Cargo,
-            Language::Go => Toolchain::Go,
-            Language::Python => Toolchain::Python,
-            Language::JavaScript | Language::TypeScript | Language::Tsx => Toolchain::Node,
+        let toolchain = Language::of(path.as_str()).and_then(|language| match language {
+            Language::Rust => Some(Toolchain::Cargo),
+            Language::Go => Some(Toolchain::Go),
+            Language::Python => Some(Toolchain::Python),
+            Language::JavaScript | Language::TypeScript | Language::Tsx => Some(Toolchain::Node),
+            _ => None,
         });
         let own = toolchain.and_then(|toolchain| folders().find_map(|folder| self.find(toolchain, &folder)));
         let nearest = || folders().map(|folder| self.all_in(&folder)).find(|found| !found.is_empty());

@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::Walk;
 use super::form::{Form, children, form};
 use super::value::{ITEM, Value, extended};
-use crate::syntax::Language;
+use crate::lang::Language;
 
 impl Walk<'_, '_> {
     pub(super) fn assign(

@@ -7,9 +7,9 @@ use super::form::{Form, children, form};
 use super::imports::module;
 use super::value::{HOLE, ITEM, Value, extended};
 use super::{CROSS_SITE_SCRIPTING, PATH_TRAVERSAL, Walk};
+use crate::lang::Language;
 use crate::scan::catalog::Role;
 use crate::scan::rules::Effect;
-use crate::syntax::Language;
 
 pub(super) struct Call<'s, 't> {
     pub node: Node<'t>,

@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::form::{Form, children, form};
 use super::value::{Origin, Proof, Value, datum, extended};
 use super::{PATH_TRAVERSAL, REQUEST_FORGERY, Walk};
-use crate::syntax::Language;
+use crate::lang::Language;
 
 impl<'s> Walk<'s, '_> {
     pub(super) fn variable(&self, name: &str) -> Value {

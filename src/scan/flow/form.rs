@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use crate::syntax::Language;
+use crate::lang::Language;
 
 pub enum Form<'t> {
     /// Nothing flows through it: a comment, a type.

@@ -6,8 +6,8 @@ use super::expressions::unknown;
 use super::form::{Form, children, form};
 use super::value::{Origin, Value, extended};
 use super::{Function, Walk};
+use crate::lang::Language;
 use crate::scan::rules::Effect;
-use crate::syntax::Language;
 
 impl<'s> Walk<'s, '_> {
     /// A function or a class hides a built-in or an import of the same name.

@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::Walk;
 use super::form::children;
 use super::value::{MOST_PARTS, Value, extended};
-use crate::syntax::Language;
+use crate::lang::Language;
 
 /// A JavaScript module. One of the project's own keeps its leading dot, so no rule mistakes it for a package.
 pub(super) fn module(specifier: &str) -> Value {
@@ -19,6 +19,7 @@ impl<'s> Walk<'s, '_> {
             Language::Go => self.go_import(node),
             Language::Rust => children(node).into_iter().for_each(|tree| self.rust_use(tree, ("", ""))),
             Language::JavaScript | Language::TypeScript | Language::Tsx => self.javascript_import(node, ""),
+            _ => {}
         }
     }
 

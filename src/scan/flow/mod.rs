@@ -22,7 +22,7 @@ pub use self::sinks::Hit;
 pub use self::value::Origin;
 use self::value::{Proof, Value};
 use super::catalog::Catalog;
-use crate::syntax::Language;
+use crate::lang::Language;
 
 /// Syntax nested deeper than this is not followed.
 pub const DEEPEST: usize = 1000;

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::outline::Outline;
 use super::{Texts, is_lifted, is_test};
-use crate::syntax::Language;
+use crate::lang::Language;
 use crate::tools::{Change, ProjectPath};
 use crate::verify::pattern;
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::imports::{Binding, bindings};
-use crate::syntax::Language;
+use crate::lang::Language;
 use crate::text;
 use crate::verify::pattern;
 
