@@ -178,6 +178,13 @@ impl AddAssign for Usage {
     }
 }
 
+/// A reply's statement that it changes an existing test in this file, and why.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision {
+    pub path: String,
+    pub reason: String,
+}
+
 /// Where a checked change went.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "to", rename_all = "kebab-case")]
@@ -216,6 +223,9 @@ pub struct Request {
     pub mode: Option<Mode>,
     pub model: Option<String>,
     pub max_calls: Option<u32>,
+    /// Set by `retry --max-calls`, in place of `max_calls` until the next retry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub further_calls: Option<u32>,
     /// Tokens of code in the prompt.
     pub budget: Option<usize>,
     /// The loop mode to go on in when `direct` fails, and the model for it.

@@ -3,20 +3,18 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::config::{Definition, Kind, Limits, Places, Settings};
+use super::site::Site;
+use super::templates::Templates;
+use crate::config::{Definition, Limits, Places, Settings};
 use crate::error::Result;
 use crate::model::ModelInfo;
 use crate::secrets::{self, Masks};
-use crate::store::Store;
 use crate::task::{Cause, Delivery, Mode, Reason, Request};
-use crate::text;
-use crate::tools::{Command, Git, Project, ProjectPath, Sandbox, Tools};
-use crate::verify::{self, Suite, Tester};
-use crate::workspace::{Copier, Source, Tree};
+use crate::tools::{Project, ProjectPath};
+use crate::{text, verify};
 
 const DEFAULT_BUDGET: usize = 20_000;
 
@@ -32,7 +30,7 @@ pub struct Brief {
     pub agent: Arc<Definition>,
     pub masks: Arc<Masks>,
     pub cancel: CancellationToken,
-    /// What marks the processes that it starts.
+    /// A tag on every process that it starts, so that they can be found after a crash.
     pub mark: String,
     /// Test runs that need not be repeated.
     pub results: Arc<verify::Results>,
@@ -62,11 +60,15 @@ impl Brief {
         self.request.deliver.or(self.settings.deliver).unwrap_or(Delivery::Apply)
     }
 
-    pub fn max_calls(&self) -> u32 {
-        self.request
-            .max_calls
-            .or(self.agent.limits.max_calls.or(self.settings.max_calls).map(NonZeroU32::get))
-            .unwrap_or(1)
+    /// The limit on all calls, if anyone has set one. Without it a task makes one call that writes, after its looks.
+    pub fn max_calls(&self) -> Option<u32> {
+        let configured = self.agent.limits.max_calls.or(self.settings.max_calls).map(NonZeroU32::get);
+        self.request.further_calls.or(self.request.max_calls).or(configured)
+    }
+
+    /// How many replies count against the task. Looks are free of this count unless [`Self::max_calls`] is set.
+    pub fn replies_allowed(&self) -> u32 {
+        self.max_calls().unwrap_or(1)
     }
 
     pub fn budget(&self) -> usize {
@@ -113,7 +115,7 @@ impl Brief {
     }
 
     /// What a task that is added now keeps of this process's environment.
-    pub fn environment() -> std::collections::BTreeMap<String, String> {
+    pub fn environment() -> BTreeMap<String, String> {
         KEPT_VARIABLES.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?))).collect()
     }
 
@@ -121,95 +123,14 @@ impl Brief {
         self.request.files.iter().map(ProjectPath::trusted).collect()
     }
 
-    pub fn tools(&self, tree: &Tree) -> Tools {
-        Tools { project: tree.project.clone(), masks: self.masks.clone() }
+    /// The prompt files of the task's agent.
+    pub fn templates(&self) -> Templates<'_> {
+        Templates { agent: &self.agent, masks: &self.masks }
     }
 
-    /// The tree to work in: a private copy for a branch, a commit or a trial, and else the user's own.
-    pub async fn tree(&self, store: &Store) -> Result<Tree, Reason> {
-        let to_branch = self.agent.kind == Kind::Edit && self.delivery() == Delivery::Branch && !self.request.trial;
-        if let Some(revision) = self.request.base.as_deref().or(to_branch.then_some("HEAD")) {
-            return self.copy(&Source::Commit(self.commit(revision)?)).await;
-        }
-        let mut own = Tree::lock(store, &self.project, &self.cancel).await?;
-        own.environment = self.request.environment.clone();
-        if self.request.trial { self.copy(&Source::Files).await } else { Ok(own) }
-    }
-
-    pub fn commit(&self, revision: &str) -> Result<String, Reason> {
-        Git::at(self.project.root()).commit_of(revision).map_err(|error| {
-            Reason::new(Cause::Settings, format!("`{revision}` is not a commit of this project ({error})"))
-                .hint("a branch or --base needs a git repository with a commit; --deliver stage needs neither")
-        })
-    }
-
-    pub async fn copy(&self, source: &Source) -> Result<Tree, Reason> {
-        // A scan runs nothing from the project, so its copy needs nothing but the files.
-        self.copy_of(&self.project, &self.request.environment, source, self.agent.kind != Kind::Audit).await
-    }
-
-    /// A copy of `tree` that holds no files of credentials and no history.
-    pub async fn copy_for_a_model(&self, tree: &Tree, runs_commands: bool) -> Result<Tree, Reason> {
-        self.copy_of(&tree.project, &tree.environment, &Source::FilesWithoutSecrets, runs_commands).await
-    }
-
-    async fn copy_of(
-        &self,
-        project: &Project,
-        environment: &BTreeMap<String, String>,
-        source: &Source,
-        runs_commands: bool,
-    ) -> Result<Tree, Reason> {
-        let copier = Copier {
-            cache: &self.places.cache,
-            project,
-            settings: &self.settings.copy,
-            environment,
-            test: self.request.test.as_deref(),
-            runs_commands,
-            confine: &|command, tree| self.confine(command, tree),
-        };
-        copier.copy(source).await
-    }
-
-    pub fn sandbox(&self, tree: &Tree) -> Sandbox {
-        Sandbox::for_tests(&self.settings.sandbox, tree.project.root(), &self.places.hidden())
-    }
-
-    /// `command` as the task runs any command of the project's: in its tree, its sandbox and its environment.
-    pub fn confine(&self, command: Command, tree: &Tree) -> Command {
-        let command = self.withheld().into_iter().fold(command, Command::without);
-        let command = tree.environment.iter().fold(command, |command, (name, value)| command.env(name, value));
-        command.dir(tree.project.root()).sandbox(self.sandbox(tree)).cancel(self.cancel.clone()).mark(&self.mark)
-    }
-
-    /// The worker's variables that the task's commands do not get: keys, and a virtual environment that is not the task's.
-    fn withheld(&self) -> Vec<String> {
-        let foreign = KEPT_VARIABLES[1..].iter().filter(|name| !self.request.environment.contains_key(**name));
-        self.settings.catalog().key_variables().into_iter().chain(foreign.map(ToString::to_string)).collect()
-    }
-
-    /// The test suites that cover these paths, or with none, the project.
-    pub fn suites(&self, tree: &Tree, about: &[ProjectPath]) -> Vec<Suite> {
-        if self.request.no_test {
-            return Vec::new();
-        }
-        verify::suites(&tree.project, &self.settings.test, self.request.test.as_deref(), about, &tree.environment)
-    }
-
-    pub fn tester(&self, tree: &Tree, observe: impl Fn(verify::Event) + Send + Sync + 'static) -> Tester {
-        Tester {
-            project: tree.project.clone(),
-            settings: self.settings.test.clone(),
-            timeout: self.request.test_timeout_seconds.map(Duration::from_secs),
-            env: tree.environment.clone(),
-            without: self.withheld(),
-            sandbox: self.sandbox(tree),
-            cancel: self.cancel.clone(),
-            mark: self.mark.clone(),
-            results: self.results.clone(),
-            observe: Box::new(observe),
-        }
+    /// Where the task works, and how its commands run there.
+    pub fn site(&self) -> Site<'_> {
+        Site(self)
     }
 
     pub fn mask_reason(&self, reason: Reason) -> Reason {

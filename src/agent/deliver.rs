@@ -1,21 +1,16 @@
 //! What becomes of a checked change: it stays, is held for a person, or goes to a branch.
 
 use super::Job;
+use super::evaluate::Candidate;
+use super::record;
 use crate::store::Ending;
 use crate::task::{Cause, Delivered, Delivery, Reason, State, Verdict};
 use crate::text;
-use crate::tools::Change;
 use crate::workspace::{Snapshot, Tree, commit_to_branch};
 
-/// `tree` holds `changes`.
-pub fn deliver(
-    job: &Job,
-    tree: &mut Tree,
-    changes: Vec<Change>,
-    verdict: Verdict,
-    summary: Option<String>,
-) -> Result<Ending, Reason> {
-    let request = &job.brief.request;
+/// `tree` holds the candidate's changes.
+pub fn deliver(job: &Job, tree: &mut Tree, candidate: Candidate, verdict: Verdict) -> Result<Ending, Reason> {
+    let (request, Candidate { changes, summary, .. }) = (&job.brief.request, candidate);
     let ending = Ending { verdict: Some(verdict), summary, patch: changes, ..Ending::new(State::Succeeded) };
     if request.trial {
         return Ok(ending);
@@ -24,7 +19,7 @@ pub fn deliver(
     if needs_a_person || job.brief.delivery() == Delivery::Stage {
         tree.roll_back(job.task.id)?;
         let checked_against = tree.base.clone().unwrap_or_else(|| Snapshot::digest_of(&tree.project));
-        job.attach("delivered", &Delivered::Stage { checked_against })?;
+        record::DELIVERED.set(job, &Delivered::Stage { checked_against })?;
         return Ok(Ending { state: State::Staged, ..ending });
     }
     match &tree.base {
@@ -34,7 +29,7 @@ pub fn deliver(
 }
 
 pub fn to_tree(job: &Job, tree: &Tree, ending: Ending) -> Result<Ending, Reason> {
-    job.attach("delivered", &Delivered::Tree { new_folders: tree.journal.new_folders() })?;
+    record::DELIVERED.set(job, &Delivered::Tree { new_folders: tree.journal.new_folders() })?;
     Ok(Ending { left_in_tree: ending.patch.clone(), ..ending })
 }
 
@@ -52,7 +47,7 @@ pub fn to_branch(job: &Job, base: &str, ending: Ending) -> Result<Ending, Reason
                 "`runner retry {id} --same-reply` tries again for free, and `runner show {id} --reply` gives the reply"
             ))
         })?;
-    job.attach("delivered", &delivered)?;
+    record::DELIVERED.set(job, &delivered)?;
     job.record("commit", started.elapsed(), "", "")?;
     Ok(ending)
 }

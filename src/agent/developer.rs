@@ -1,73 +1,41 @@
-//! The developer: test, gather, ask once, edit, test again, deliver.
+//! The developer: test, get a reply, evaluate it, deliver.
 
-use super::check::check;
 use super::deliver::deliver;
+use super::evaluate::{Evaluation, evaluate};
 use super::extras::Extras;
 use super::prompt::Material;
-use super::{Brief, Event, Job, Observer, Prompt};
-use crate::edit::{self, Proposal, Status};
-use crate::store::{Ending, Exchange, Purpose, Rejected};
-use crate::task::{Cause, Fate, Reason, State};
+use super::replies::Replies;
+use super::{Brief, Event, Job, Observer, Prompt, Stop, proposal, record, repeat};
+use crate::store::Ending;
+use crate::task::Reason;
 use crate::text;
-use crate::tools::Change;
 use crate::verify::{self, Baseline, Tester};
 use crate::workspace::Tree;
 
-pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
-    let brief = &job.brief;
+pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Stop> {
     let mut replies = Replies::of(job)?;
-    if replies.unjudged.is_none() && !replies.are_used_up(job) {
-        job.can_ask(&brief.model()?)?;
-    }
-    let model = brief.model().ok();
-    let (mut baseline, extras) = prepare(brief, tree, &job.tester(tree)).await?;
-    super::repeat::refuse_repeat(job, tree, &baseline, &extras)?;
-    let mut failed = Ending::new(State::Failed);
+    let (mut baseline, extras) = prepare(&job.brief, tree, &job.tester(tree)).await?;
+    repeat::refuse_repeat(job, tree, &baseline, &extras)?;
+    let model = job.brief.model().ok();
     loop {
-        let material = Material {
-            brief,
-            tree,
-            model: model.as_ref(),
-            baseline: &baseline,
-            extras: &extras,
-            history: &replies.rejected,
+        let (brief, model) = (&job.brief, model.as_ref());
+        let material = Material { brief, tree, model, baseline: &baseline, extras: &extras, history: &[] };
+        let reply = replies.next_reply(material).await?;
+        let (candidate, fault) = proposal::read(job, &reply.text, &material)?;
+        let evaluation = match fault {
+            None => evaluate(job, tree, &mut baseline, &candidate).await?,
+            Some(reason) => Evaluation::refused(job, reason),
         };
-        let (exchange, reply) = match replies.unjudged.take() {
-            Some(stored) => stored,
-            None if replies.are_used_up(job) => {
-                return Ok(Ending { reason: replies.rejected.pop().map(|last| last.1.reason), ..failed });
-            }
-            None => ask(job, &material).await?,
-        };
-        let started = job.begin("edit", "");
-        let proposal = read(&reply, &material);
-        failed.summary = proposal.as_ref().ok().map(|proposal| proposal.summary.clone());
-        let planned = proposal.and_then(|proposal| plan(brief, tree, &proposal));
-        failed.patch = planned.clone().unwrap_or_default();
-        job.record("edit", started.elapsed(), &text::count(failed.patch.len(), "file"), "")?;
-
-        let rejected = match check(job, tree, &mut baseline, planned).await {
-            Ok(verdict) => return deliver(job, tree, failed.patch, verdict, failed.summary),
-            Err(rejected)
-                if rejected.reason.cause.fate() == Fate::Rejected || rejected.reason.cause == Cause::Declined =>
-            {
-                rejected
-            }
-            // Not the reply's fault, so it stays stored and unjudged.
-            Err(rejected) => return Err(rejected.reason),
-        };
-        tree.roll_back(job.task.id)?;
-        job.store.reject_reply(&job.task, exchange, &rejected)?;
-        if rejected.reason.cause == Cause::Declined {
-            return Ok(Ending { reason: Some(rejected.reason), ..failed });
+        match evaluation.record(job)? {
+            Ok(verdict) => return Ok(deliver(job, tree, candidate, verdict)?),
+            Err(rejected) => replies.reject(reply, rejected).map_err(|reason| Stop { reason, last: candidate })?,
         }
-        replies.rejected.push((reply, rejected));
     }
 }
 
 pub async fn preview(brief: &Brief, tree: &Tree, observer: &Observer) -> Result<Prompt, Reason> {
     let (observer, masks) = (observer.clone(), brief.masks.clone());
-    let tester = brief.tester(tree, move |event| {
+    let tester = brief.site().tester(tree, move |event| {
         observer(match event {
             verify::Event::Started { stage, command } => {
                 Event::Started { task: None, step: stage.to_string(), detail: masks.mask(&command).into() }
@@ -84,7 +52,7 @@ pub async fn preview(brief: &Brief, tree: &Tree, observer: &Observer) -> Result<
 
 /// Runs the tests, whose failure is the best context there is, and meanwhile gathers what does not depend on them.
 pub async fn prepare(brief: &Brief, tree: &Tree, tester: &Tester) -> Result<(Baseline, Extras), Reason> {
-    let (mut baseline, suites) = (Baseline::default(), brief.suites(tree, &brief.files()));
+    let (mut baseline, suites) = (Baseline::default(), brief.site().suites(tree, &brief.files()));
     let (tested, extras) = futures::join!(tester.baseline(&mut baseline, &suites), Extras::gather(brief, tree));
     tested.map(|()| (baseline, extras))
 }
@@ -92,7 +60,7 @@ pub async fn prepare(brief: &Brief, tree: &Tree, tester: &Tester) -> Result<(Bas
 pub fn gather(job: &Job, material: &Material<'_>) -> Result<Prompt, Reason> {
     let started = job.begin("gather", "");
     let prompt = material.prompt()?;
-    job.attach("context", &prompt.pack)?;
+    record::CONTEXT.set(job, &prompt.pack)?;
     let detail = format!(
         "{}, about {} tokens",
         text::count(prompt.pack.snippets.len(), "piece"),
@@ -100,58 +68,4 @@ pub fn gather(job: &Job, material: &Material<'_>) -> Result<Prompt, Reason> {
     );
     job.record("gather", started.elapsed(), &detail, "")?;
     Ok(prompt)
-}
-
-async fn ask(job: &Job, material: &Material<'_>) -> Result<(i64, String), Reason> {
-    let prompt = gather(job, material)?;
-    let (exchange, reply) = job.ask(&job.brief.model()?, Purpose::Edit, &prompt.conversation(), &prompt.text()).await?;
-    Ok((exchange, reply.text))
-}
-
-fn read(reply: &str, material: &Material<'_>) -> Result<Proposal, Reason> {
-    let malformed = |why: &dyn std::fmt::Display| {
-        Reason::new(Cause::Malformed, format!("the reply changed nothing, because {why}"))
-    };
-    match edit::parse(reply) {
-        Ok(proposal) => Ok(proposal),
-        Err(_) if material.model.is_some_and(|model| model.small) => {
-            let function = material.focus()?.function;
-            edit::parse_fenced(reply, function.path.as_str(), &function.text)
-                .ok_or_else(|| malformed(&"it does not hold the function in a code block"))
-        }
-        Err(error) => Err(malformed(&error)),
-    }
-}
-
-fn plan(brief: &Brief, tree: &Tree, proposal: &Proposal) -> Result<Vec<Change>, Reason> {
-    let said = &proposal.summary;
-    match proposal.status {
-        Status::Done => edit::plan(&tree.project, &proposal.operations, &brief.masks),
-        Status::Need => Err(Reason::new(Cause::NeedsMore, format!("the model needs more code: {said}"))),
-        Status::Cannot => Err(Reason::new(Cause::Declined, format!("the model says that it cannot do this: {said}"))),
-    }
-}
-
-/// The replies that the task has had, from earlier attempts too: none is ever paid for twice.
-struct Replies {
-    rejected: Vec<(String, Rejected)>,
-    unjudged: Option<(i64, String)>,
-}
-
-impl Replies {
-    fn of(job: &Job) -> Result<Self, Reason> {
-        let mut replies = Self { rejected: Vec::new(), unjudged: None };
-        for Exchange { id, purpose, reply, rejection, .. } in job.store.exchanges(job.task.id)? {
-            match (reply.filter(|_| purpose == Purpose::Edit), rejection) {
-                (Some(reply), Some(rejected)) => replies.rejected.push((reply.text, rejected)),
-                (Some(reply), None) => replies.unjudged = Some((id, reply.text)),
-                (None, _) => {}
-            }
-        }
-        Ok(replies)
-    }
-
-    fn are_used_up(&self, job: &Job) -> bool {
-        self.rejected.len() >= job.task.replies_allowed as usize
-    }
 }

@@ -29,7 +29,7 @@ pub struct Extras {
 
 impl Extras {
     pub async fn gather(brief: &Brief, tree: &Tree) -> Self {
-        let (tools, gather) = (brief.tools(tree), &brief.agent.gather);
+        let (tools, gather) = (brief.site().tools(tree), &brief.agent.gather);
         let git_calls = [GitCall::Log { count: 3 }, GitCall::Status].map(Call::Git);
         let git = tools.call_all(git_calls.into_iter().filter(|_| tree.project.in_git()));
         let searches = tools
@@ -38,7 +38,7 @@ impl Extras {
         let commands = gather
             .commands
             .iter()
-            .map(|line| tools.run(brief.confine(Command::shell(line).timeout(COMMAND_TIMEOUT), tree)));
+            .map(|line| tools.run(brief.site().confinement(tree).apply(Command::shell(line).timeout(COMMAND_TIMEOUT))));
         let (git, searches, globs, commands) = futures::join!(git, searches, globs, join_all(commands));
 
         let searches = gather.searches.iter().zip(searches).map(|(pattern, answer)| Section {

@@ -1,11 +1,9 @@
-//! A task at work, and the record that it keeps of itself. All that is recorded is masked here.
+//! A task at work: its progress, steps and notes, all masked here. The rest of its report is in [`super::record`].
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde::Serialize;
-use serde_json::Value;
 
 use super::Brief;
 use crate::model::Progress;
@@ -78,21 +76,6 @@ impl Job {
         Ok(())
     }
 
-    /// Sets a part of the report.
-    pub fn attach(&self, name: &str, value: &impl Serialize) -> Result<(), Reason> {
-        let mut value = serde_json::to_value(value).unwrap_or_default();
-        let mut pending = vec![&mut value];
-        while let Some(value) = pending.pop() {
-            match value {
-                Value::String(text) => *text = self.brief.masks.mask(text).into_owned(),
-                Value::Array(items) => pending.extend(items),
-                Value::Object(fields) => pending.extend(fields.values_mut()),
-                _ => {}
-            }
-        }
-        Ok(self.store.set_detail(&self.task, name, &value)?)
-    }
-
     /// Tells the owner something, in the report.
     pub fn note(&self, note: &str) -> Result<(), Reason> {
         Ok(self.store.add_note(self.task.id, &self.brief.masks.mask(note))?)
@@ -101,7 +84,7 @@ impl Job {
     /// A tester whose runs become steps.
     pub fn tester(&self, tree: &Tree) -> Tester {
         let job = self.clone();
-        self.brief.tester(tree, move |event| match event {
+        self.brief.site().tester(tree, move |event| match event {
             verify::Event::Started { stage, command } => drop(job.begin(&stage.to_string(), &command)),
             verify::Event::Finished { stage, command, ms, output, reused } => {
                 let detail = if reused { format!("{command} (result reused)") } else { command };

@@ -3,44 +3,65 @@
 mod answer;
 mod ask;
 mod brief;
-mod check;
 mod deliver;
 mod developer;
-mod explorer;
+mod evaluate;
 mod extras;
 mod job;
+mod loop_developer;
 mod prompt;
+mod proposal;
+pub mod record;
 mod remedy;
 mod repeat;
+mod replies;
 mod review;
 mod security;
+mod site;
+mod templates;
 mod tool_loop;
 mod triage;
 
 pub use brief::{Brief, known_secrets};
 pub use job::{Event, Job, Observer};
+pub use loop_developer::check_loop;
 pub use prompt::Prompt;
 pub use review::{approve, undo};
 pub use tool_loop::{Claim, Queried};
 
+use self::evaluate::Candidate;
 use crate::config::Kind;
 use crate::store::{Ending, Store};
 use crate::task::{Mode, Reason};
 use crate::workspace::Tree;
 
+/// Why a task has no result. The reason's cause decides whether it fails or waits.
+#[derive(Debug)]
+pub struct Stop {
+    pub reason: Reason,
+    /// The last change that was tried, for the report. Empty if there was none.
+    pub last: Candidate,
+}
+
+impl From<Reason> for Stop {
+    fn from(reason: Reason) -> Self {
+        Self { reason, last: Candidate::default() }
+    }
+}
+
 /// Works a claimed task in its tree. Whatever the ending does not leave in the tree, the caller rolls back.
-pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
+pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Stop> {
     if let Some(ending) = remedy::obsolete(job, tree)? {
         return Ok(ending);
     }
     match job.brief.agent.kind {
-        Kind::Edit => match (job.brief.mode(), job.brief.escalated()) {
+        Kind::Edit => match (job.brief.mode(), loop_developer::escalated(&job.brief)) {
             (Mode::Direct, None) => developer::run(job, tree).await,
-            (Mode::Direct, Some(stronger)) => explorer::escalating(job, tree, stronger).await,
-            _ => explorer::run(job, tree).await,
+            (Mode::Direct, Some(stronger)) => loop_developer::escalating(job, tree, stronger).await,
+            _ => loop_developer::run(job, tree).await,
         },
-        Kind::Answer => answer::run(job, tree).await,
-        Kind::Audit => security::run(job, tree).await,
+        Kind::Answer => Ok(answer::run(job, tree).await?),
+        Kind::Audit => Ok(security::run(job, tree).await?),
     }
 }
 

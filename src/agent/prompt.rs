@@ -1,9 +1,6 @@
 //! Puts a prompt together from the files in `contexts/`, within the model's window. What changes least comes first,
 //! for the providers' caches.
 
-use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig};
-use serde::Serialize;
 use serde_json::json;
 
 use super::Brief;
@@ -40,6 +37,7 @@ impl Prompt {
 }
 
 /// All that is known before a call.
+#[derive(Clone, Copy)]
 pub struct Material<'a> {
     pub brief: &'a Brief,
     pub tree: &'a Tree,
@@ -57,7 +55,7 @@ impl Material<'_> {
         }
         let Self { brief, extras, baseline, .. } = self;
         let is_one_reply = brief.mode() == Mode::Direct && brief.agent.kind == crate::config::Kind::Edit;
-        let system = brief.system(Some(if is_one_reply { "reply.md" } else { "loop.md" }))?;
+        let system = brief.templates().system(Some(if is_one_reply { "reply.md" } else { "loop.md" }))?;
         let aside = text::bytes_in(self.aside_tokens());
         let cut = |text: &str, bytes: usize| text::head_and_tail(brief.masks.mask(text).trim_end(), bytes).into_owned();
         let latest = &self.history[self.history.len().saturating_sub(2)..];
@@ -78,14 +76,15 @@ impl Material<'_> {
             "guides": [],
             "code": "",
         });
-        let taken = text::tokens(&system) + text::tokens(&brief.render("task.md", &fields)?) + self.aside_tokens();
+        let taken =
+            text::tokens(&system) + text::tokens(&brief.templates().render("task.md", &fields)?) + self.aside_tokens();
         let budget = brief.budget().min(self.room().saturating_sub(taken));
         let pack = self.with_query(budget, |query| context::gather(&self.tree.project, query, &brief.masks))?;
-        let guides = shared(&extras::guides(&brief.tools(self.tree), &pack), aside * 9 / 10);
+        let guides = shared(&extras::guides(&brief.site().tools(self.tree), &pack), aside * 9 / 10);
         fields["guides"] = json!(guides);
         sections.extend(guides);
         fields["code"] = pack.render().trim_end().into();
-        Ok(Prompt { system, user: brief.render("task.md", &fields)?, pack, sections })
+        Ok(Prompt { system, user: brief.templates().render("task.md", &fields)?, pack, sections })
     }
 
     /// The function that a small model is shown.
@@ -113,8 +112,8 @@ impl Material<'_> {
         });
         let files = vec![context::RankedFile { path: function.path.clone(), why: function.why.clone() }];
         let pack = Pack { files, snippets: [function].into_iter().chain(test).collect(), ..Pack::default() };
-        let system = self.brief.render("small-system.md", &fields)?;
-        Ok(Prompt { system, user: self.brief.render("small.md", &fields)?, pack, sections: Vec::new() })
+        let system = self.brief.templates().render("small-system.md", &fields)?;
+        Ok(Prompt { system, user: self.brief.templates().render("small.md", &fields)?, pack, sections: Vec::new() })
     }
 
     fn with_query<T>(&self, budget: usize, find: impl FnOnce(&Query<'_>) -> T) -> T {
@@ -152,27 +151,4 @@ fn shared(sections: &[Section], mut bytes: usize) -> Vec<Section> {
         bytes = bytes.saturating_sub(shortest.text.len());
     }
     sections
-}
-
-impl Brief {
-    /// The agent's contexts, which are plain text, and then the one that says how to reply.
-    pub fn system(&self, form: Option<&str>) -> Result<String, Reason> {
-        let names = self.agent.contexts.iter().map(String::as_str).filter(|name| Some(*name) != form).chain(form);
-        let texts = names.map(|name| Ok(self.masks.mask(self.agent.context(name)?.trim()).into_owned()));
-        Ok(texts.collect::<Result<Vec<_>, Reason>>()?.join("\n\n"))
-    }
-
-    /// Fills in a template from `contexts/`, in which an undefined name is an error.
-    pub fn render(&self, name: &str, fields: &impl Serialize) -> Result<String, Reason> {
-        let source = self.agent.context(name)?;
-        let render = || {
-            let mut templates = Environment::new();
-            templates.set_undefined_behavior(UndefinedBehavior::Strict);
-            templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-            templates.render_named_str(name, &source, Serde(fields))
-        };
-        render().map_err(|error| {
-            Reason::new(Cause::Settings, format!("contexts/{name}: {error}")).hint("mend or remove your copy of it")
-        })
-    }
 }

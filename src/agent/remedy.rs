@@ -54,7 +54,7 @@ fn task_for(job: &Job, Tracked { finding, judgement, .. }: &Tracked) -> Result<N
         if scan.base.is_some() { Delivery::Branch } else { scan.deliver.unwrap_or(brief.settings.scan.deliver) };
     let request = Request {
         agent: "developer".into(),
-        description: brief.masks.mask(brief.render("remedy.md", &fields)?.trim()).into_owned(),
+        description: brief.masks.mask(brief.templates().render("remedy.md", &fields)?.trim()).into_owned(),
         files: vec![finding.path.clone()],
         fixes: Some(finding.id.0.clone()),
         deliver: Some(deliver),
@@ -94,17 +94,17 @@ pub fn obsolete(job: &Job, tree: &Tree) -> Result<Option<Ending>, Reason> {
 }
 
 /// What the rescan proves of `changes`. A task that fixes no finding has nothing to prove here.
-pub fn rescan(job: &Job, changes: &[Change]) -> Result<Vec<Proof>, Reason> {
+pub fn rescan(job: &Job, changes: &[Change], notes: &mut Vec<String>) -> Result<Vec<Proof>, Reason> {
     let Some((Tracked { finding, .. }, rules)) = target(job)? else { return Ok(Vec::new()) };
     let started = job.begin("rescan", "");
     let outcome = scan::rescan(&finding, changes, &rules);
     job.record("rescan", started.elapsed(), &text::count(changes.len(), "file"), "")?;
     outcome?;
     if finding.is_secret() {
-        job.note("rotate this secret: it is out of the code, but not out of the history")?;
+        notes.push("rotate this secret: it is out of the code, but not out of the history".into());
     }
     if let Some(tool) = &finding.tool {
-        job.note(&format!("{tool} reported this finding, so only running {tool} again can show that it is gone"))?;
+        notes.push(format!("{tool} reported this finding, so only running {tool} again can show that it is gone"));
         return Ok(Vec::new());
     }
     let failure = format!("{}:{}: {}", finding.path, finding.line, finding.message);

@@ -2,33 +2,31 @@
 
 use super::Job;
 use super::extras::Extras;
+use super::record;
 use crate::task::{Cause, Reason, State};
 use crate::verify::Baseline;
 use crate::workspace::{Snapshot, Tree};
 use crate::{context, text};
-
-const QUESTION: &str = "asked_about";
-const FAILING: &str = "failing_when_asked";
 
 /// Stops a scheduled task that has nothing new to ask. A person's `retry` is a later attempt, and goes ahead.
 pub fn refuse_repeat(job: &Job, tree: &Tree, baseline: &Baseline, extras: &Extras) -> Result<(), Reason> {
     let Some(schedule) = job.task.schedule else { return Ok(()) };
     let facts = serde_json::json!([Snapshot::digest_of(&tree.project), baseline.failing(), extras.sections]);
     let (question, failing) = (text::digest(facts.to_string()), text::digest(baseline.failing().join("\n")));
-    job.attach(QUESTION, &question)?;
-    job.attach(FAILING, &failing)?;
+    record::ASKED_ABOUT.set(job, &question)?;
+    record::FAILING_WHEN_ASKED.set(job, &failing)?;
     let is_waiting = |last| Ok::<_, Reason>(job.store.task(last)?.is_some_and(|task| task.state == State::Staged));
     let why = match job.store.last_answered(schedule)? {
         _ if job.task.attempt > 1 => return Ok(()),
         _ if baseline.is_green() && context::asks_only_for_green(&job.task.request.description) => {
             "no test fails".into()
         }
-        Some(last) if job.store.detail(last, QUESTION)? == Some(question) => {
+        Some(last) if record::ASKED_ABOUT.get(&job.store, last)? == Some(question) => {
             format!("nothing has changed since task {last}")
         }
         Some(last)
             if !baseline.failing().is_empty()
-                && job.store.detail(last, FAILING)? == Some(failing)
+                && record::FAILING_WHEN_ASKED.get(&job.store, last)? == Some(failing)
                 && is_waiting(last)? =>
         {
             format!("task {last} is staged for the same failing tests")

@@ -1,8 +1,9 @@
 //! What a person can do with a finished change: approve it, or undo it. The caller holds the lock on the user's tree.
 
 use super::Job;
-use super::check::check;
 use super::deliver::{to_branch, to_tree};
+use super::evaluate::{Candidate, evaluate};
+use super::record;
 use crate::edit;
 use crate::store::Ending;
 use crate::task::{Cause, Delivered, Delivery, Reason, State};
@@ -22,7 +23,7 @@ fn listed(paths: &[ProjectPath]) -> String {
 /// Applies a staged change. If the tree has moved on since it was checked, it is fitted to the tree and tested again.
 pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     let (id, mut ending) = (job.task.id, as_stored(job, State::Succeeded)?);
-    let checked_against = match job.store.detail(id, "delivered")? {
+    let checked_against = match record::DELIVERED.get(&job.store, id)? {
         Some(Delivered::Stage { checked_against }) => Some(checked_against),
         _ => None,
     };
@@ -42,13 +43,18 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     } else if fitted == ending.patch && checked_against == Some(Snapshot::digest_of(&tree.project)) {
         tree.put(&job.task, &fitted)?;
     } else {
-        let planned = fitted.iter().try_for_each(edit::check_syntax).map(|()| fitted.clone());
-        let mut baseline = Baseline::default();
-        job.tester(tree).baseline(&mut baseline, &job.brief.suites(tree, &job.brief.files())).await?;
-        ending.verdict = Some(check(job, tree, &mut baseline, planned).await.map_err(|rejected| {
-            let message = format!("nothing was applied: the tree has moved on, and now {}", rejected.reason.message);
+        let refuse = |reason: Reason| {
+            let message = format!("nothing was applied: the tree has moved on, and now {}", reason.message);
             Reason::new(Cause::Conflict, message).hint(format!("it stays staged; `runner reject {id}` drops it"))
-        })?);
+        };
+        fitted.iter().try_for_each(edit::check_syntax).map_err(refuse)?;
+        let mut baseline = Baseline::default();
+        job.tester(tree).baseline(&mut baseline, &job.brief.site().suites(tree, &job.brief.files())).await?;
+        let candidate = Candidate { changes: fitted.clone(), ..Candidate::default() };
+        let evaluation = evaluate(job, tree, &mut baseline, &candidate).await?;
+        // A refusal leaves the stored evidence as it was.
+        ending.verdict = Some(evaluation.verdict.clone().map_err(|rejected| refuse(rejected.reason))?);
+        drop(evaluation.record(job)?);
         job.note("the tree had moved on when this was approved, so it was checked again")?;
     }
     to_tree(job, tree, Ending { patch: fitted, ..ending })
@@ -57,7 +63,7 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
 /// Takes a change back out of the tree, all or none, keeping whatever has been changed around it since.
 pub fn undo(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     let (id, ending) = (job.task.id, as_stored(job, State::Undone)?);
-    let new_folders = match job.store.detail(id, "delivered")? {
+    let new_folders = match record::DELIVERED.get(&job.store, id)? {
         Some(Delivered::Tree { new_folders }) if !ending.patch.is_empty() => new_folders,
         Some(Delivered::Branch { name, .. }) => {
             let message = format!("task {id} changed none of your files: it made the branch {name}");

@@ -1,5 +1,6 @@
 //! The security agent: scan for free, triage what is new with one call, and queue the fixes.
 
+use super::record;
 use super::{Brief, Job, Prompt, remedy, triage};
 use crate::scan::{Finding, FindingState, Plan, Summary, Survey, Tracked, Triage};
 use crate::store::{Ending, Store};
@@ -20,7 +21,7 @@ pub async fn run(job: &Job, tree: &Tree) -> Result<Ending, Reason> {
     let publish = |triage| -> Result<Summary, Reason> {
         let fix_tasks = job.store.fixes_of(job.task.id)?;
         let summary = Summary { fixed, fix_tasks, ..summarise(&survey, job.store.findings_of(&job.task)?, triage) };
-        job.attach("scan", &summary).map(|()| summary)
+        record::SCAN.set(job, &summary).map(|()| summary)
     };
 
     // Whatever becomes of the call, the report has the findings.

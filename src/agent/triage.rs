@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 use serde_json::json;
 
+use super::record;
 use super::{Brief, Job, Prompt};
 use crate::context::{Pack, RankedFile, Snippet};
 use crate::model::ModelInfo;
@@ -40,7 +41,7 @@ pub async fn run(job: &Job, tree: &Tree, pending: &[Finding]) -> Result<Triage, 
         Some(stored) => stored,
         None => {
             let prompt = prompt(brief, tree, &job.store, Some(&model), pending)?;
-            job.attach("context", &prompt.pack)?;
+            record::CONTEXT.set(job, &prompt.pack)?;
             let (exchange, reply) = job.ask(&model, Purpose::Triage, &prompt.conversation(), &prompt.text()).await?;
             (exchange, prompt.text(), reply.text)
         }
@@ -74,7 +75,7 @@ pub fn prompt(
     model: Option<&ModelInfo>,
     pending: &[Finding],
 ) -> Result<Prompt, Reason> {
-    let system = brief.system(None)?;
+    let system = brief.templates().system(None)?;
     let description = brief.masks.mask(&brief.request.description);
     let room = model.map_or(usize::MAX, |model| model.window.saturating_sub(model.max_output));
     let mut budget = brief.budget().min(room.saturating_sub(text::tokens(&system) + text::tokens(&description)));
@@ -109,7 +110,7 @@ pub fn prompt(
     if places.is_empty() && !pending.is_empty() {
         return Err(Reason::new(Cause::PromptTooLong, "no finding fits the budget for triage").hint("raise --budget"));
     }
-    let user = brief.render("triage.md", &json!({ "description": description, "places": places }))?;
+    let user = brief.templates().render("triage.md", &json!({ "description": description, "places": places }))?;
     Ok(Prompt { system, user, pack: pack(&places, &files), sections: Vec::new() })
 }
 

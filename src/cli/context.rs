@@ -35,7 +35,7 @@ pub async fn context(global: &Global, mut args: ContextArgs) -> Result<Status> {
     let queue = global.queue()?;
     let brief = Brief { cancel: signals::cancellation()?, ..Brief::taken_in(&queue.places, &project, draft.request)? };
     let preview =
-        async { agent::preview(&brief, &brief.tree(&queue.store).await?, &queue.store, &queue.observer).await };
+        async { agent::preview(&brief, &brief.site().tree(&queue.store).await?, &queue.store, &queue.observer).await };
     let prompt = preview.await.map_err(|reason| brief.mask_reason(reason))?;
     let (tokens, model) = (prompt.conversation().tokens(), brief.model_if_any()?);
     if args.prompt {

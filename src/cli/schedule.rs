@@ -128,7 +128,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
     let text = args.task.text(global, &project, args.text)?;
     let draft = args.task.draft(global, &project, text, args.model)?;
     let mut brief = Brief::taken_in(&queue.places, &project, draft.request)?;
-    brief.request.base.iter().try_for_each(|revision| brief.commit(revision).map(drop))?;
+    brief.request.base.iter().try_for_each(|revision| brief.site().commit(revision).map(drop))?;
     // The model is fixed now, so that a night without it is told from a project that never had one.
     brief.request.model = brief.model_if_any()?.map(|model| model.id);
     let new = Schedule {

@@ -58,6 +58,12 @@ pub fn gather(project: &Project, query: &Query, masks: &Masks) -> Result<Pack, T
     Ok(select::select(&rank::rank(project, query)?, query, masks))
 }
 
+/// Whether a file is the project's own work or its test data, judged by its path: not vendored, built or a lock file.
+pub fn is_hand_written(path: &ProjectPath) -> bool {
+    kind::omission_by_path(path.as_str()).is_none()
+        || [".snap", ".ipynb"].iter().any(|end| path.as_str().ends_with(end))
+}
+
 /// All that a small model is shown.
 #[derive(Debug, Clone)]
 pub struct Focus {

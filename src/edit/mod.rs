@@ -8,6 +8,7 @@ mod parse;
 mod patch;
 mod placeholder;
 mod plan;
+mod rename;
 mod splice;
 mod syntax;
 #[cfg(test)]

@@ -4,6 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::rename::Rename;
+use crate::task::Revision;
+
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_OPERATIONS: usize = 1000;
 
@@ -11,7 +14,9 @@ const MAX_OPERATIONS: usize = 1000;
 pub enum Operation {
     Replace { path: String, old: String, new: String },
     Create { path: String, content: String },
+    Append { path: String, content: String },
     Delete { path: String },
+    Rename(Rename),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
@@ -25,6 +30,8 @@ pub enum Status {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Proposal {
     pub operations: Vec<Operation>,
+    /// The files in which the reply says that it changes an existing test.
+    pub revisions: Vec<Revision>,
     pub status: Status,
     pub summary: String,
 }
@@ -46,29 +53,44 @@ pub enum ParseError {
 /// A tag that stands alone on its line. Closing tags keep their `/` in the name.
 struct Tag<'a> {
     name: String,
-    value: &'a str,
+    attributes: &'a str,
     /// What follows `<finish …>` on its line.
     rest: &'a str,
     self_closed: bool,
 }
 
+const ATTRIBUTE: &str = r"\s+(path|status|revises|from|to|in)\s*=\s*";
+
+impl Tag<'_> {
+    /// An attribute's value, or an empty text. It runs to the next attribute, because a reason may hold quotes.
+    fn get(&self, wanted: &str) -> String {
+        static START: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r#"{ATTRIBUTE}["']"#)).expect("valid"));
+        let mut values = START.captures_iter(self.attributes).zip(START.split(self.attributes).skip(1));
+        let value = values.find(|(start, _)| &start[1] == wanted).map_or("", |(_, value)| value);
+        value.strip_suffix(['"', '\'']).unwrap_or(value).trim().to_owned()
+    }
+}
+
 fn tag(line: &str) -> Option<Tag<'_>> {
     static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        let attribute = r#"(?:\s+(?:path|status)\s*=\s*(?:"([^"]*)"|'([^']*)'))?"#;
-        Regex::new(&format!(r"(?i-u:^<(/?(?:edit|old|new|create|delete|finish))){attribute}\s*(/)?>(.*)$"))
-            .expect("valid")
+        let name = r"(?i-u:^<(?<name>/?(?:edit|old|new|create|append|delete|rename|finish)))";
+        let attributes = format!(r#"(?<attributes>(?:{ATTRIBUTE}(?:".*?"|'.*?'))*)"#);
+        Regex::new(&format!(r"{name}{attributes}\s*(?<slash>/)?>(?<rest>.*)$")).expect("valid")
     });
     let found = TAG.captures(line.trim())?;
-    let (name, rest) = (found[1].to_lowercase(), found.get(5)?.as_str());
-    let value = found.get(2).or(found.get(3)).map(|value| value.as_str());
-    let alone = rest.is_empty() || name == "finish" || (name == "delete" && rest == "</delete>");
-    let complete = value.is_some() == matches!(name.as_str(), "edit" | "create" | "delete" | "finish");
-    (alone && complete).then(|| Tag {
-        name,
-        value: value.unwrap_or_default(),
-        rest,
-        self_closed: found.get(4).is_some(),
-    })
+    let tag = Tag {
+        name: found["name"].to_lowercase(),
+        attributes: found.name("attributes")?.as_str(),
+        rest: found.name("rest")?.as_str(),
+        self_closed: found.name("slash").is_some(),
+    };
+    let is_alone = match tag.name.as_str() {
+        "finish" => true,
+        name @ ("delete" | "rename") => tag.rest.is_empty() || tag.rest == format!("</{name}>"),
+        _ => tag.rest.is_empty(),
+    };
+    let needs_attributes = matches!(tag.name.as_str(), "edit" | "create" | "append" | "delete" | "rename" | "finish");
+    (is_alone && needs_attributes != tag.attributes.is_empty()).then_some(tag)
 }
 
 struct Reader<'a>(std::iter::Enumerate<std::str::Lines<'a>>);
@@ -83,8 +105,10 @@ impl<'a> Reader<'a> {
         let mut body = String::new();
         for (index, line) in self.0.by_ref() {
             match tag(line) {
-                None => body.extend([line, "\n"]),
                 Some(tag) if tag.name == closing.trim_matches(['<', '>']) => return Ok(body),
+                None => body.extend([line, "\n"]),
+                // These are common in XML, and cannot follow a forgotten `closing`.
+                Some(tag) if matches!(tag.name.as_str(), "/append" | "/rename") => body.extend([line, "\n"]),
                 Some(_) => return Err(unexpected(index, line, closing)),
             }
         }
@@ -134,31 +158,54 @@ pub fn parse(reply: &str) -> Result<Proposal, ParseError> {
     let thinking =
         reply.trim_start().strip_prefix("<think>").map(|rest| rest.split_once("</think>").map_or("", |parts| parts.1));
     let mut reader = Reader(thinking.unwrap_or(reply).lines().enumerate());
-    let (mut operations, mut finish) = (Vec::new(), None);
+    let (mut operations, mut revisions, mut finish) = (Vec::new(), Vec::<Revision>::new(), None);
     while let Some((index, line)) = reader.0.next() {
         let Some(tag) = tag(line) else { continue };
-        let path = tag.value.trim().to_owned();
+        let (path, margin) = (tag.get("path"), &line[..line.len() - line.trim_start().len()]);
+        let revision = Revision { path: path.clone(), reason: tag.get("revises") };
+        if !revision.reason.is_empty() && !revisions.contains(&revision) {
+            revisions.push(revision);
+        }
         match tag.name.as_str() {
             "edit" => reader.replacements(&path, &mut operations)?,
             "create" if tag.self_closed => operations.push(Operation::Create { path, content: String::new() }),
             "create" => {
-                let margin = &line[..line.len() - line.trim_start().len()];
                 operations.push(Operation::Create { path, content: without_margin(reader.body("</create>")?, margin) });
             }
+            "append" => {
+                operations.push(Operation::Append { path, content: without_margin(reader.body("</append>")?, margin) });
+            }
+            "rename" => {
+                operations.push(Operation::Rename(Rename {
+                    from: tag.get("from"),
+                    to: tag.get("to"),
+                    glob: tag.get("in"),
+                }));
+            }
+            "/rename" if matches!(operations.last(), Some(Operation::Rename(_))) => {}
             "delete" => operations.push(Operation::Delete { path }),
             "/delete" if matches!(operations.last(), Some(Operation::Delete { .. })) => {}
             "finish" if finish.is_none() => {
-                let status = path.parse().map_err(|_| unexpected(index, line, "the status done, need or cannot"))?;
+                let status = tag
+                    .get("status")
+                    .parse()
+                    .map_err(|_| unexpected(index, line, "the status done, need or cannot"))?;
                 finish = Some((status, if tag.self_closed { String::new() } else { reader.summary(tag.rest)? }));
             }
-            _ => return Err(unexpected(index, line, "<edit>, <create>, <delete> or the only <finish>")),
+            _ => {
+                return Err(unexpected(
+                    index,
+                    line,
+                    "<edit>, <create>, <append>, <delete>, <rename> or the only <finish>",
+                ));
+            }
         }
     }
     if operations.len() > MAX_OPERATIONS {
         return Err(ParseError::TooMany);
     }
     let (status, summary) = finish.ok_or(ParseError::NoFinish)?;
-    Ok(Proposal { operations, status, summary })
+    Ok(Proposal { operations, revisions, status, summary })
 }
 
 /// A reply that is indented as a whole does not mean its new files to be.
@@ -167,4 +214,21 @@ fn without_margin(body: String, margin: &str) -> String {
         return body;
     }
     body.split_inclusive('\n').map(|line| line.strip_prefix(margin).unwrap_or(line)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_revision_keeps_its_reason_with_any_quotes_in_it() {
+        let edit = |attributes| format!("<edit {attributes}>\n<old>\na\n</old>\n<new>\n</append>\n</new>\n</edit>\n");
+        let reply = edit(r#"revises="it expects "5" where a > b" path='t.py'"#) + &edit(r#"path="u.py" revises=" ""#);
+        let proposal = parse(&(reply + r#"<finish status="done">Uses <a href="b">.</finish>"#)).unwrap();
+        assert_eq!(
+            proposal.revisions,
+            [Revision { path: "t.py".into(), reason: r#"it expects "5" where a > b"#.into() }]
+        );
+        assert_eq!((proposal.operations.len(), proposal.summary.as_str()), (2, r#"Uses <a href="b">."#));
+    }
 }

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use super::locate::{Miss, nearest};
 use super::parse::Operation;
-use super::splice::{SpliceError, splice};
+use super::rename::Rename;
+use super::splice::{SpliceError, append, splice};
 use super::syntax::check_syntax;
 use crate::secrets::Masks;
 use crate::task::{Cause, Reason};
@@ -20,48 +21,80 @@ const MAX_SEARCHED: usize = 256 << 20;
 /// The changes that `operations` make, each applied to the result of those before it.
 pub fn plan(project: &Project, operations: &[Operation], masks: &Masks) -> Result<Vec<Change>, Reason> {
     let mut changes: BTreeMap<ProjectPath, Change> = BTreeMap::new();
-    let (mut seen, mut steps) = (HashSet::new(), Vec::new());
+    let (mut seen, mut steps, mut searched) = (HashSet::new(), Vec::new(), 0);
     // Every file is masked as the model saw it before any is changed, so that each mask means what it meant then.
     for operation in operations.iter().filter(|operation| seen.insert(*operation)) {
-        let (Operation::Replace { path: given, .. }
-        | Operation::Create { path: given, .. }
-        | Operation::Delete { path: given }) = operation;
-        let path = project.resolve_writable(Path::new(given)).map_err(refused)?;
-        if let Entry::Vacant(place) = changes.entry(path.clone()) {
-            let change = place.insert(untouched(project, &path)?);
-            masks.mask_file(path.as_str(), &text::decode(change.before.as_deref().unwrap_or_default()));
-        }
-        steps.push((operation, given, path));
-    }
-    let searched = steps.iter().filter_map(|(.., path)| changes.get(path)?.before.as_ref()).map(Vec::len);
-    if searched.sum::<usize>() > MAX_SEARCHED {
-        return Err(refused(format!("its edits, times the sizes of their files, pass {} MiB", MAX_SEARCHED >> 20)));
-    }
-    for (operation, given, path) in steps {
-        let Some(change) = changes.get_mut(&path) else { continue };
-        let restore = |text| masks.restore(text).map_err(|error| refused(format!("{path}: {error}")));
-        change.after = match (operation, &change.after) {
-            (Operation::Create { content, .. }, None) if change.before.is_none() => {
-                Some(restore(content)?.as_bytes().into())
-            }
-            (Operation::Create { .. }, _) => {
-                return Err(refused(format!("{path} exists already: it can only be edited")));
-            }
-            (_, None) => return Err(refused(format!("{path} does not exist"))),
-            (Operation::Delete { .. }, _) if project.root().join(given).is_symlink() => {
-                return Err(refused(format!("{given} is a link")));
-            }
-            (Operation::Delete { .. }, _) => None,
-            (Operation::Replace { old, new, .. }, Some(bytes)) => {
-                let shown = || masks.mask_file(path.as_str(), &text::decode(bytes)).into_owned();
-                let edited = splice(bytes, &restore(old)?, &restore(new)?);
-                Some(edited.map_err(|error| refused(explain(&path, &shown(), old, error)))?)
-            }
+        let paths = match operation {
+            Operation::Replace { path, .. }
+            | Operation::Create { path, .. }
+            | Operation::Append { path, .. }
+            | Operation::Delete { path } => vec![project.resolve_writable(Path::new(path)).map_err(refused)?],
+            Operation::Rename(rename) => rename.renamer()?.files(project)?,
         };
+        for path in &paths {
+            if let Entry::Vacant(place) = changes.entry(path.clone()) {
+                let change = place.insert(untouched(project, path)?);
+                masks.mask_file(path.as_str(), &text::decode(change.before.as_deref().unwrap_or_default()));
+            }
+            searched += changes[path].before.as_ref().map_or(0, Vec::len);
+        }
+        if searched > MAX_SEARCHED {
+            return Err(refused(format!("its edits, times the sizes of their files, pass {} MiB", MAX_SEARCHED >> 20)));
+        }
+        steps.push((operation, paths));
+    }
+    for (operation, paths) in steps {
+        if let Operation::Rename(rename) = operation {
+            rename_in(changes.values_mut(), rename, masks)?;
+        } else if let Some(change) = paths.first().and_then(|path| changes.get_mut(path)) {
+            change.after = edited(project, change, operation, masks)?;
+        }
     }
     let changes: Vec<Change> = changes.into_values().filter(|change| change.before != change.after).collect();
     changes.iter().try_for_each(check_syntax)?;
     Ok(changes)
+}
+
+/// What one file holds after an operation on it.
+fn edited(project: &Project, change: &Change, operation: &Operation, masks: &Masks) -> Result<Option<Vec<u8>>, Reason> {
+    let path = &change.path;
+    let restore = |text| masks.restore(text).map_err(|error| refused(format!("{path}: {error}")));
+    Ok(match (operation, &change.after) {
+        (Operation::Create { content, .. } | Operation::Append { content, .. }, None) if change.before.is_none() => {
+            Some(restore(content)?.as_bytes().into())
+        }
+        (Operation::Create { .. }, _) => return Err(refused(format!("{path} exists already: it can only be edited"))),
+        (_, None) => return Err(refused(format!("{path} does not exist"))),
+        (Operation::Delete { path: given }, _) if project.root().join(given).is_symlink() => {
+            return Err(refused(format!("{given} is a link")));
+        }
+        (Operation::Delete { .. }, _) => None,
+        (Operation::Append { content, .. }, Some(bytes)) => {
+            Some(append(bytes, &restore(content)?).map_err(|error| refused(explain(path, "", "", error)))?)
+        }
+        (Operation::Replace { old, new, .. }, Some(bytes)) => {
+            let shown = || masks.mask_file(path.as_str(), &text::decode(bytes)).into_owned();
+            let edited = splice(bytes, &restore(old)?, &restore(new)?);
+            Some(edited.map_err(|error| refused(explain(path, &shown(), old, error)))?)
+        }
+        (Operation::Rename(_), Some(bytes)) => Some(bytes.clone()),
+    })
+}
+
+/// Renames in the files as earlier operations have left them, so new files are covered too.
+fn rename_in<'a>(changes: impl Iterator<Item = &'a mut Change>, rename: &Rename, masks: &Masks) -> Result<(), Reason> {
+    if masks.restore(&rename.to).ok().is_none_or(|restored| restored != rename.to) {
+        return Err(refused("a rename cannot write a hidden value"));
+    }
+    let (renamer, mut is_found) = (rename.renamer()?, false);
+    for Change { path, after, .. } in changes {
+        if let Some(bytes) = after.as_mut().filter(|bytes| renamer.applies_to(path, bytes)) {
+            *bytes = renamer.apply(bytes).map_err(|error| refused(explain(path, "", "", error)))?;
+            is_found = true;
+        }
+    }
+    let place = if rename.glob.is_empty() { "the project" } else { &rename.glob };
+    if is_found { Ok(()) } else { Err(refused(format!("the word `{}` is nowhere in {place}", rename.from))) }
 }
 
 /// A change that changes nothing yet: the file as it is now.

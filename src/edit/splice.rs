@@ -19,10 +19,27 @@ pub enum SpliceError {
 
 /// `file` with `old` replaced by `new`.
 pub fn splice(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, SpliceError> {
+    rewrite(file, |content| splice_lines(content, old, new))
+}
+
+/// `file` with more lines at its end, which get the file's own line ending.
+pub fn append(file: &[u8], lines: &str) -> Result<Vec<u8>, SpliceError> {
+    rewrite(file, |content| {
+        check_encodable(content, lines)?;
+        let mut endings = content.split_inclusive(|byte| *byte == b'\n').map(|line| split_ending(line).1);
+        let ending = endings.rfind(|ending| !ending.is_empty()).unwrap_or(b"\n");
+        let joint = if content.is_empty() || content.ends_with(b"\n") { &[] } else { ending };
+        let added = lines.lines().flat_map(|line| [line.as_bytes(), ending]);
+        Ok([content, joint].into_iter().chain(added).flatten().copied().collect())
+    })
+}
+
+/// Lets `edit` change a file's content as UTF-8, and keeps its byte-order mark and its encoding.
+pub fn rewrite(file: &[u8], edit: impl FnOnce(&[u8]) -> Result<Vec<u8>, SpliceError>) -> Result<Vec<u8>, SpliceError> {
     match encoding_rs::Encoding::for_bom(file) {
         Some((encoding, length)) if encoding != encoding_rs::UTF_8 => {
             let text = encoding.decode_without_bom_handling_and_without_replacement(&file[length..]);
-            let edited = splice_lines(text.ok_or(SpliceError::UnknownEncoding)?.as_bytes(), old, new)?;
+            let edited = edit(text.ok_or(SpliceError::UnknownEncoding)?.as_bytes())?;
             let unit = if encoding == encoding_rs::UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
             Ok(file[..length]
                 .iter()
@@ -30,9 +47,14 @@ pub fn splice(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, SpliceError>
                 .chain(String::from_utf8_lossy(&edited).encode_utf16().flat_map(unit))
                 .collect())
         }
-        Some(_) => Ok([UTF8_BOM, &splice_lines(&file[UTF8_BOM.len()..], old, new)?].concat()),
-        None => splice_lines(file, old, new),
+        Some(_) => Ok([UTF8_BOM, &edit(&file[UTF8_BOM.len()..])?].concat()),
+        None => edit(file),
     }
+}
+
+/// Refuses to add anything but ASCII to a file whose encoding is not known.
+pub fn check_encodable(content: &[u8], added: &str) -> Result<(), SpliceError> {
+    if is_in_legacy_encoding(content) && !added.is_ascii() { Err(SpliceError::UnknownEncoding) } else { Ok(()) }
 }
 
 /// A line's content and its ending.

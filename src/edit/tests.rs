@@ -11,17 +11,20 @@ use crate::secrets::Masks;
 use crate::task::{Cause, Reason};
 use crate::tools::{Backup, Change, Project};
 
-struct Folder {
+pub struct Folder {
     _scratch: tempfile::TempDir,
     project: Project,
 }
 
 impl Folder {
-    fn with(files: &[(&str, &[u8])]) -> Self {
+    pub fn with(files: &[(&str, &[u8])]) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         fs::create_dir(scratch.path().join("project")).unwrap();
         let folder = Self { project: Project::open(scratch.path().join("project")).unwrap(), _scratch: scratch };
-        files.iter().for_each(|(path, bytes)| fs::write(folder.at(path), bytes).unwrap());
+        for (path, bytes) in files {
+            fs::create_dir_all(folder.at(path).parent().unwrap()).unwrap();
+            fs::write(folder.at(path), bytes).unwrap();
+        }
         folder
     }
 
@@ -33,12 +36,12 @@ impl Folder {
         fs::read(self.at(path)).unwrap()
     }
 
-    fn plan(&self, tags: &str) -> Result<Vec<Change>, Reason> {
+    pub fn plan(&self, tags: &str) -> Result<Vec<Change>, Reason> {
         let proposal = parse(&format!("{tags}\n<finish status=\"done\">ok</finish>")).unwrap();
         plan(&self.project, &proposal.operations, &Masks::default())
     }
 
-    fn refusal(&self, tags: &str) -> String {
+    pub fn refusal(&self, tags: &str) -> String {
         self.plan(tags).unwrap_err().message
     }
 
@@ -246,7 +249,10 @@ fn a_fence_in_the_text_is_content_and_a_fence_around_the_reply_is_not() {
         edit("a.md", "```sh", "```bash").replace('\n', "\r\n")
     );
     let operations = vec![Operation::Replace { path: "a.md".into(), old: "```sh\n".into(), new: "```bash\n".into() }];
-    assert_eq!(parse(&reply), Ok(Proposal { operations, status: Status::Done, summary: "Two\nlines".into() }));
+    assert_eq!(
+        parse(&reply),
+        Ok(Proposal { operations, revisions: vec![], status: Status::Done, summary: "Two\nlines".into() })
+    );
 }
 
 #[test]

@@ -23,6 +23,7 @@ pub use stats::{Stats, Tally};
 pub use transcript::{Part, transcript};
 
 use self::next::Next;
+use crate::agent::record;
 use crate::agent::{Claim, Queried};
 use crate::context::Pack;
 use crate::error::Result;
@@ -112,14 +113,14 @@ impl Report {
 
     pub fn full(store: &Store, task: Task) -> Result<Self> {
         let id = task.id;
-        let mut notes: Vec<String> = store.detail(id, "notes")?.unwrap_or_default();
+        let mut notes: Vec<String> = record::NOTES.get(store, id)?.unwrap_or_default();
         if let (calls @ 1.., usd) = store.lost(id)? {
             let (calls, most) = (text::count(calls as usize, "call"), text::dollars(usd));
             notes
                 .push(format!("{calls} broke off and may have been charged; the limits count the worst case ({most})"));
         }
-        let (delivered, steps) = (store.detail(id, "delivered")?, store.steps(id)?);
-        let diff: String = store.detail(id, "diff")?.unwrap_or_default();
+        let (delivered, steps) = (record::DELIVERED.get(store, id)?, store.steps(id)?);
+        let diff: String = record::DIFF.get(store, id)?.unwrap_or_default();
         let linked = store.linked(&task, MAX_LINKED + 1)?;
         let body = Body {
             next: next::commands(&task, delivered.as_ref(), &steps, !diff.is_empty()),
@@ -128,14 +129,14 @@ impl Report {
             diff,
             steps,
             attempts: store.attempts(id)?,
-            evidence: store.detail(id, "evidence")?,
-            context: store.detail(id, "context")?,
-            sandbox: store.detail(id, "sandbox")?,
-            scan: store.detail(id, "scan")?,
+            evidence: record::EVIDENCE.get(store, id)?,
+            context: record::CONTEXT.get(store, id)?,
+            sandbox: record::SANDBOX.get(store, id)?,
+            scan: record::SCAN.get(store, id)?,
             finding: task.request.fixes.as_ref().map(|id| store.finding(&task.project, id)).transpose()?.flatten(),
             delivered,
-            claim: store.detail(id, "claim")?,
-            queries: store.detail(id, "queries")?.unwrap_or_default(),
+            claim: record::CLAIM.get(store, id)?,
+            queries: record::QUERIES.get(store, id)?.unwrap_or_default(),
             notes,
         };
         Ok(Self { body: Some(body), ..Self::brief(task) })

@@ -15,6 +15,7 @@
 pub(crate) mod atomic;
 mod batch;
 mod change;
+mod confinement;
 mod display;
 mod error;
 mod files;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 
 pub use batch::{Answer, Answered, Call, GitCall};
 pub(crate) use change::{Backup, Change};
+pub(crate) use confinement::Confinement;
 pub use error::ToolError;
 pub use files::{Entry, Excerpt, Page, Written};
 pub(crate) use files::{MAX_FILE_BYTES, glob};

@@ -73,7 +73,7 @@ impl Tester {
                 run = self.run(suite, Stage::Before, &[]).await?;
             }
             if let Some(obstacle) = self.obstacle(suite, &run) {
-                let hint = if refused_path().is_match(&obstacle) && self.sandbox.status().is_enforced() {
+                let hint = if refused_path().is_match(&obstacle) && self.confinement.sandbox.status().is_enforced() {
                     "if the sandbox refused that path, add it to `write` or `read` under [sandbox] in your own config.toml"
                 } else {
                     "make that command work, or give another with --test, or go without tests with --no-test"

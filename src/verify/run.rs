@@ -7,15 +7,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use tokio_util::sync::CancellationToken;
-
 use super::report::{Case, Report};
 use super::tree::{Results, Tree};
 use super::{Suite, TestSettings, pattern, read};
 use crate::lang::Language;
 use crate::task::{Cause, Reason};
 use crate::text;
-use crate::tools::{Change, Command, Exit, Project, ProjectPath, Sandbox};
+use crate::tools::{Change, Command, Confinement, Exit, Project, ProjectPath};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// The output that is read, and the part of it that is kept.
@@ -32,12 +30,7 @@ pub struct Tester {
     pub project: Project,
     pub settings: TestSettings,
     pub timeout: Option<Duration>,
-    /// The variables that the task was added with, and those to keep from its tests.
-    pub env: BTreeMap<String, String>,
-    pub without: Vec<String>,
-    pub sandbox: Sandbox,
-    pub cancel: CancellationToken,
-    pub mark: String,
+    pub confinement: Confinement,
     pub results: Arc<Results>,
     pub observe: Box<dyn Fn(Event) + Send + Sync>,
 }
@@ -81,7 +74,8 @@ impl Tester {
         let finished = |ms, output: &str, reused| {
             (self.observe)(Event::Finished { stage, command: command.clone(), ms, output: output.to_owned(), reused })
         };
-        let setting = (self.project.root(), &command, &self.env, &self.settings.known_failing, &self.settings.junit);
+        let setting =
+            (self.project.root(), &command, &self.confinement.env, &self.settings.known_failing, &self.settings.junit);
         changes.iter().for_each(|change| self.results.watch(self.project.absolute(&change.path)));
         let tree = Tree::of(&self.project, &self.results).await;
         // That an ignored file was deleted cannot be seen.
@@ -130,10 +124,8 @@ impl Tester {
 
     fn command(&self, suite: &Suite) -> Command {
         // One stream, because cargo names a test binary on one and its tests on the other.
-        let command = Command::shell(format!("exec 2>&1; {}", suite.command)).dir(self.project.absolute(&suite.folder));
-        let command = self.env.iter().fold(command, |command, (name, value)| command.env(name, value));
-        let command = self.without.iter().fold(command, Command::without).env("PYTHONDONTWRITEBYTECODE", "1");
-        command.sandbox(self.sandbox.clone()).cancel(self.cancel.clone()).mark(&self.mark).output_limit(READ_LIMIT)
+        let command = self.confinement.apply(Command::shell(format!("exec 2>&1; {}", suite.command)));
+        command.dir(self.project.absolute(&suite.folder)).env("PYTHONDONTWRITEBYTECODE", "1").output_limit(READ_LIMIT)
     }
 
     /// Without colours, and with paths relative to the project, so that a private copy gives the same names.

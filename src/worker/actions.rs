@@ -110,11 +110,12 @@ impl Queue {
         let request = Request {
             model: retry.model.or(task.request.model.clone()),
             same_reply: retry.same_reply,
+            further_calls: retry.max_calls,
             ..task.request.clone()
         };
         let brief = agent::Brief::new(&self.places, &workspace::project_at(&task.project)?, request)?;
         brief.model_if_any()?;
-        let calls = if retry.same_reply { 0 } else { retry.max_calls.unwrap_or(brief.max_calls()) };
+        let calls = if retry.same_reply { 0 } else { brief.replies_allowed() };
         if self.store.retry(id, &brief.request, calls)? {
             return Ok(());
         }

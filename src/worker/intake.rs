@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::Queue;
-use crate::agent::{Brief, Event};
+use crate::agent::{self, Brief, Event};
 use crate::config::{Kind, Places};
 use crate::error::{Error, Result};
 use crate::model::Reply;
@@ -78,7 +78,7 @@ impl Brief {
         request.allow_test_edits.iter().try_for_each(|glob| tools::glob(glob).map(drop))?;
         let mut brief = Self { request, ..self.clone() };
         brief.model_if_any()?;
-        brief.check_loop()?;
+        agent::check_loop(&brief)?;
         if brief.agent.kind == Kind::Edit {
             brief.request.deliver = Some(brief.delivery());
             if brief.request.base.is_some() && brief.delivery() != Delivery::Branch && !brief.request.trial {
@@ -95,7 +95,7 @@ impl Brief {
             project: self.project.root().to_owned(),
             request: self.request.clone(),
             side_by_side: in_a_copy && self.settings.copy.parallel,
-            replies_allowed: self.max_calls(),
+            replies_allowed: self.replies_allowed(),
             ..NewTask::default()
         }
     }
@@ -128,7 +128,7 @@ impl<'a> Intake<'a> {
             (self.queue.observer)(Event::Warning(warning));
         }
         if let Some(base) = brief.request.base.as_deref().or((to_branch && !follows).then_some("HEAD")) {
-            brief.request.base = Some(brief.commit(base)?);
+            brief.request.base = Some(brief.site().commit(base)?);
             if !std::mem::replace(&mut self.warned, true)
                 && !Git::at(project.root()).status().unwrap_or_default().is_empty()
             {

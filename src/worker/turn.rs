@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::Queue;
-use crate::agent::{self, Brief, Event, Job};
+use crate::agent::record;
+use crate::agent::{self, Brief, Event, Job, Stop};
 use crate::error::Result;
 use crate::store::{Ending, Task};
 use crate::task::{Cause, Delivered, Delivery, Fate, Reason, State, TaskId};
@@ -29,7 +30,7 @@ impl Queue {
         let queue = Self { store: self.store.for_task()?, ..self.clone() };
         let left = match queue.job(&task, cancel, results) {
             Ok(job) => queue.work(&job).await?,
-            Err(reason) => queue.stop(&task, reason, u32::MAX)?,
+            Err(reason) => queue.stop(&task, reason.into(), u32::MAX)?,
         };
         let mut tasks = Vec::new();
         for task in left.into_iter().map(|id| queue.task(id)) {
@@ -44,7 +45,7 @@ impl Queue {
     pub(super) fn job(&self, task: &Task, cancel: CancellationToken, results: Arc<Results>) -> Result<Job, Reason> {
         let mut request = task.request.clone();
         if let (Some(Delivery::Branch), None, Some(after)) = (request.deliver, &request.base, task.after)
-            && let Some(Delivered::Branch { commit, .. }) = self.store.detail(after, "delivered")?
+            && let Some(Delivered::Branch { commit, .. }) = record::DELIVERED.get(&self.store, after)?
         {
             request.base = Some(commit);
         }
@@ -55,21 +56,24 @@ impl Queue {
 
     async fn work(&self, job: &Job) -> Result<Vec<TaskId>> {
         let (task, most) = (&job.task, job.brief.settings.limits.attempts.get());
-        let stop = |reason| self.stop(task, job.brief.mask_reason(reason), most);
+        let stop = |Stop { reason, mut last }| {
+            last.summary = last.summary.map(|summary| job.brief.masks.mask(&summary).into_owned());
+            self.stop(task, Stop { reason: job.brief.mask_reason(reason), last }, most)
+        };
         if task.cancel_requested {
-            return stop(workspace::cancelled());
+            return stop(workspace::cancelled().into());
         }
         if task.tries > most {
-            return stop(given_up(most, "its worker died"));
+            return stop(given_up(most, "its worker died").into());
         }
-        let mut tree = match job.brief.tree(&self.store).await {
+        let mut tree = match job.brief.site().tree(&self.store).await {
             Ok(tree) => tree,
-            Err(reason) => return stop(reason),
+            Err(reason) => return stop(reason.into()),
         };
         let outcome = match agent::run(job, &mut tree).await {
             // A commit is made by now, and stays.
             Ok(_) if tree.base.is_none() && self.task(task.id).is_ok_and(|now| now.cancel_requested) => {
-                Err(workspace::cancelled())
+                Err(workspace::cancelled().into())
             }
             outcome => outcome,
         };
@@ -77,7 +81,7 @@ impl Queue {
     }
 
     /// Fails, cancels or requeues the task, as the cause demands.
-    fn stop(&self, task: &Task, mut reason: Reason, most_tries: u32) -> Result<Vec<TaskId>> {
+    fn stop(&self, task: &Task, Stop { mut reason, last }: Stop, most_tries: u32) -> Result<Vec<TaskId>> {
         let now = Timestamp::now();
         if self.task(task.id)?.cancel_requested {
             reason = workspace::cancelled();
@@ -87,8 +91,10 @@ impl Queue {
         } else if reason.cause.fate() == Fate::BackOff && task.tries >= most_tries {
             reason = given_up(most_tries, &reason.message);
         }
-        let end =
-            |state| Ok(self.store.finish(task, &Ending { reason: Some(reason.clone()), ..Ending::new(state) }, now)?);
+        let end = |state| {
+            let (reason, summary, patch) = (Some(reason.clone()), last.summary, last.changes);
+            Ok(self.store.finish(task, &Ending { reason, summary, patch, ..Ending::new(state) }, now)?)
+        };
         match reason.cause.fate() {
             Fate::Rejected | Fate::Failed => return end(State::Failed),
             Fate::Cancelled => return end(State::Cancelled),
@@ -102,16 +108,23 @@ impl Queue {
 }
 
 /// Stores an ending. Unless that works and the ending leaves its change in the tree, the tree is put back.
-pub(super) fn conclude(job: &Job, tree: &mut Tree, outcome: Result<Ending, Reason>) -> Result<Vec<TaskId>, Reason> {
+pub(super) fn conclude<E: From<Reason>>(
+    job: &Job,
+    tree: &mut Tree,
+    outcome: Result<Ending, E>,
+) -> Result<Vec<TaskId>, E> {
     let finished = outcome.and_then(|mut ending| {
         if ending.left_in_tree.is_empty() {
             tree.roll_back(job.task.id)?;
         }
         ending.summary = ending.summary.map(|summary| job.brief.masks.mask(&summary).into_owned());
         ending.reason = ending.reason.map(|reason| job.brief.mask_reason(reason));
-        Ok(job.store.finish(&job.task, &ending, Timestamp::now())?)
+        Ok(job.store.finish(&job.task, &ending, Timestamp::now()).map_err(Reason::from)?)
     });
-    finished.or_else(|reason| tree.roll_back(job.task.id).and(Err(reason)))
+    if finished.is_err() {
+        tree.roll_back(job.task.id)?;
+    }
+    finished
 }
 
 fn given_up(tries: u32, last: &str) -> Reason {

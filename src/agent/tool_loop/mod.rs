@@ -21,6 +21,7 @@ use toolbox::Toolbox;
 
 use super::prompt::Material;
 use super::{Brief, Job};
+use crate::agent::record;
 use crate::model::{Conversation, Message, ModelInfo, Reply, ToolCall, ToolResult};
 use crate::store::{Purpose, Rejected};
 use crate::task::{Cause, Fate, Reason};
@@ -101,7 +102,7 @@ impl Loop {
             (self.results, claim) = self.toolbox.answer(&self.job, &reply.tool_calls).await?;
             self.conversation.messages.push(Message::Assistant(reply));
             if let Some(claim) = claim {
-                self.job.attach("claim", &claim)?;
+                record::CLAIM.set(&self.job, &claim)?;
                 return Ok(claim);
             }
         }

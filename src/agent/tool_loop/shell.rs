@@ -32,7 +32,7 @@ pub fn command(brief: &Brief, copy: &Tree, line: &str) -> Command {
     let has_bash = |path: &String| std::env::split_paths(path).any(|folder| folder.join("bash").exists());
     let shell = if copy.environment.get("PATH").is_some_and(has_bash) { "bash" } else { "/bin/sh" };
     let sandbox = sandbox(brief, copy.project.root(), &hidden(brief, copy));
-    brief.confine(Command::program([shell, "-c", line]).timeout(TIMEOUT), copy).sandbox(sandbox)
+    brief.site().confinement(copy).apply(Command::program([shell, "-c", line]).timeout(TIMEOUT)).sandbox(sandbox)
 }
 
 /// Where the secret files that the copy lacks can be found: the original, its history, and other copies.

@@ -11,6 +11,7 @@ use super::claim::{Claim, Seen, Sight};
 use super::look::{Look, NO_DATABASE, Outcome, Queried, Shown, Viewer};
 use super::{offer, shell};
 use crate::agent::Job;
+use crate::agent::record;
 use crate::config::{Kind, Tool};
 use crate::model::{ModelInfo, ToolCall, ToolResult};
 use crate::task::Reason;
@@ -51,7 +52,7 @@ impl Toolbox {
     pub async fn new(job: &Job, tree: &Tree, model: &ModelInfo) -> Result<Self, Reason> {
         let (brief, offered) = (&job.brief, offer::tools(&job.brief));
         let started = job.begin("copy", "");
-        let copy = PrivateCopy::new(brief.copy_for_a_model(tree, offered.contains(&Tool::Bash)).await?);
+        let copy = PrivateCopy::new(brief.site().copy_for_a_model(tree, offered.contains(&Tool::Bash)).await?);
         job.record("copy", started.elapsed(), "", "")?;
         if offered.contains(&Tool::Bash) {
             let status = shell::sandbox(brief, copy.tree.project.root(), &[]).status();
@@ -62,7 +63,7 @@ impl Toolbox {
             job.note(NO_DATABASE)?;
         }
         let viewer = Viewer {
-            tools: brief.tools(&copy.tree),
+            tools: brief.site().tools(&copy.tree),
             database: database.flatten(),
             numbered: brief.agent.kind == Kind::Answer,
             bytes: text::bytes_in(RESULT_TOKENS.min(model.window / 10)),
@@ -141,7 +142,7 @@ impl Toolbox {
                 sights.iter().for_each(|sight| self.seen.add(sight.clone()));
                 if let Some(queried) = queried {
                     self.queries.push(queried.clone());
-                    job.attach("queries", &self.queries)?;
+                    record::QUERIES.set(job, &self.queries)?;
                 }
                 if text.trim().is_empty() { "[no output]".to_owned() } else { text.clone() }
             }

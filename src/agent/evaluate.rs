@@ -1,0 +1,115 @@
+//! From a proposed change to a verdict. Every change goes through here, whoever made it.
+//!
+//! Apart from logging its test runs as steps, this writes nothing to the task's record: the caller decides whether to.
+
+use super::{Job, record, remedy};
+use crate::edit;
+use crate::store::Rejected;
+use crate::task::{Cause, Reason, Revision, Verdict};
+use crate::tools::{Change, Containment, Git, ProjectPath};
+use crate::verify::{self, Baseline, Evidence, Rejection};
+use crate::workspace::Tree;
+
+/// A change that waits for its verdict.
+#[derive(Debug, Clone, Default)]
+pub struct Candidate {
+    pub changes: Vec<Change>,
+    /// The existing tests that it says it changes.
+    #[allow(dead_code)]
+    pub revisions: Vec<Revision>,
+    /// What its author said about it.
+    pub summary: Option<String>,
+}
+
+pub struct Evaluation {
+    pub verdict: Result<Verdict, Rejected>,
+    diff: String,
+    evidence: Option<Evidence>,
+    sandbox: Option<Containment>,
+    notes: Vec<String>,
+}
+
+/// Tests a change. If it passes, the tree holds it. If not, the tree is put back before this returns.
+pub async fn evaluate(
+    job: &Job,
+    tree: &mut Tree,
+    baseline: &mut Baseline,
+    candidate: &Candidate,
+) -> Result<Evaluation, Reason> {
+    let (brief, mut notes) = (&job.brief, Vec::new());
+    let (verdict, evidence) = match judge(job, tree, baseline, candidate, &mut notes).await {
+        Ok(evidence) => (Ok(evidence.verdict), Some(evidence)),
+        Err(Rejection { reason, evidence, output }) => {
+            tree.roll_back(job.task.id)?;
+            let rejected =
+                Rejected { reason: brief.mask_reason(reason), output: brief.masks.mask(&output).into_owned() };
+            (Err(rejected), evidence.map(|evidence| *evidence))
+        }
+    };
+    let ran_tests = evidence.as_ref().is_some_and(|evidence| !evidence.commands.is_empty());
+    let sandbox = ran_tests.then(|| brief.site().confinement(tree).sandbox.status());
+    Ok(Evaluation { verdict, diff: edit::diff(&candidate.changes, &brief.masks), evidence, sandbox, notes })
+}
+
+impl Evaluation {
+    /// For a reply that gave no change to test.
+    pub fn refused(job: &Job, reason: Reason) -> Self {
+        let verdict = Err(job.brief.mask_reason(reason).into());
+        Self { verdict, diff: String::new(), evidence: None, sandbox: None, notes: Vec::new() }
+    }
+
+    /// Makes this the evaluation that the task's report shows.
+    pub fn record(self, job: &Job) -> Result<Result<Verdict, Rejected>, Reason> {
+        record::DIFF.set(job, &self.diff)?;
+        record::EVIDENCE.set(job, self.evidence.as_ref())?;
+        record::SANDBOX.set(job, self.sandbox.as_ref())?;
+        self.notes.iter().try_for_each(|note| job.note(note))?;
+        Ok(self.verdict)
+    }
+}
+
+async fn judge(
+    job: &Job,
+    tree: &mut Tree,
+    baseline: &mut Baseline,
+    Candidate { changes, .. }: &Candidate,
+    notes: &mut Vec<String>,
+) -> Result<Evidence, Rejection> {
+    let (brief, site) = (&job.brief, job.brief.site());
+    if changes.is_empty() {
+        return Err(Reason::new(Cause::NoChange, "the reply changes nothing").into());
+    }
+    verify::protect(changes, &brief.settings.test, &brief.request.allow_test_edits)?;
+    let proofs = remedy::rescan(job, changes, notes)?;
+    // In a repository of several packages, the edit may reach one whose tests have not run yet.
+    let paths: Vec<ProjectPath> = changes.iter().map(|change| change.path.clone()).collect();
+    let tester = job.tester(tree);
+    tester.baseline(baseline, &site.suites(tree, &paths)).await?;
+    let (project, in_users_tree) = (tree.project.clone(), tree.base.is_none());
+    let head = || (in_users_tree && project.in_git()).then(|| Git::at(project.root()).commit_of("HEAD").ok());
+    let head_before = head();
+    let judged = tester
+        .judge(baseline, changes, proofs, &brief.request.allow_test_edits, &mut |changes| tree.put(&job.task, changes))
+        .await;
+    if head() != head_before {
+        notes.push(
+            "HEAD moved while the edit was in your tree to be tested: a commit made then may hold the edit".into(),
+        );
+    }
+    let mut evidence = judged?;
+    if !brief.request.files.is_empty() {
+        let others = site.suites(tree, &[]).into_iter().map(|suite| suite.to_string());
+        let left_out = others.filter(|suite| !evidence.commands.contains(suite));
+        let notes = left_out.map(|suite| format!("`{suite}` was not run: --file chose the nearest tests"));
+        evidence.notes.extend(notes.collect::<Vec<_>>());
+    }
+    match tree.journal.disturbed().first() {
+        None => Ok(evidence),
+        Some(path) => Err(Reason::new(
+            Cause::Conflict,
+            format!("{path} was changed by someone else while the tests ran, so they prove nothing"),
+        )
+        .hint(format!("`runner retry {} --same-reply` checks the same edit again, for free", job.task.id))
+        .into()),
+    }
+}

@@ -1,0 +1,66 @@
+//! Turns a reply's text into a change that can be tested.
+
+use super::Job;
+use super::evaluate::Candidate;
+use super::prompt::Material;
+use crate::edit::{self, Operation, Proposal, Status};
+use crate::task::{Cause, Reason, Revision};
+use crate::tools::Change;
+use crate::{text, verify};
+
+/// The change that a reply proposes, as far as it could be read, and what is wrong if it cannot be tested.
+pub fn read(job: &Job, reply: &str, material: &Material<'_>) -> Result<(Candidate, Option<Reason>), Reason> {
+    let (started, mut candidate) = (job.begin("edit", ""), Candidate::default());
+    let planned = parse(reply, material).and_then(|proposal| {
+        candidate.summary = Some(proposal.summary.clone());
+        candidate.changes = plan(&proposal, material)?;
+        candidate.revisions = revisions(&proposal, &candidate.changes, material)?;
+        Ok(())
+    });
+    job.record("edit", started.elapsed(), &text::count(candidate.changes.len(), "file"), "")?;
+    Ok((candidate, planned.err()))
+}
+
+fn parse(reply: &str, material: &Material<'_>) -> Result<Proposal, Reason> {
+    let malformed = |why: &dyn std::fmt::Display| {
+        Reason::new(Cause::Malformed, format!("the reply changed nothing, because {why}"))
+    };
+    match edit::parse(reply) {
+        Ok(proposal) => Ok(proposal),
+        Err(_) if material.model.is_some_and(|model| model.small) => {
+            let function = material.focus()?.function;
+            edit::parse_fenced(reply, function.path.as_str(), &function.text)
+                .ok_or_else(|| malformed(&"it does not hold the function in a code block"))
+        }
+        Err(error) => Err(malformed(&error)),
+    }
+}
+
+fn plan(proposal: &Proposal, material: &Material<'_>) -> Result<Vec<Change>, Reason> {
+    let said = &proposal.summary;
+    match proposal.status {
+        Status::Done => edit::plan(&material.tree.project, &proposal.operations, &material.brief.masks),
+        Status::Need => Err(Reason::new(Cause::NeedsMore, format!("the model needs more code: {said}"))),
+        Status::Cannot => Err(Reason::new(Cause::Declined, format!("the model says that it cannot do this: {said}"))),
+    }
+}
+
+/// The revisions that the reply declares, and one for each file in which a rename changes a test.
+fn revisions(proposal: &Proposal, changes: &[Change], material: &Material<'_>) -> Result<Vec<Revision>, Reason> {
+    let mut revisions = Vec::new();
+    for Revision { path, reason } in &proposal.revisions {
+        revisions.push(Revision { path: material.tree.project.resolve(path)?.to_string(), reason: reason.clone() });
+    }
+    for operation in &proposal.operations {
+        let Operation::Rename(rename) = operation else { continue };
+        let (renamer, reason) = (rename.renamer()?, format!("`{}` is renamed to `{}`", rename.from, rename.to));
+        for change in changes {
+            let is_renamed = renamer.applies_to(&change.path, change.before.as_deref().unwrap_or_default());
+            if is_renamed && verify::protect(std::slice::from_ref(change), &material.brief.settings.test, &[]).is_err()
+            {
+                revisions.push(Revision { path: change.path.to_string(), reason: reason.clone() });
+            }
+        }
+    }
+    Ok(revisions)
+}
