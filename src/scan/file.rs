@@ -37,8 +37,8 @@ impl<'r> FileScanner<'r> {
 
     /// With no language, only the rules for every text file apply.
     pub fn scan_as(&self, language: Option<Language>, path: &str, text: &str) -> Outcome {
-        let secrets = secrets::find(Some(path), text);
-        let mut drafts: Vec<_> = secrets.iter().filter_map(|secret| self.secret(path, text, secret)).collect();
+        let secrets = secrets::exposed(path, text);
+        let mut drafts: Vec<_> = secrets.iter().filter_map(|secret| self.secret(path, secret)).collect();
         for rule in &self.rules.rules {
             let applies = language.map_or(rule.languages.is_empty(), |language| covers(&rule.languages, language));
             let matches =
@@ -62,9 +62,8 @@ impl<'r> FileScanner<'r> {
         Outcome { files: 1, ..outcome }
     }
 
-    fn secret(&self, path: &str, text: &str, secret: &Secret) -> Option<Draft> {
-        let rule =
-            self.rules.rules.iter().find(|rule| rule.detector == Some(secret.kind) && !secret.is_sample(text))?;
+    fn secret(&self, path: &str, secret: &Secret) -> Option<Draft> {
+        let rule = self.rules.rules.iter().find(|rule| rule.detector == Some(secret.kind))?;
         let mut draft = draft(rule, secret.start..secret.end())?;
         // Passwords in tests and manuals are nearly always made up.
         if matches!(secret.kind, Kind::Assignment | Kind::UrlPassword)

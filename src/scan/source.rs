@@ -96,7 +96,7 @@ impl<'a> Source<'a> {
                 excerpt: if is_shown { self.excerpt(draft.range.start) } else { String::new() },
                 enclosing: (first.max(line.saturating_sub(ENCLOSING.0)).max(1), last.min(line + ENCLOSING.1)),
                 line_hash: line_hashes.get(line - 1).cloned().unwrap_or_default(),
-                suppression: self.suppression(&draft.rule, line, end_line),
+                suppression: self.suppression(&draft, line, end_line),
                 message: if is_foreign_secret {
                     draft.title.clone()
                 } else {
@@ -146,11 +146,11 @@ impl<'a> Source<'a> {
     }
 
     /// A comment at the end of the finding's first or last line, or alone on the line above.
-    fn suppression(&self, rule: &str, line: usize, end_line: usize) -> Option<String> {
+    fn suppression(&self, draft: &Draft, line: usize, end_line: usize) -> Option<String> {
         [line, end_line, line - 1].into_iter().find_map(|number| {
             let range = self.line(number)?;
             let start = self.text.ceil_char_boundary(range.start.max(range.end.saturating_sub(suppression::LONGEST)));
-            let comment = start + suppression::find(&self.text[start..range.end], rule)?;
+            let comment = start + suppression::find(&self.text[start..range.end], &[&draft.rule], draft.cwe)?;
             let stands_alone = || self.text[range.start..comment].trim().trim_matches('{').is_empty();
             (number >= line || stands_alone()).then(|| self.redacted(comment..range.end))
         })

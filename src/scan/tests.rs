@@ -48,6 +48,27 @@ fn a_comment_dismisses_only_its_own_line_or_the_one_below() {
 }
 
 #[test]
+fn a_waiver_that_names_a_check_covers_only_that_kind_of_flaw() {
+    for (comment, covers) in [
+        ("nosec", true),
+        ("nosec the caller is trusted", true),
+        ("nosec B605", true),
+        ("nosec: B108, B605", true),
+        ("nosemgrep: python.lang.security.dangerous-system-call", true),
+        ("nosec B108", false),
+        ("nosec hardcoded_tmp_directory", false),
+        ("nosemgrep: python.lang.security.audit.md5-used", false),
+        ("gitleaks:allow", false),
+    ] {
+        assert_eq!(
+            findings("a.py", &format!("os.system(x)  # {comment}\n"))[0].suppression.is_some(),
+            covers,
+            "{comment}"
+        );
+    }
+}
+
+#[test]
 fn code_nested_past_the_limit_is_listed_and_the_rest_of_its_file_is_scanned() {
     let code = format!("x = {}1{}\neval(y)\n", "[".repeat(20_000), "]".repeat(20_000));
     let rules = rules();

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::detect::{run_end, window};
+use super::pairs;
 use crate::lang::Language;
 
 /// How much of a value is judged.
@@ -60,16 +61,22 @@ pub fn value_of(text: &str, name: Range<usize>, dialect: Dialect) -> Option<Rang
     if before.ends_with('[') && text[name.start..].starts_with("SECRET") {
         return None;
     }
-    let rest = window(text, name.end, LONGEST_VALUE);
-    let (operator, after) = operator(before, rest)?;
     let spelt = &text[name.clone()];
+    let rest = window(text, name.end, LONGEST_VALUE);
+    let direct = operator(before, rest).map(|(operator, after)| (operator, name.end + rest.len() - after.len()));
+    if direct.is_none() && !rest.starts_with(['"', '\'', '\\', '<', ' ', ',', '\r', '\n']) {
+        return None;
+    }
     let promise = promise(spelt)?;
-    let (from_value, value, is_text) = match quoted(after, name.end + rest.len() < text.len()) {
+    let (operator, at) = direct
+        .or_else(|| pairs::value_start(text, &name).map(|(at, is_element)| (if is_element { ">" } else { "=" }, at)))?;
+    let after = window(text, at, LONGEST_VALUE);
+    let (from_value, value, is_text) = match quoted(after, at + after.len() < text.len()) {
         Some((from_value, value)) => (from_value, value, true),
         None if operator == ">" => (after, after.split_once("</")?.0, true),
         None => {
             // `NAME=value` is how shells, URLs and connection strings write it, wherever they stand.
-            let is_tight = rest.len() == after.len() + 1 && operator == "=";
+            let is_tight = at == name.end + 1 && operator == "=";
             let in_string = is_tight && (before.ends_with([';', '?', '&']) || spelt.starts_with("--"));
             let is_variable = is_tight && dialect != Dialect::Code && !spelt.contains(char::is_lowercase);
             let ends = |c: char| c.is_whitespace() || (dialect != Dialect::Settings && "\"'`;,\\".contains(c));
@@ -79,12 +86,13 @@ pub fn value_of(text: &str, name: Range<usize>, dialect: Dialect) -> Option<Rang
             if !["=", ":"].contains(&operator) || !is_text && (dialect == Dialect::Code || is_expression) {
                 return None;
             }
-            (after, value, is_text)
+            let line = after.lines().next()?.split(" #").next()?.trim_end();
+            (after, if dialect == Dialect::Settings && is_phrase(spelt, line) { line } else { value }, is_text)
         }
     };
     let is_secret = match promise {
-        _ if value.contains(char::is_whitespace) || is_reference(value) || is_location(value) => false,
-        _ if is_stand_in(value) && !is_random(value) => false,
+        _ if is_reference(value) || is_location(value) || is_stand_in(value) && !is_random(value) => false,
+        _ if value.contains(char::is_whitespace) => is_phrase(spelt, value),
         Promise::Password if !is_text => {
             value.len() >= 8 && digits(value) >= 2 && has_letter(value) || is_random(value)
         }
@@ -94,7 +102,7 @@ pub fn value_of(text: &str, name: Range<usize>, dialect: Dialect) -> Option<Rang
         }
         Promise::Perhaps => value.len() >= 20 && is_random(value),
     };
-    let start = name.end + rest.len() - from_value.len();
+    let start = at + after.len() - from_value.len();
     let goes_on = |byte: u8| byte.is_ascii_graphic() && !b"\"'`".contains(&byte);
     let end = || if value.len() == from_value.len() { run_end(text, start, goes_on) } else { start };
     is_secret.then(|| start..end().max(start + value.len()))
@@ -185,6 +193,30 @@ fn is_password(name: &str, value: &str, is_assigned: bool) -> bool {
     // Capitals alone name a variable, and a short word with a capital is a label.
     let shortest = if value.contains(char::is_uppercase) { 12 } else { 8 };
     is_assigned && is_plain && value.contains(char::is_lowercase) && value.len() >= shortest && !spells_name
+}
+
+/// Whether words with spaces between them are a password, and not a label, a message or a command line.
+fn is_phrase(name: &str, value: &str) -> bool {
+    #[rustfmt::skip]
+    const PROSE: &[&str] = &[
+        "password", "passwords", "passphrase", "key", "token", "must", "should", "be", "not", "no", "enter", "please",
+        "invalid", "required", "characters", "least", "to", "for", "or", "if", "with", "from", "of", "here", "set",
+    ];
+    let spoken: Vec<_> = value.split(' ').collect();
+    let is_word = |word: &&str| {
+        word.starts_with(|c: char| c.is_alphanumeric())
+            && word.chars().all(|c| c.is_alphanumeric() || "!#@&*+-_".contains(c))
+    };
+    let is_prose = |word: &&str| PROSE.iter().any(|prose| prose.eq_ignore_ascii_case(word));
+    // A sentence has one capital, at its start.
+    let is_one_case =
+        spoken.iter().all(|word| word.starts_with(char::is_uppercase)) || !value.contains(char::is_uppercase);
+    promise(name) == Some(Promise::Password)
+        && (2..=8).contains(&spoken.len())
+        && spoken.iter().all(is_word)
+        && !spoken.iter().any(is_prose)
+        && has_letter(value)
+        && (digits(value) > 0 && value.len() >= 8 || is_one_case && spoken.len() >= 3 && value.len() >= 16)
 }
 
 fn digits(value: &str) -> usize {

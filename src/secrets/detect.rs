@@ -33,16 +33,6 @@ impl Secret {
     pub fn end(&self) -> usize {
         self.parts.last().map_or(self.start, |part| part.end)
     }
-
-    /// Whether this is plainly a stand-in, as in a manual. It is masked all the same, but not worth a finding.
-    pub fn is_sample(&self, text: &str) -> bool {
-        let value = &text[self.start..self.end()];
-        match self.kind {
-            Kind::Token => assignment::is_stand_in(value),
-            Kind::UrlPassword => shapes::is_sample_url(value, &text[self.end()..]),
-            Kind::PrivateKey | Kind::Assignment => false,
-        }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +73,8 @@ pub fn find(path: Option<&str>, text: &str) -> Vec<Secret> {
             Anchor::Name if hit.start() >= names_read => {
                 let name = assignment::name_around(text, hit.range());
                 names_read = name.end;
-                let value = assignment::value_of(text, name, dialect).inspect(|value| names_read = value.end);
+                let value =
+                    assignment::value_of(text, name, dialect).inspect(|value| names_read = names_read.max(value.end));
                 value.map(|range| whole(Kind::Assignment, range))
             }
             Anchor::KeyHeader => shapes::private_key(text, hit.end())

@@ -4,21 +4,19 @@
 //! its place, which any process can work out, and which says nothing of its value.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use sha2::{Digest, Sha256};
 
 use super::assignment::secret_values;
 use super::detect::{find, run_end};
+use super::values::Values;
 
 const OPENING: &str = "[SECRET_";
 /// The numbers of secrets in files. Secrets met anywhere else are counted from 1.
 const PLACED: Range<u64> = 100_000..1_000_000;
-/// A shorter value turns up in ordinary text by chance.
-const SHORTEST_KNOWN: usize = 6;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0} stands for no secret in the files being edited, and a mask is never written to a file")]
@@ -30,11 +28,22 @@ pub struct Masks(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
-    learnt: BTreeSet<String>,
+    /// Values that are known to be secret, such as those in `.env`.
+    learnt: Values,
+    /// Values that were detected somewhere, and are distinctive enough to hide everywhere.
+    met: Values,
     /// The mask of each value that was met.
     masks: HashMap<String, String>,
     /// What each mask in a file stands for. A provider's key in a log has no entry, so no reply can write it out.
     originals: HashMap<String, String>,
+}
+
+impl Known {
+    fn meet(&mut self, value: &str) {
+        if is_distinctive(value) {
+            self.met.insert(value);
+        }
+    }
 }
 
 impl Masks {
@@ -45,8 +54,8 @@ impl Masks {
 
     /// Hides `value`, which is known to be secret, from now on.
     pub fn learn(&self, value: &str) {
-        let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_KNOWN);
-        self.known().learnt.extend(lines.map(str::to_owned));
+        let mut known = self.known();
+        value.lines().for_each(|line| known.learnt.insert(line.trim()));
     }
 
     /// Learns the secret-looking values of a file such as `.env`, so that a test that prints one is masked.
@@ -57,7 +66,7 @@ impl Masks {
 
     /// A whole file's text with its secrets masked. Lines and their endings stay where they are.
     pub fn mask_file<'a>(&self, path: &str, text: &'a str) -> Cow<'a, str> {
-        let learnt = self.known().learnt.iter().cloned().collect();
+        let learnt = self.known().learnt.find_in(text);
         let parts = secret_parts(Some(path), text, learnt);
         let standing: HashSet<_> = masks_in(text).map(|mask| &text[mask]).collect();
         let mut known = self.known();
@@ -67,6 +76,7 @@ impl Masks {
             let value = &text[part.clone()];
             known.originals.insert(mask.clone(), value.to_owned());
             known.masks.insert(value.to_owned(), mask.clone());
+            known.meet(value);
         }
         replace(text, parts.into_iter().zip(masks))
     }
@@ -74,9 +84,9 @@ impl Masks {
     /// Any other text, with the secrets that it shows and those met so far masked.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut known = self.known();
-        let met = known.masks.keys().filter(|value| is_distinctive(value));
-        let parts = secret_parts(None, text, met.chain(&known.learnt).cloned().collect());
+        let parts = secret_parts(None, text, [known.met.find_in(text), known.learnt.find_in(text)].concat());
         let masked = parts.into_iter().map(|part| {
+            known.meet(&text[part.clone()]);
             let next = format!("{OPENING}{}]", known.masks.len() + 1);
             (part.clone(), known.masks.entry(text[part].to_owned()).or_insert(next).clone())
         });
@@ -120,17 +130,16 @@ fn masks_in(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Where `values`, and the secrets that are detected in `text`, occur: in order, without overlap, and outside masks.
-pub fn secret_parts(path: Option<&str>, text: &str, mut values: Vec<String>) -> Vec<Range<usize>> {
-    let mut parts: Vec<_> = find(path, text).into_iter().flat_map(|secret| secret.parts).collect();
-    values
-        .extend(parts.iter().map(|part| &text[part.clone()]).filter(|value| is_distinctive(value)).map(str::to_owned));
-    values.sort();
-    values.dedup();
-    if !values.is_empty() {
-        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values);
-        parts.extend(finder.iter().flat_map(|finder| finder.find_iter(text)).map(|hit| hit.range()));
+/// `parts`, and every place of a secret that is detected in `text`: in order, without overlap, and outside masks.
+pub fn secret_parts(path: Option<&str>, text: &str, mut parts: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    let mut detected = Values::default();
+    for part in find(path, text).into_iter().flat_map(|secret| secret.parts) {
+        if is_distinctive(&text[part.clone()]) {
+            detected.insert(&text[part.clone()]);
+        }
+        parts.push(part);
     }
+    parts.extend(detected.find_in(text));
     let masks: Vec<_> = masks_in(text).collect();
     parts.retain(|part| {
         masks.get(masks.partition_point(|mask| mask.end <= part.start)).is_none_or(|mask| mask.start >= part.end)

@@ -2,14 +2,18 @@
 
 mod assignment;
 mod detect;
+mod harmless;
 mod masks;
+mod pairs;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::borrow::Cow;
 
-pub use detect::{Kind, Secret, find};
+pub use detect::{Kind, Secret};
+pub use harmless::exposed;
 pub use masks::{Masks, secret_parts};
 
 /// Whether a file exists to hold secrets, so that no tool may read it into a prompt.

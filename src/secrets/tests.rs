@@ -32,6 +32,17 @@ fn secrets_are_redacted_in_the_ways_that_they_are_written() {
         ("<password>@</password>", "hunter2!"),
         ("Server=db;Password=@;", "hunter2!"),
         ("app.secret_key = '@'", "correct-horse-battery"),
+        ("password = '@'", "correct horse battery staple"),
+        ("{\"db_password\": \"@\"}", "Tulip 42 river!"),
+        ("<add key=\"Smtp:Password\" value=\"@\"/>", "hunter2!"),
+        ("<add value=\"@\" key=\"SmtpPassword\"/>", "hunter2!"),
+        ("<entry key=\"db.password\">@</entry>", "hunter2!"),
+        ("<name>db.password</name>\n<value>@</value>", "hunter2!"),
+        ("- name: DB_PASSWORD\r\n  value: \"@\"", "hunter2!"),
+        ("- name: DB_PASSWORD\n  value: @\n", "tulip42river"),
+        ("{\"name\": \"API_KEY\", \"value\": \"@\"}", RANDOM),
+        ("variable \"db_password\" {\n  type = string\n  default = \"@\"\n}", "hunter2!"),
+        ("ENV DB_PASSWORD @\n", "tulip42river"),
     ] {
         let redacted = redact(&template.replace('@', value)).into_owned();
         assert!(!redacted.contains(value) && redacted.contains("[SECRET]"), "{redacted}");
@@ -60,6 +71,11 @@ fn ordinary_code_is_left_alone() {
         "PASSWORD_FIELD = 'user_password1'",
         "CLIENT_SECRET = 'client_secret'",
         "password: Option<String>,",
+        "{'password': 'must have at least 8 characters'}",
+        "{'password': 'Mot de passe', 'wrong_password': 'That did not work'}",
+        "- name: DB_PASSWORD\n  valueFrom: {}\n- name: HOST\n  value: 'tulip42river'",
+        "- name: HOST\n  value: 'tulip42river'\n- name: DB_PASSWORD\n  valueFrom: {}",
+        "<input name=\"password\" value=\"\"><b>tulip42river</b>",
         "secret_key = \"${SECRET_KEY}\"",
         "url = f'postgres://{user}:{password}@{host}'",
         "api_key = 'your-api-key-here'",
@@ -119,6 +135,43 @@ fn text_that_only_looks_like_a_mask_survives() {
     let (masks, text) = (Masks::default(), "assert shown == '[SECRET_7] [SECRET]'");
     assert_eq!(masks.mask_file("a.py", text), text);
     assert_eq!(masks.restore(text).unwrap(), text);
+}
+
+#[test]
+fn a_password_with_spaces_and_no_quotes_is_masked_to_the_end_of_its_line() {
+    let masked = Masks::default().mask_file("a.yml", "password: tulip 42 river # the old one\n").into_owned();
+    assert!(masked.starts_with("password: [SECRET_") && masked.ends_with("] # the old one\n"), "{masked}");
+}
+
+#[test]
+fn ciphertext_hashes_and_references_are_not_exposed_secrets() {
+    let count = |text: &str| exposed("a.yml", &text.replace('@', RANDOM)).len();
+    for text in [
+        "spec:\n  encryptedData:\n    password: @\n\n    api_key: @\n",
+        "encrypted_password: @",
+        "checksum/secret: @",
+        "password: pbkdf2_sha256$600000$@",
+        "secret: sha256:@",
+        "password: ENC(@)",
+        "password: vault:v1:@",
+        "existingSecret: postgres-2024-auth",
+    ] {
+        assert_eq!(count(text), 0, "{text}");
+    }
+    assert_eq!(count("spec:\n  encryptedData:\n    password: @\n  template:\n    password: @\n"), 1);
+}
+
+/// This would take many minutes if each call cost as much as all the values that are known.
+#[test]
+fn many_secrets_are_each_masked_in_a_file_and_then_in_as_many_lines_of_a_log() {
+    let values: Vec<_> = (0..4_000).map(|number| format!("{}{number}", &RANDOM[..16])).collect();
+    let text: String = values.iter().map(|value| format!("api_key = '{value}'\n")).collect();
+    let masks = Masks::default();
+    let masked = masks.mask_file("a.py", &text);
+    assert_eq!(masks.restore(&masked).unwrap(), text);
+    for (value, line) in values.iter().zip(masked.lines()) {
+        assert_eq!(masks.mask(&format!("'{value}'")), line.trim_start_matches("api_key = "));
+    }
 }
 
 proptest! {
