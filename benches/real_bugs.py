@@ -91,8 +91,7 @@ def unseen_lines(case: Case, snippets: list[Any]) -> list[str]:
 def plain_failures(case: Case, files: dict[str, str], env: dict[str, str]) -> set[str]:
     originals = {path: (case.tree / path).read_bytes() for path in files}
     try:
-        for path, text in files.items():
-            (case.tree / path).write_text(text, encoding="utf-8")
+        released.write(case.tree, files)
         command = ["timeout", "60", "sh", "-c", PLAIN_TESTS[case.bug.language]]
         done = subprocess.run(command, cwd=case.tree, env=env, capture_output=True, check=False)
     finally:
@@ -136,7 +135,7 @@ def changed_files(case: Case) -> list[str]:
 
 
 def is_proven_over_the_wire(runner: Runner, case: Case) -> bool:
-    with scripted.serving(reply(case, case.fixed)) as variables:
+    with scripted.serving(lambda _: reply(case, case.fixed)) as variables:
         served = replace(runner, env={**runner.env, **variables})
         models = ["anthropic/scripted", "openai/scripted"]
         return all(served.compare([case], {}, "--model", model)["proven"] == 1 for model in models)

@@ -11,10 +11,12 @@ import sys
 import tarfile
 import tempfile
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-PYTHON_TOOLS = "pytest pytest-cov pytest-benchmark freezegun setuptools setuptools_scm wheel hatchling hatch-vcs"
+PYTHON_TOOLS = "pytest pytest-cov pytest-benchmark freezegun"
+BUILD_BACKENDS = "setuptools setuptools_scm wheel hatchling hatch-vcs flit_core poetry-core pdm-backend"
 # Development dependencies that only lint, publish or drive browsers.
 UNNEEDED = ("eslint", "browserify", "playwright", "changelog", "publish", "eclint", "evalmd", "npmignore", "covert")
 IGNORED = "node_modules\ntarget\nCargo.lock\ncoverage\n.nyc_output\n.coverage*\n__pycache__\n.pytest_cache\n"
@@ -54,8 +56,13 @@ def read(path: Path) -> str:
     return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
-def call(*command: str | Path, cwd: Path | None = None) -> None:
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+def write(tree: Path, files: dict[str, str]) -> None:
+    for path, text in files.items():
+        (tree / path).write_text(text, encoding="utf-8")
+
+
+def call(*command: str | Path, cwd: Path | None = None, env: dict[str, str] | None = None) -> None:
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
 
@@ -64,26 +71,26 @@ def python_tools(work: Path) -> Path:
     """The folder of a Python that has pytest."""
     if not (work / "venv/bin/pytest").exists():
         call(sys.executable, "-m", "venv", work / "venv")
-        call(work / "venv/bin/pip", "install", *PYTHON_TOOLS.split())
+        call(work / "venv/bin/pip", "install", "--upgrade", *PYTHON_TOOLS.split(), *BUILD_BACKENDS.split())
     return work / "venv/bin"
 
 
-def release(bug: Bug, version: str, work: Path) -> Path:
-    folder = work / "releases" / f"{bug.language}-{bug.package}-{version}"
+def release(language: str, package: str, version: str, work: Path) -> Path:
+    folder = work / "releases" / f"{language}-{package}-{version}"
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=work) as name:
         download = Path(name)
-        if bug.language == "python":
-            options = ["--no-deps", "--no-build-isolation", "--no-binary", bug.package]
-            call(python_tools(work) / "pip", "download", *options, f"{bug.package}=={version}", cwd=download)
-        elif bug.language == "javascript":
-            call("npm", "pack", f"{bug.package}@{version}", cwd=download)
+        if language == "python":
+            options = ["--no-deps", "--no-build-isolation", "--no-binary", package]
+            call(python_tools(work) / "pip", "download", *options, f"{package}=={version}", cwd=download)
+        elif language in ("javascript", "typescript"):
+            call("npm", "pack", f"{package}@{version}", cwd=download)
         else:
-            call("cargo", "info", f"{bug.package}@{version}", cwd=download)
+            call("cargo", "info", f"{package}@{version}", cwd=download)
             cargo = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
-            shutil.copy(next(cargo.glob(f"registry/cache/*/{bug.package}-{version}.crate")), download)
+            shutil.copy(next(cargo.glob(f"registry/cache/*/{package}-{version}.crate")), download)
         with tarfile.open(next(download.iterdir())) as archive:
             archive.extractall(download / "unpacked", filter="data")
         next((download / "unpacked").iterdir()).rename(folder)
@@ -115,32 +122,41 @@ def patched(old: Path, new: Path, parts: list[str]) -> dict[str, str]:
 
 
 def prepare(bug: Bug, work: Path) -> Case:
-    old, new = release(bug, bug.old, work), release(bug, bug.new, work)
+    old, new = (release(bug.language, bug.package, version, work) for version in (bug.old, bug.new))
     tree, tested = work / "trees" / bug.name, patched(old, new, bug.tests)
     if not (tree / ".git").exists():
         shutil.rmtree(tree, ignore_errors=True)
         shutil.copytree(old, tree)
-        for path, text in tested.items():
-            (tree / path).write_text(text, encoding="utf-8")
-        (tree / ".gitignore").write_text(IGNORED)
+        write(tree, tested)
         install(bug, tree)
-        call("git", "init", cwd=tree)
-        call("git", "add", "--all", cwd=tree)
-        call("git", "-c", "user.name=bench", "-c", "user.email=bench@localhost", "commit", "-m", bug.old, cwd=tree)
+        commit(tree, bug.old)
     both = patched(old, new, bug.tests + bug.fix)
     fixed = {path: text for path, text in both.items() if text != read(tree / path)}
     return Case(bug, tree, {path: read(old / path) for path in tested}, fixed)
+
+
+def commit(tree: Path, message: str) -> None:
+    """Makes the folder a git repository with one commit."""
+    (tree / ".gitignore").write_text(IGNORED)
+    call("git", "init", cwd=tree)
+    call("git", "add", "--all", cwd=tree)
+    call("git", "-c", "user.name=bench", "-c", "user.email=bench@localhost", "commit", "-m", message, cwd=tree)
 
 
 def install(bug: Bug, tree: Path) -> None:
     if bug.language == "rust":
         call("cargo", "fetch", cwd=tree)
     if bug.language == "javascript":
-        manifest = tree / "package.json"
-        original = manifest.read_bytes()
-        package = json.loads(original)
-        tools = package.get("devDependencies", {}).items()
-        package["devDependencies"] = {name: v for name, v in tools if not any(word in name for word in UNNEEDED)}
-        manifest.write_text(json.dumps(package))
-        call("npm", "install", "--ignore-scripts", "--no-package-lock", "--no-audit", "--legacy-peer-deps", cwd=tree)
-        manifest.write_bytes(original)
+        npm_install(tree, lambda name: not any(word in name for word in UNNEEDED))
+
+
+def npm_install(tree: Path, is_needed: Callable[[str], bool], *arguments: str) -> None:
+    """Installs the dependencies, and those for development that are needed. package.json stays as it was."""
+    manifest = tree / "package.json"
+    original = manifest.read_bytes()
+    package = json.loads(original)
+    package["devDependencies"] = {name: v for name, v in package.get("devDependencies", {}).items() if is_needed(name)}
+    manifest.write_text(json.dumps(package))
+    options = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--legacy-peer-deps"]
+    call("npm", "install", *options, *arguments, cwd=tree)
+    manifest.write_bytes(original)

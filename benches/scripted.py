@@ -1,10 +1,10 @@
-"""A loopback server that streams one fixed reply in the wire formats of Anthropic and OpenAI."""
+"""A loopback server that streams replies in the wire formats of Anthropic and OpenAI."""
 
 from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
@@ -29,12 +29,12 @@ def openai(reply: str) -> str:
 
 
 @contextmanager
-def serving(reply: str) -> Iterator[dict[str, str]]:
-    """Yields the variables that point `runner` at the server."""
+def serving(answer: Callable[[Any], str]) -> Iterator[dict[str, str]]:
+    """Yields the variables that point `runner` at the server. `answer` gets the JSON of each request."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            self.rfile.read(int(self.headers["Content-Length"]))
+            reply = answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()

@@ -1,0 +1,84 @@
+"""The model that both arms ask: a hosted one, or whoever answers requests in files."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+MAX_REPLY_TOKENS = 16_000
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str
+    content: str
+
+
+Model = Callable[[list[Message]], str]
+
+
+@dataclass
+class Exchange:
+    """Writes NN.request.txt, and waits for NN.reply.txt. A reply that is already there is replayed."""
+
+    folder: Path
+    only_news: bool
+    calls: int = 0
+
+    def __call__(self, messages: list[Message]) -> str:
+        self.calls += 1
+        request, reply = (self.folder / f"{self.calls:02}.{kind}.txt" for kind in ("request", "reply"))
+        shown = messages[-1:] if self.only_news and self.calls > 1 else messages
+        text = "".join(f"===== {message.role} =====\n{message.content}\n" for message in shown).encode()
+        if not (reply.exists() and request.exists()):
+            draft = request.with_suffix(".part")
+            draft.write_bytes(text)
+            draft.rename(request)
+        elif self.calls == 1 and request.read_bytes() != text:
+            print(f"{request} is not what is asked now, but its reply is replayed", file=sys.stderr)
+        while not reply.exists():
+            time.sleep(0.3)
+        return reply.read_bytes().decode(errors="replace")
+
+
+def post(url: str, headers: dict[str, str], body: object, tries: int = 5) -> Any:
+    request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json", **headers})
+    try:
+        with urllib.request.urlopen(request, timeout=900) as response:
+            return json.load(response)
+    except urllib.error.HTTPError as error:
+        if tries == 1 or (error.code < 500 and error.code != 429):
+            raise OSError(f"{url} answered {error.code}: {error.read(500).decode(errors='replace')}") from error
+    time.sleep(60 / tries)
+    return post(url, headers, body, tries - 1)
+
+
+def hosted(model: str) -> Model:
+    """Takes anthropic/NAME or openai/NAME, with the same variables for key and address as `runner`."""
+    provider, _, name = model.partition("/")
+    if provider not in ("anthropic", "openai") or not name:
+        sys.exit("--model takes anthropic/NAME or openai/NAME")
+    key = os.environ.get(f"{provider.upper()}_API_KEY") or sys.exit(f"set {provider.upper()}_API_KEY")
+
+    def anthropic(messages: list[Message]) -> str:
+        url = os.environ.get("ANTHROPIC_BASE_URL", "https://api.anthropic.com").rstrip("/") + "/v1/messages"
+        system = "\n".join(message.content for message in messages if message.role == "system")
+        turns = [vars(message) for message in messages if message.role != "system"]
+        body = {"model": name, "max_tokens": MAX_REPLY_TOKENS, "system": system, "messages": turns}
+        blocks = post(url, {"x-api-key": key, "anthropic-version": "2023-06-01"}, body)["content"]
+        return "".join(block["text"] for block in blocks if block["type"] == "text")
+
+    def openai(messages: list[Message]) -> str:
+        url = os.environ.get("OPENAI_BASE_URL", "https://api.openai.com/v1").rstrip("/") + "/chat/completions"
+        body = {"model": name, "messages": [vars(message) for message in messages]}
+        return str(post(url, {"Authorization": f"Bearer {key}"}, body)["choices"][0]["message"]["content"] or "")
+
+    return anthropic if provider == "anthropic" else openai
