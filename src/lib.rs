@@ -14,6 +14,7 @@ mod model;
 mod report;
 mod scan;
 mod secrets;
+mod source;
 mod store;
 mod task;
 mod text;

@@ -91,7 +91,7 @@ word_enum!(
         // Limits
         TaskLimit, DailyLimit, AttemptLimit, LoopLimit,
         // The surroundings
-        Settings, Environment, ProjectMissing, CopyUnusable, Conflict, Dependency, Interrupted, Cancelled, Rejected, NothingNew,
+        Settings, Environment, NoRoom, ProjectMissing, CopyUnusable, Conflict, Dependency, Interrupted, Cancelled, Rejected, NothingNew,
     }
 );
 
@@ -119,7 +119,7 @@ impl Cause {
             Declined | TestsCannotStart | Refusal | CutOff | PromptTooLong | ProviderError | TaskLimit
             | AttemptLimit | LoopLimit | Conflict | Dependency | CopyUnusable => Fate::Failed,
             ProviderDown | Environment => Fate::BackOff,
-            QuotaSpent | DailyLimit | Interrupted | ProjectMissing => Fate::Wait,
+            QuotaSpent | DailyLimit | Interrupted | NoRoom | ProjectMissing => Fate::Wait,
             NoModel | BadKey | Settings => Fate::Misconfigured,
             Cancelled | Rejected | NothingNew => Fate::Cancelled,
         }
@@ -135,11 +135,14 @@ pub struct Reason {
     /// How long a provider asked to be left alone.
     #[serde(skip)]
     pub retry_after: Option<std::time::Duration>,
+    /// The provider that is left alone for as long as the task waits for this reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paused: Option<String>,
 }
 
 impl Reason {
     pub fn new(cause: Cause, message: impl ToString) -> Self {
-        Self { cause, message: message.to_string(), hint: None, retry_after: None }
+        Self { cause, message: message.to_string(), hint: None, retry_after: None, paused: None }
     }
 
     pub fn hint(self, hint: impl ToString) -> Self {

@@ -15,7 +15,9 @@ pub fn deliver(job: &Job, tree: &mut Tree, candidate: Candidate, verdict: Verdic
     if request.trial {
         return Ok(ending);
     }
-    let needs_a_person = verdict == Verdict::Unverified || !request.allow_test_edits.is_empty();
+    let needs_a_person = verdict == Verdict::Unverified
+        || !request.allow_test_edits.is_empty()
+        || record::EVIDENCE.get(&job.store, job.task.id)?.is_some_and(|evidence| !evidence.doubts.is_empty());
     if needs_a_person || job.brief.delivery() == Delivery::Stage {
         tree.roll_back(job.task.id)?;
         let checked_against = tree.base.clone().unwrap_or_else(|| Snapshot::digest_of(&tree.project));

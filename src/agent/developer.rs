@@ -10,7 +10,7 @@ use crate::store::Ending;
 use crate::task::Reason;
 use crate::text;
 use crate::verify::{self, Baseline, Tester};
-use crate::workspace::Tree;
+use crate::workspace::{Tree, obstacles};
 
 pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Stop> {
     let mut replies = Replies::of(job)?;
@@ -54,7 +54,11 @@ pub async fn preview(brief: &Brief, tree: &Tree, observer: &Observer) -> Result<
 pub async fn prepare(brief: &Brief, tree: &Tree, tester: &Tester) -> Result<(Baseline, Extras), Reason> {
     let (mut baseline, suites) = (Baseline::default(), brief.site().suites(tree, &brief.files()));
     let (tested, extras) = futures::join!(tester.baseline(&mut baseline, &suites), Extras::gather(brief, tree));
-    tested.map(|()| (baseline, extras))
+    tested?;
+    if tree.project != brief.project && baseline.passed() == 0 {
+        obstacles::refuse_missing_ignored_file(&brief.project, tree, &baseline.failures(4000))?;
+    }
+    Ok((baseline, extras))
 }
 
 pub fn gather(job: &Job, material: &Material<'_>) -> Result<Prompt, Reason> {

@@ -2,13 +2,14 @@
 //!
 //! Apart from logging its test runs as steps, this writes nothing to the task's record: the caller decides whether to.
 
-use super::{Job, record, remedy};
+use super::{Job, record, remedy, syntax};
 use crate::edit;
 use crate::store::Rejected;
 use crate::task::{Cause, Reason, Revision, Verdict};
-use crate::tools::{Change, Containment, Git, ProjectPath};
+use crate::tools::{Change, Containment, ProjectPath};
 use crate::verify::{self, Baseline, Evidence, Rejection};
 use crate::workspace::Tree;
+use crate::workspace::obstacles::LeftOut;
 
 /// A change that waits for its verdict.
 #[derive(Debug, Clone, Default)]
@@ -79,6 +80,8 @@ async fn judge(
     if changes.is_empty() {
         return Err(Reason::new(Cause::NoChange, "the reply changes nothing").into());
     }
+    LeftOut::refuse_created(&tree.project, changes)?;
+    let remarks = syntax::check(&site.confinement(tree), changes).await?;
     verify::protect(changes, &brief.settings.test, &brief.request.allow_test_edits)?;
     let proofs = remedy::rescan(job, changes, notes)?;
     // In a repository of several packages, the edit may reach one whose tests have not run yet.
@@ -86,7 +89,7 @@ async fn judge(
     let tester = job.tester(tree);
     tester.baseline(baseline, &site.suites(tree, &paths)).await?;
     let (project, in_users_tree) = (tree.project.clone(), tree.base.is_none());
-    let head = || (in_users_tree && project.in_git()).then(|| Git::at(project.root()).commit_of("HEAD").ok());
+    let head = || (in_users_tree && project.in_git()).then(|| project.git().commit_of("HEAD").ok());
     let head_before = head();
     let judged = tester
         .judge(baseline, changes, proofs, &brief.request.allow_test_edits, &mut |changes| tree.put(&job.task, changes))
@@ -97,6 +100,8 @@ async fn judge(
         );
     }
     let mut evidence = judged?;
+    evidence.notes.extend(remarks.notes);
+    evidence.doubts.extend(remarks.doubts);
     if !brief.request.files.is_empty() {
         let others = site.suites(tree, &[]).into_iter().map(|suite| suite.to_string());
         let left_out = others.filter(|suite| !evidence.commands.contains(suite));

@@ -18,6 +18,7 @@ mod replies;
 mod review;
 mod security;
 mod site;
+mod syntax;
 mod templates;
 mod tool_loop;
 mod triage;

@@ -16,10 +16,6 @@ fn as_stored(job: &Job, state: State) -> Result<Ending, Reason> {
     Ok(Ending { verdict: job.task.verdict, summary: job.task.summary.clone(), patch, ..Ending::new(state) })
 }
 
-fn listed(paths: &[ProjectPath]) -> String {
-    paths.iter().map(ProjectPath::as_str).collect::<Vec<_>>().join(", ")
-}
-
 /// Applies a staged change. If the tree has moved on since it was checked, it is fitted to the tree and tested again.
 pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     let (id, mut ending) = (job.task.id, as_stored(job, State::Succeeded)?);
@@ -34,7 +30,7 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     let fitted: Vec<Change> = edit::rebase(&tree.project, &ending.patch).map_err(|conflicts| {
         Reason::new(
             Cause::Conflict,
-            format!("nothing was applied: the same lines of {} have changed since", listed(&conflicts)),
+            format!("nothing was applied: the same lines of {} have changed since", ProjectPath::listed(&conflicts)),
         )
         .hint(format!("merge `runner show {id} --patch` by hand, or `runner reject {id}` and then `runner retry {id}`"))
     })?;
@@ -47,7 +43,6 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
             let message = format!("nothing was applied: the tree has moved on, and now {}", reason.message);
             Reason::new(Cause::Conflict, message).hint(format!("it stays staged; `runner reject {id}` drops it"))
         };
-        fitted.iter().try_for_each(edit::check_syntax).map_err(refuse)?;
         let mut baseline = Baseline::default();
         job.tester(tree).baseline(&mut baseline, &job.brief.site().suites(tree, &job.brief.files())).await?;
         let candidate = Candidate { changes: fitted.clone(), ..Candidate::default() };
@@ -79,7 +74,7 @@ pub fn undo(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     let reverse = edit::rebase(&tree.project, &edit::reversed(&ending.patch)).map_err(|conflicts| {
         let message = format!(
             "nothing was undone: {} has been changed since in the same place, and was left as it is",
-            listed(&conflicts)
+            ProjectPath::listed(&conflicts)
         );
         Reason::new(Cause::Conflict, message)
             .hint(format!("`runner show {id} --patch` gives the change, to take back by hand"))

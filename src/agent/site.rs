@@ -8,8 +8,9 @@ use super::brief::KEPT_VARIABLES;
 use crate::config::Kind;
 use crate::store::Store;
 use crate::task::{Cause, Delivery, Reason};
-use crate::tools::{Confinement, Git, Project, ProjectPath, Sandbox, Tools};
+use crate::tools::{Confinement, Project, ProjectPath, Sandbox, Tools};
 use crate::verify::{self, Suite, Tester};
+use crate::workspace::obstacles::{self, LeftOut};
 use crate::workspace::{Copier, Source, Tree};
 
 #[derive(Clone, Copy)]
@@ -20,8 +21,14 @@ impl Site<'_> {
     pub async fn tree(self, store: &Store) -> Result<Tree, Reason> {
         let Brief { request, agent, project, cancel, .. } = self.0;
         let to_branch = agent.kind == Kind::Edit && self.0.delivery() == Delivery::Branch && !request.trial;
+        if to_branch {
+            obstacles::refuse_branch_in_the_way(project)?;
+        }
         if let Some(revision) = request.base.as_deref().or(to_branch.then_some("HEAD")) {
             return self.copy(&Source::Commit(self.commit(revision)?)).await;
+        }
+        if agent.kind == Kind::Edit {
+            LeftOut::of(project).refuse_named(&request.description)?;
         }
         let mut own = Tree::lock(store, project, cancel).await?;
         own.environment = request.environment.clone();
@@ -29,7 +36,7 @@ impl Site<'_> {
     }
 
     pub fn commit(self, revision: &str) -> Result<String, Reason> {
-        Git::at(self.0.project.root()).commit_of(revision).map_err(|error| {
+        self.0.project.git().commit_of(revision).map_err(|error| {
             Reason::new(Cause::Settings, format!("`{revision}` is not a commit of this project ({error})"))
                 .hint("a branch or --base needs a git repository with a commit; --deliver stage needs neither")
         })
@@ -77,9 +84,11 @@ impl Site<'_> {
             dir: tree.project.root().to_owned(),
             env: tree.environment.clone(),
             without: settings.catalog().key_variables().into_iter().chain(foreign.map(ToString::to_string)).collect(),
-            sandbox: Sandbox::for_tests(&settings.sandbox, tree.project.root(), &places.hidden()),
+            sandbox: Sandbox::for_tests(&settings.sandbox, tree.project.root(), &places.hidden())
+                .on_behalf_of(&self.0.project),
             cancel: cancel.clone(),
             mark: mark.clone(),
+            leftovers: tree.leftovers.clone(),
         }
     }
 

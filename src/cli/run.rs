@@ -1,3 +1,5 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use clap::Args;
 
 use super::{Global, Status, output, signals};
@@ -5,6 +7,7 @@ use crate::error::Result;
 use crate::report::Report;
 use crate::store::Task;
 use crate::task::{State, TaskId};
+use crate::text;
 use crate::worker::{Queue, Until};
 
 /// Recover, fire due schedules, and work until nothing is due
@@ -24,8 +27,8 @@ pub struct RunArgs {
 pub async fn run(global: &Global, args: RunArgs) -> Result<Status> {
     let queue = global.queue()?;
     let until = if args.forever { Until::Stopped } else { Until::NothingIsDue };
-    let shift = queue.run(until, args.jobs.into(), &signals::listen()?).await?;
-    let tasks: Vec<Task> = shift.ended.into_iter().chain(shift.put_off).collect();
+    let worked = queue.run(until, args.jobs.into(), &signals::listen()?).await?;
+    let tasks: Vec<Task> = worked.ended.into_iter().chain(worked.put_off).collect();
     // Whoever cancelled a task has had what they asked for.
     let status =
         tasks.iter().filter(|task| task.state != State::Cancelled).map(Status::from).max().unwrap_or(Status::Done);
@@ -35,14 +38,32 @@ pub async fn run(global: &Global, args: RunArgs) -> Result<Status> {
     } else if reports.is_empty() && !args.forever {
         output::remark("nothing is due");
     } else {
-        output::styled(&reports.iter().map(|report| report.line() + "\n").collect::<String>())?;
+        output::styled(&lines(&reports))?;
         let hints =
             reports.iter().filter(|report| report.state == State::Queued).filter_map(|report| report.hint.as_ref());
-        std::collections::BTreeSet::from_iter(hints)
+        BTreeSet::from_iter(hints)
             .into_iter()
             .for_each(|hint| output::labelled("hint", anstyle::AnsiColor::Cyan, hint));
     }
     Ok(if args.forever { Status::Done } else { status })
+}
+
+/// A line for each task, but only one for all that wait for the same reason.
+fn lines(reports: &[Report]) -> String {
+    let (mut lines, mut waiting) = (String::new(), BTreeMap::<_, Vec<_>>::new());
+    for report in reports {
+        match &report.reason {
+            Some(reason) if report.state == State::Queued => waiting.entry(reason).or_default().push(report),
+            _ => lines += &(report.line() + "\n"),
+        }
+    }
+    for (first, others) in waiting.values().filter_map(|alike| alike.split_first()) {
+        lines += &(first.line() + "\n");
+        if !others.is_empty() {
+            lines += &format!("and {} for the same reason\n", text::count(others.len(), "more task"));
+        }
+    }
+    lines
 }
 
 /// Runs just these tasks, and returns them as they are afterwards.

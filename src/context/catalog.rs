@@ -124,13 +124,17 @@ impl<'a> Catalog<'a> {
     pub fn read(&self, id: FileId) -> Result<String, Omission> {
         let mut bytes = Vec::new();
         self.read_into(id, &mut bytes)?;
-        Ok(text::decode(&bytes).replace("\r\n", "\n"))
+        Ok(crate::source::view(self.files[id].path.as_str(), &bytes).replace("\r\n", "\n"))
     }
 
     fn read_into(&self, id: FileId, bytes: &mut Vec<u8>) -> Result<(), Omission> {
         let file = &self.files[id];
         file.omission.map_or(Ok(()), Err)?;
-        let limit = if file.is_named { LARGEST_NAMED } else { LARGEST_SEARCHED };
+        let limit = if file.is_named || crate::source::notebook::is_named(file.path.as_str()) {
+            LARGEST_NAMED
+        } else {
+            LARGEST_SEARCHED
+        };
         bytes.clear();
         let opened = fs::File::open(self.project.absolute(&file.path));
         opened.and_then(|opened| opened.take(limit + 1).read_to_end(bytes)).map_err(|_| Omission::Unreadable)?;
@@ -152,13 +156,14 @@ impl<'a> Catalog<'a> {
             let mut examine = |id: FileId| {
                 let file = &self.files[id];
                 self.read_into(id, &mut bytes)?;
-                let text = text::decode(&bytes);
+                let text = crate::source::view(file.path.as_str(), &bytes);
                 kind::omission_by_text(&text).filter(|_| !file.is_named).map_or(Ok(()), Err)?;
+                let size = text.len();
                 let text = &text[..text.floor_char_boundary(extent(file))];
                 if matches!(file.kind, Kind::Source | Kind::Test) {
                     defined.extend(definitions::all_in(text).map(|name| (name, id)));
                 }
-                Ok((counter.count(text), bytes.len()))
+                Ok((counter.count(text), size))
             };
             let ids = ids.take_while(|&id| id < self.files.len()).filter(|&id| extent(&self.files[id]) > 0);
             let examined: Vec<_> = ids.map(|id| (id, examine(id))).collect();

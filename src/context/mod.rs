@@ -60,8 +60,7 @@ pub fn gather(project: &Project, query: &Query, masks: &Masks) -> Result<Pack, T
 
 /// Whether a file is the project's own work or its test data, judged by its path: not vendored, built or a lock file.
 pub fn is_hand_written(path: &ProjectPath) -> bool {
-    kind::omission_by_path(path.as_str()).is_none()
-        || [".snap", ".ipynb"].iter().any(|end| path.as_str().ends_with(end))
+    kind::omission_by_path(path.as_str()).is_none() || path.as_str().ends_with(".snap")
 }
 
 /// All that a small model is shown.

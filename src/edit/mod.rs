@@ -3,6 +3,7 @@
 mod apply;
 mod fenced;
 mod indent;
+mod json;
 mod locate;
 mod parse;
 mod patch;
@@ -19,7 +20,7 @@ pub use fenced::parse_fenced;
 pub use parse::{MAX_REPLY_BYTES, Operation, Proposal, Status, parse};
 pub use patch::{diff, patch};
 pub use plan::{plan, refused, untouched};
-pub use syntax::check_syntax;
+pub use syntax::{Complaint, check_syntax, syntax_error};
 
 /// After this long a diff settles for a longer answer, which is still right.
 const DIFF_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);

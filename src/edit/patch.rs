@@ -3,8 +3,8 @@
 use similar::{Algorithm, ChangeTag};
 
 use crate::secrets::Masks;
-use crate::text;
 use crate::tools::Change;
+use crate::{source, text};
 
 /// A diff with the real bytes, which `git apply` takes.
 pub fn patch(changes: &[Change]) -> Vec<u8> {
@@ -17,7 +17,10 @@ pub fn diff(changes: &[Change], masks: &Masks) -> String {
         let shown = |bytes: &Option<Vec<u8>>| {
             bytes.as_ref().map(|bytes| match text::is_binary(bytes) {
                 true => format!("({} bytes that are not text)\n", bytes.len()).into_bytes(),
-                false => masks.mask_file(change.path.as_str(), &text::decode(bytes)).as_bytes().to_vec(),
+                false => masks
+                    .mask_file(change.path.as_str(), &source::decode(change.path.as_str(), bytes))
+                    .as_bytes()
+                    .to_vec(),
             })
         };
         let diff = file_diff(change, shown(&change.before).as_deref(), shown(&change.after).as_deref());

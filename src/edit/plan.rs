@@ -11,6 +11,7 @@ use super::rename::Rename;
 use super::splice::{SpliceError, append, splice};
 use super::syntax::check_syntax;
 use crate::secrets::Masks;
+use crate::source::{self, Form};
 use crate::task::{Cause, Reason};
 use crate::text;
 use crate::tools::{Change, Project, ProjectPath};
@@ -34,7 +35,8 @@ pub fn plan(project: &Project, operations: &[Operation], masks: &Masks) -> Resul
         for path in &paths {
             if let Entry::Vacant(place) = changes.entry(path.clone()) {
                 let change = place.insert(untouched(project, path)?);
-                masks.mask_file(path.as_str(), &text::decode(change.before.as_deref().unwrap_or_default()));
+                let stored = change.before.as_deref().unwrap_or_default();
+                masks.mask_file(path.as_str(), &source::view(path.as_str(), stored));
             }
             searched += changes[path].before.as_ref().map_or(0, Vec::len);
         }
@@ -43,6 +45,12 @@ pub fn plan(project: &Project, operations: &[Operation], masks: &Masks) -> Resul
         }
         steps.push((operation, paths));
     }
+    let mut opened = Vec::new();
+    for change in changes.values_mut() {
+        let (form, content) = open(change, operations);
+        change.after = change.before.as_ref().map(|_| content);
+        opened.push((form, change.after.clone()));
+    }
     for (operation, paths) in steps {
         if let Operation::Rename(rename) = operation {
             rename_in(changes.values_mut(), rename, masks)?;
@@ -50,9 +58,32 @@ pub fn plan(project: &Project, operations: &[Operation], masks: &Masks) -> Resul
             change.after = edited(project, change, operation, masks)?;
         }
     }
-    let changes: Vec<Change> = changes.into_values().filter(|change| change.before != change.after).collect();
-    changes.iter().try_for_each(check_syntax)?;
-    Ok(changes)
+    let mut planned = Vec::new();
+    for (mut change, (form, _)) in changes.into_values().zip(opened).filter(|(change, opened)| change.after != opened.1)
+    {
+        let (path, stored) = (&change.path, change.before.as_deref().unwrap_or_default());
+        let closed = change.after.map(|edited| form.close(path.as_str(), stored, edited)).transpose();
+        change.after = closed.map_err(|why| refused(format!("{path}: {why}")))?;
+        check_syntax(&change)?;
+        planned.extend((change.before != change.after).then_some(change));
+    }
+    Ok(planned)
+}
+
+/// The file in the form that was shown. A reply that quotes a notebook's JSON instead edits that.
+fn open(change: &Change, operations: &[Operation]) -> (Form, Vec<u8>) {
+    let stored = change.before.as_deref().unwrap_or_default();
+    let (form, content) = Form::open(change.path.as_str(), stored);
+    let holds = |bytes, old: &str| memchr::memmem::find(bytes, old.trim().as_bytes()).is_some();
+    let quotes_json = |operation: &Operation| {
+        matches!(operation, Operation::Replace { path, old, .. }
+            if path.ends_with(change.path.file_name()) && holds(stored, old) && !holds(&content, old))
+    };
+    if form == Form::Cells && operations.iter().any(quotes_json) {
+        (Form::Stored, stored.into())
+    } else {
+        (form, content)
+    }
 }
 
 /// What one file holds after an operation on it.

@@ -6,7 +6,7 @@ use super::plan::refused;
 use super::splice::{self, SpliceError};
 use crate::task::Reason;
 use crate::tools::{self, Project, ProjectPath};
-use crate::{context, text};
+use crate::{context, source, text};
 
 const MAX_FILES: usize = 1000;
 
@@ -46,7 +46,9 @@ impl Rename {
 impl Renamer<'_> {
     /// Whether the glob takes in this file and the word is in it.
     pub fn applies_to(&self, path: &ProjectPath, bytes: &[u8]) -> bool {
-        self.covers(path) && !text::is_binary(bytes) && self.word.is_match(text::decode(bytes).as_bytes())
+        self.covers(path)
+            && !text::is_binary(bytes)
+            && self.word.is_match(source::view(path.as_str(), bytes).as_bytes())
     }
 
     /// Vendored code, lock files and built files are covered only if they are named without a wildcard.

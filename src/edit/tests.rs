@@ -17,6 +17,12 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// `None` if the grammar has no complaint.
+    fn is_likely_broken(&self, tags: &str) -> Option<bool> {
+        let complaint = check_syntax(&self.plan(tags).unwrap()[0]).unwrap();
+        complaint.map(|complaint| matches!(complaint, Complaint::Grammar { is_likely: true, .. }))
+    }
+
     pub fn with(files: &[(&str, &[u8])]) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         fs::create_dir(scratch.path().join("project")).unwrap();
@@ -133,9 +139,12 @@ fn a_comment_is_judged_by_what_the_whole_edit_loses() {
 fn pythons_indentation_is_part_of_its_syntax() {
     let folder = Folder::with(&[("a.py", b"def f(a):\n    x = 1\n    return x\n")]);
     for new in ["    if a:", "    x = 1\n      y = 2", "    x = 1\n\ty = 2"] {
-        assert!(folder.refusal(&edit("a.py", "    x = 1", new)).contains("syntax error"), "{new}");
+        assert_eq!(folder.is_likely_broken(&edit("a.py", "    x = 1", new)), Some(true), "{new}");
     }
-    assert!(folder.plan(&edit("a.py", "    x = 1", "    if a: x = 1; y = 2\n# note\n    x = (\n  1)")).is_ok());
+    assert_eq!(
+        folder.is_likely_broken(&edit("a.py", "    x = 1", "    if a: x = 1; y = 2\n# note\n    x = (\n  1)")),
+        None
+    );
 }
 
 #[test]
@@ -302,18 +311,19 @@ fn paths_outside_the_project_and_its_own_folders_are_refused() {
 }
 
 #[test]
-fn a_new_syntax_error_is_refused_and_an_old_one_is_not_held_against_an_edit() {
+fn a_new_syntax_error_is_found_and_an_old_one_is_not_held_against_an_edit() {
     let folder = Folder::with(&[
         ("a.py", b"x = 1\n"),
         ("broken.py", b"x = 1\n\ndef f(:\n    pass\n"),
         ("a.json", b"{\n\"a\": 1\n}\n"),
     ]);
-    assert!(folder.refusal(&edit("a.py", "x = 1", "x = (1")).contains("syntax error"));
+    assert_eq!(folder.is_likely_broken(&edit("a.py", "x = 1", "x = (1")), Some(true));
     assert!(folder.refusal(&edit("a.json", "\"a\": 1", "\"a\": 1,")).contains("syntax error"));
-    assert!(
-        folder.refusal("<create path=\"b.rs\">\nfn f() { let x = 1 let y = 2; }\n</create>").contains("syntax error")
+    assert_eq!(
+        folder.is_likely_broken("<create path=\"b.rs\">\nfn f() { let x = 1 let y = 2; }\n</create>"),
+        Some(false)
     );
-    assert!(folder.plan(&edit("broken.py", "x = 1", "x = 2")).is_ok());
+    assert_eq!(folder.is_likely_broken(&edit("broken.py", "x = 1", "x = 2")), None);
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub const PROFILE: Profile = Profile {
 
     grammar: tree_sitter_c::LANGUAGE,
     has_text_macros: true,
+    syntax_check: None,
 
     test_names: &["test", "tests", "test_*", "test-*", "*_test", "*-test", "*_tests", "*_unittest"],
     test_folders: &["test", "unittest", "unittests"],

@@ -10,6 +10,7 @@ pub const PROFILE: Profile = Profile {
 
     grammar: tree_sitter_cpp::LANGUAGE,
     has_text_macros: true,
+    syntax_check: None,
 
     test_names: &[
         "test",

@@ -10,6 +10,7 @@ pub const PROFILE: Profile = Profile {
 
     grammar: tree_sitter_go::LANGUAGE,
     has_text_macros: false,
+    syntax_check: Some("exec gofmt -e"),
 
     test_names: &["*_test"],
     test_folders: &["e2e"],

@@ -10,6 +10,7 @@ pub const PROFILE: Profile = Profile {
 
     grammar: tree_sitter_java::LANGUAGE,
     has_text_macros: false,
+    syntax_check: None,
 
     test_names: &["*Test", "*Tests", "*TestCase", "*IT"],
     test_folders: &["test", "androidTest", "integrationTest", "testFixtures"],

@@ -10,6 +10,7 @@ pub const PROFILE: Profile = Profile {
 
     grammar: tree_sitter_javascript::LANGUAGE,
     has_text_macros: false,
+    syntax_check: Some(include_str!("check_syntax.sh")),
 
     test_names: &[
         "test", "tests", "test_*", "test-*", "*_test", "*_tests", "*.test", "*-test", "*.spec", "*-spec", "*_spec",

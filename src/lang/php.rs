@@ -10,6 +10,7 @@ pub const PROFILE: Profile = Profile {
 
     grammar: tree_sitter_php::LANGUAGE_PHP,
     has_text_macros: false,
+    syntax_check: Some("exec php -l >&2"),
 
     test_names: &["*Test", "*Tests"],
     test_folders: &["test"],

@@ -16,6 +16,8 @@ pub struct Profile {
     pub grammar: LanguageFn,
     /// Whether valid code often fails to parse, because macros can stand for any text.
     pub has_text_macros: bool,
+    /// A shell command that fails if its standard input, the file `$FILE`, has a syntax error. It runs none of that code.
+    pub syntax_check: Option<&'static str>,
 
     /// Names of test files without their extension. A `*` at either end stands for any text.
     pub test_names: Words,

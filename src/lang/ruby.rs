@@ -10,6 +10,7 @@ pub const PROFILE: Profile = Profile {
 
     grammar: tree_sitter_ruby::LANGUAGE,
     has_text_macros: false,
+    syntax_check: Some("exec ruby -c"),
 
     test_names: &["test", "tests", "test_*", "*_test", "*_tests", "*_spec"],
     test_folders: &["test", "spec"],

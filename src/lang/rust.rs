@@ -10,6 +10,7 @@ pub const PROFILE: Profile = Profile {
 
     grammar: tree_sitter_rust::LANGUAGE,
     has_text_macros: false,
+    syntax_check: Some("exec rustfmt --edition 2024"),
 
     test_names: &["test", "tests", "test_*", "*_test", "*_tests"],
     test_folders: &[],

@@ -136,6 +136,7 @@ fn facts(evidence: &Evidence, sandbox: Option<&Containment>) -> Vec<(&'static st
         true => ("Sandbox", Cell::new(sandbox)),
         false => ("Caution", Cell::new(format!("the tests ran with {sandbox}")).tone(Tone::Doubt)),
     }));
+    facts.extend(evidence.doubts.iter().map(|doubt| ("Caution", Cell::new(doubt).tone(Tone::Doubt))));
     facts.extend(evidence.notes.iter().map(|note| ("Note", Cell::new(note).tone(Tone::Doubt))));
     facts
 }

@@ -9,6 +9,7 @@ mod columns;
 mod error;
 mod findings;
 mod listing;
+mod pauses;
 mod records;
 mod schedules;
 mod spending;
@@ -44,7 +45,7 @@ const APPLICATION_ID: i32 = 0x5255_4E51;
 /// How long a command waits for another writer.
 const COMMAND_PATIENCE: Duration = Duration::from_secs(10);
 
-/// A task waits much longer, since its work is dearer than its time.
+/// Tasks wait longer for a busy database, because giving up would lose a paid reply.
 const TASK_PATIENCE: Duration = Duration::from_secs(600);
 
 /// One connection. Clones share it.

@@ -6,13 +6,20 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+/// How many seconds a file's time may be ahead of the clock.
+const MOST_AHEAD: i64 = 3;
+
 /// Writes `bytes` beside `path` and renames them over it. An existing file keeps its mode and owner; a new one gets
-/// `mode`. The modification time, which is returned, is a whole second later than now, than the old one and than
-/// `later_than`: Python's bytecode counts in seconds, and make and Cargo compare with the time of the last build.
+/// `mode`. Returns the modification time, a whole second.
+///
+/// That time is after now, because make and Cargo compare it with the time of the last build. It is also a second after
+/// the old time and `later_than`, because Python's bytecode only notices another second. Quick writes would push it ever
+/// further ahead, so past `MOST_AHEAD` it starts again from the next second.
 pub fn replace(path: &Path, bytes: &[u8], mode: Option<u32>, later_than: i64) -> io::Result<i64> {
     let old = fs::metadata(path).ok();
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
     let second = now.max(later_than).max(old.as_ref().map_or(0, |old| old.mtime())) + 1;
+    let second = if second > now + MOST_AHEAD { now + 1 } else { second };
     let mode = old.as_ref().map(|old| old.mode() & 0o7777).or(mode);
     let spare = spare_for(path);
     let write = || {
@@ -42,4 +49,17 @@ pub fn remove_spare(path: &Path) {
 fn spare_for(path: &Path) -> PathBuf {
     let name = crate::text::digest(path.file_name().unwrap_or_default().as_encoded_bytes());
     path.with_file_name(format!(".runner-{name}.tmp"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quick_writes_each_get_another_second_and_stay_near_the_clock() {
+        let folder = tempfile::tempdir().unwrap();
+        let times: Vec<i64> = (0..60).map(|_| replace(&folder.path().join("a"), b"x", None, 0).unwrap()).collect();
+        assert!(times.windows(2).all(|pair| pair[0] != pair[1]), "{times:?}");
+        assert!(times.iter().all(|time| *time <= jiff::Timestamp::now().as_second() + MOST_AHEAD), "{times:?}");
+    }
 }

@@ -115,7 +115,7 @@ impl Tools {
 
     /// What git prints, with secrets masked and files of credentials left out. No hook runs.
     pub fn git(&self, call: &GitCall) -> Result<String, ToolError> {
-        let git = Git::at(self.project.root());
+        let git = self.project.git();
         let output = match call {
             GitCall::Status => git.status()?,
             GitCall::Log { count } => git.text(&["log", "-n", &count.to_string(), "--format=%h %as %s", "--", "."])?,

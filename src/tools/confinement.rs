@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Command, Sandbox};
+use super::{Command, Leftovers, Sandbox};
 
 #[derive(Clone)]
 pub struct Confinement {
@@ -18,6 +18,8 @@ pub struct Confinement {
     pub cancel: CancellationToken,
     /// A tag by which leftover processes are found after a crash.
     pub mark: String,
+    /// Takes in what watched commands write.
+    pub leftovers: Leftovers,
 }
 
 impl Confinement {

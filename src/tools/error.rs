@@ -34,6 +34,18 @@ impl ToolError {
         Self::Refused { path: path.to_string(), why: why.to_string() }
     }
 
+    pub(crate) fn is_for_lack_of_room(&self) -> bool {
+        // Git does not always say that a full disk is why it was unable to write.
+        let signs = ["No space left", "quota exceeded", "unable to write"];
+        match self {
+            Self::Io { source, .. } => {
+                matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            }
+            Self::Git { message, .. } => signs.iter().any(|sign| message.contains(sign)),
+            _ => false,
+        }
+    }
+
     /// Whether the same call, unchanged, may work later.
     pub fn retryable(&self) -> bool {
         use io::ErrorKind::*;
@@ -42,7 +54,7 @@ impl ToolError {
                 source.kind(),
                 Interrupted | WouldBlock | TimedOut | StorageFull | QuotaExceeded | OutOfMemory | ResourceBusy
             ),
-            Self::Git { message, .. } => message.contains(".lock"),
+            Self::Git { message, .. } => message.contains(".lock") || self.is_for_lack_of_room(),
             _ => false,
         }
     }

@@ -8,7 +8,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde::Serialize;
 
 use super::{Project, ProjectPath, ToolError, Tools, atomic};
-use crate::{secrets, text};
+use crate::source::Form;
+use crate::{secrets, source, text};
 
 /// The largest file that is read whole or edited.
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -103,14 +104,15 @@ impl Project {
 }
 
 impl Tools {
-    /// Reads a text file from line `first` to line `last` (counted from 1), or to its end.
+    /// Reads a text file from line `first` to line `last` (counted from 1), or to its end. A notebook is read as its
+    /// cells' code.
     pub fn read(&self, path: impl AsRef<Path>, first: usize, last: Option<usize>) -> Result<Excerpt, ToolError> {
         let path = self.project.resolve_open(path.as_ref())?;
         let bytes = self.project.bytes(&path)?.ok_or_else(|| ToolError::NotFound(path.to_string()))?;
         if text::is_binary(&bytes) {
             return Err(ToolError::refused(path, "it is not text"));
         }
-        let content = text::decode(&bytes);
+        let content = source::view(path.as_str(), &bytes);
         let content = self.masks.mask_file(path.as_str(), &content);
         let total_lines = content.lines().count();
         if first == 0 || first > total_lines.max(1) || last.is_some_and(|last| last < first) {
@@ -132,10 +134,23 @@ impl Tools {
         };
         let old = self.project.bytes(&path)?;
         // Text that came from `read` has masks where the file has secrets.
-        self.masks.mask_file(path.as_str(), &text::decode(old.as_deref().unwrap_or_default()));
+        self.masks.mask_file(path.as_str(), &source::view(path.as_str(), old.as_deref().unwrap_or_default()));
         let restored = str::from_utf8(bytes).ok().map(|text| self.masks.restore(text)).transpose();
         let restored = restored.map_err(|unknown| ToolError::refused(&path, unknown))?;
         let bytes = restored.as_ref().map_or(bytes, |text| text.as_bytes());
+        // It may also be in the form that `read` shows.
+        let stored = old.as_deref().unwrap_or_default();
+        let form = match Form::open(path.as_str(), stored).0 {
+            Form::Cells if bytes.trim_ascii_start().starts_with(b"{") => Form::Stored,
+            form => {
+                if restored.is_some() {
+                    form
+                } else {
+                    Form::Stored
+                }
+            }
+        };
+        let bytes = &form.close(path.as_str(), stored, bytes.into()).map_err(|why| ToolError::refused(&path, why))?;
         let backup = old.map(save).transpose();
         let backup = backup.map_err(|error| ToolError::io(backups.display(), error))?;
         atomic::replace(&self.project.absolute(&path), bytes, None, 0).map_err(|error| ToolError::io(&path, error))?;

@@ -1,11 +1,38 @@
 //! Git, called so that it runs nothing that a project, or its tests, could have planted in `.git`.
 
+mod places;
+mod wait;
+
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+pub(super) use places::submodule_folders;
+use tokio_util::sync::CancellationToken;
 
 use super::ToolError;
+
+const USUAL_TIME: Duration = Duration::from_secs(120);
+const CHECKOUT_TIME: Duration = Duration::from_secs(1800);
+const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+
+/// Commands that run neither a filter nor a hook, so that the settings need not be searched for those.
+const INERT: [&str; 12] = [
+    "cat-file",
+    "commit-tree",
+    "config",
+    "for-each-ref",
+    "init",
+    "log",
+    "ls-tree",
+    "merge-base",
+    "rev-list",
+    "rev-parse",
+    "var",
+    "--version",
+];
 
 const SWITCHED_OFF: [(&str, &str); 7] = [
     ("core.hooksPath", "/dev/null"),
@@ -26,11 +53,29 @@ const PASSED_ON: [&str; 9] =
 pub struct Git {
     dir: PathBuf,
     variables: Vec<(&'static str, PathBuf)>,
+    limits: wait::Limits,
 }
 
 impl Git {
     pub fn at(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), variables: Vec::new() }
+        let limits = wait::Limits { time: USUAL_TIME, bytes: MAX_OUTPUT_BYTES, cancel: CancellationToken::new() };
+        Self { dir: dir.into(), variables: Vec::new(), limits }
+    }
+
+    /// The same git in another folder.
+    pub fn in_folder(&self, dir: impl Into<PathBuf>) -> Self {
+        Self { dir: dir.into(), ..self.clone() }
+    }
+
+    pub(super) fn stopping_on(mut self, cancel: CancellationToken) -> Self {
+        self.limits.cancel = cancel;
+        self
+    }
+
+    /// With the time that writing a whole work tree may take.
+    pub fn for_checkout(mut self) -> Self {
+        self.limits.time = CHECKOUT_TIME;
+        self
     }
 
     /// With a variable such as `GIT_INDEX_FILE` set.
@@ -48,8 +93,8 @@ impl Git {
         let name = args.iter().copied().find(|arg| *arg != "-c" && !arg.contains('=')).unwrap_or_default();
         let failed = |message: String| ToolError::Git { command: name.to_owned(), message };
         let mut git = self.command();
-        if !matches!(name, "rev-parse" | "log" | "merge-base" | "ls-tree" | "commit-tree" | "update-ref") {
-            self.switch_off_filters(&mut git, matches!(name, "add" | "hash-object"));
+        if !INERT.contains(&name) {
+            self.switch_off_commands(&mut git, matches!(name, "add" | "hash-object"))?;
         }
         if !input.is_empty() {
             let spooled = tempfile::tempfile().and_then(|mut file| {
@@ -58,7 +103,7 @@ impl Git {
             });
             git.stdin(spooled.map_err(|error| ToolError::io("a temporary file", error))?);
         }
-        let output = git.args(args).output().map_err(|error| failed(format!("git could not be started ({error})")))?;
+        let output = self.output(name, git.args(args))?;
         if output.status.success() {
             return Ok(output.stdout);
         }
@@ -82,6 +127,14 @@ impl Git {
         self.text(&["status", "--short", "--ignore-submodules=dirty", "--", "."])
     }
 
+    fn output(&self, name: &str, git: &mut Command) -> Result<Output, ToolError> {
+        let child = git.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(|error| ToolError::Git {
+            command: name.to_owned(),
+            message: format!("git could not be started ({error})"),
+        })?;
+        wait::within(&self.limits, child).map_err(|source| ToolError::Io { subject: format!("git {name}"), source })
+    }
+
     fn command(&self) -> Command {
         let passed_on = |name: &OsStr| {
             let name = name.to_string_lossy();
@@ -100,19 +153,26 @@ impl Git {
         git
     }
 
-    /// Filters in the repository's own settings are commands. Those of the user's settings (LFS) stay on.
-    /// A command that `stores` a file fails if the file needs one: it might be what encrypts it.
-    fn switch_off_filters(&self, git: &mut Command, stores: bool) {
-        let pattern = r"^filter\..*\.(clean|smudge|process)$";
-        let listed = self.command().args(["config", "--show-scope", "--name-only", "--get-regexp", pattern]).output();
-        let listed = listed.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
-        for (scope, key) in listed.lines().filter_map(|line| line.split_once('\t')) {
-            if matches!(scope, "local" | "worktree") {
-                git.env("RUNNER_NOTHING", "").arg(format!("--config-env={key}=RUNNER_NOTHING"));
-                let filter = key.rsplit_once('.').map_or(key, |parts| parts.0);
-                git.env("RUNNER_STORES", stores.to_string())
-                    .arg(format!("--config-env={filter}.required=RUNNER_STORES"));
+    /// Switches off the hooks that any settings define, and the filters that the repository's own do. The user's filters
+    /// (LFS) stay on. A command that `stores` a file fails if the file needs a filter: it might be what encrypts it.
+    fn switch_off_commands(&self, git: &mut Command, stores: bool) -> Result<(), ToolError> {
+        let pattern = r"^(filter\..*\.(clean|smudge|process)|hook\..*\.(command|event))$";
+        let list = ["config", "--show-scope", "--name-only", "--get-regexp", pattern];
+        let listed = self.output("config", self.command().args(list))?.stdout;
+        git.envs([("RUNNER_NOTHING", ""), ("RUNNER_NO", "false"), ("RUNNER_STORES", &stores.to_string())]);
+        for line in listed.split(|byte| *byte == b'\n') {
+            // A name that cannot be repeated exactly could not be switched off.
+            let line = str::from_utf8(line)
+                .map_err(|_| ToolError::refused(".git/config", "the name of a hook or a filter in it is not UTF-8"))?;
+            let Some((scope, key)) = line.split_once('\t') else { continue };
+            let section = key.rsplit_once('.').map_or(key, |parts| parts.0);
+            if key.starts_with("hook.") {
+                git.arg(format!("--config-env={section}.enabled=RUNNER_NO"));
+            } else if matches!(scope, "local" | "worktree") {
+                git.arg(format!("--config-env={key}=RUNNER_NOTHING"));
+                git.arg(format!("--config-env={section}.required=RUNNER_STORES"));
             }
         }
+        Ok(())
     }
 }

@@ -25,6 +25,7 @@ mod project;
 mod sandbox;
 mod search;
 pub(crate) mod sql;
+mod writes;
 
 use std::sync::Arc;
 
@@ -37,9 +38,11 @@ pub(crate) use files::{MAX_FILE_BYTES, glob};
 pub(crate) use git::Git;
 pub(crate) use process::end_leftovers;
 pub use process::{Command, Exit, Output};
+pub(crate) use project::is_tool_folder;
 pub use project::{Project, ProjectPath};
 pub(crate) use sandbox::{Containment, Sandbox, SandboxSettings};
 pub use search::{Match, Search};
+pub(crate) use writes::Leftovers;
 
 use crate::secrets::Masks;
 

@@ -18,7 +18,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Sandbox, ToolError};
+use super::writes::{Watch, Writes};
+use super::{Project, Sandbox, ToolError};
 use capture::Capture;
 use family::Family;
 pub(crate) use family::end_leftovers;
@@ -130,10 +131,29 @@ impl Command {
     }
 
     /// A command that fails or times out is an `Ok`; an error means that it could not be started.
-    pub async fn run(mut self) -> Result<Output, ToolError> {
-        let started = Instant::now();
+    pub async fn run(self) -> Result<Output, ToolError> {
+        self.run_with(|_| ()).await.map(|(output, ())| output)
+    }
+
+    /// Runs the command, and tells what it wrote in `project`.
+    pub(crate) async fn run_watched(self, project: &Project) -> Result<(Output, Writes), ToolError> {
+        let closed = self.sandbox.as_ref().and_then(Sandbox::closed_for_git);
+        let (output, watch) = self.run_with(|command| Watch::start(command, project, closed)).await?;
+        Ok((output, watch.finish()))
+    }
+
+    /// For commands that set up a private copy: they may install hooks or fetch submodules there.
+    pub(crate) fn with_git_open(self) -> Self {
+        Self { sandbox: self.sandbox.map(Sandbox::with_git_open), ..self }
+    }
+
+    async fn run_with<T>(
+        mut self,
+        before_spawn: impl FnOnce(&mut std::process::Command) -> T,
+    ) -> Result<(Output, T), ToolError> {
         let label = self.mark.as_deref().map(|mark| family::label(mark, &mut self.env));
-        let (command, _scratch) = self.prepare()?;
+        let (mut command, _scratch) = self.prepare()?;
+        let (prepared, started) = (before_spawn(&mut command), Instant::now());
         let program = command.get_program().display().to_string();
         let mut child = tokio::process::Command::from(command).spawn().map_err(|e| ToolError::io(&program, e))?;
         let family = Family::new(child.id(), label);
@@ -169,13 +189,14 @@ impl Command {
             exit
         };
         let (exit, _) = tokio::join!(life, streams);
-        Ok(Output {
+        let output = Output {
             exit: exit.map_err(|error| ToolError::io(program, error))?,
             truncated: out.is_cut() || err.is_cut(),
             stdout: out.into_text(),
             stderr: err.into_text(),
             ms: started.elapsed().as_millis() as u64,
-        })
+        };
+        Ok((output, prepared))
     }
 
     /// The process to spawn, and the temporary folder that its sandbox gave it.

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkBuilder};
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
-use super::ToolError;
+use super::git::submodule_folders;
+use super::{Git, ToolError};
 
 /// A path relative to the project, with no `..` in it. The project itself is the empty path.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -36,6 +38,11 @@ impl ProjectPath {
         Self(if self.0.is_empty() { name.to_owned() } else { format!("{}/{name}", self.0) })
     }
 
+    /// "a.py, src/b.py"
+    pub(crate) fn listed<'a>(paths: impl IntoIterator<Item = &'a Self>) -> String {
+        paths.into_iter().map(Self::as_str).collect::<Vec<_>>().join(", ")
+    }
+
     /// Whether this lies in git's or the runner's own folder, which no edit may touch.
     pub(crate) fn is_internal(&self) -> bool {
         self.0.split('/').any(|part| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(".runner"))
@@ -49,10 +56,20 @@ impl fmt::Display for ProjectPath {
 }
 
 /// The folder that the tools work in.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Project {
     root: PathBuf,
+    /// Ends any git that hangs on behalf of the task that holds this handle.
+    cancel: CancellationToken,
 }
+
+impl PartialEq for Project {
+    fn eq(&self, other: &Self) -> bool {
+        self.root == other.root
+    }
+}
+
+impl Eq for Project {}
 
 impl Project {
     /// Exactly this folder.
@@ -62,14 +79,27 @@ impl Project {
         if !root.is_dir() {
             return Err(ToolError::refused(given.display(), "it is not a folder"));
         }
-        Ok(Self { root })
+        Ok(Self { root, cancel: CancellationToken::new() })
     }
 
     /// The nearest folder at or above `start` that holds `.runner/` or `.git`, else `start`.
     pub fn find(start: impl AsRef<Path>) -> Result<Self, ToolError> {
         let start = Self::open(start)?;
         let marked = start.root.ancestors().find(|dir| Self::is_marked(dir));
-        Ok(marked.map(|root| Self { root: root.to_owned() }).unwrap_or(start))
+        Ok(Self { root: marked.unwrap_or(&start.root).to_owned(), ..start })
+    }
+
+    pub(crate) fn stopping_on(self, cancel: &CancellationToken) -> Self {
+        Self { cancel: cancel.clone(), ..self }
+    }
+
+    /// Another folder, such as a private copy, on behalf of the same task.
+    pub(crate) fn open_other(&self, root: impl AsRef<Path>) -> Result<Self, ToolError> {
+        Ok(Self::open(root)?.stopping_on(&self.cancel))
+    }
+
+    pub(crate) fn git(&self) -> Git {
+        Git::at(&self.root).stopping_on(self.cancel.clone())
     }
 
     pub(crate) fn is_marked(folder: &Path) -> bool {
@@ -110,13 +140,42 @@ impl Project {
         self.root.ancestors().any(|dir| dir.join(".git").exists())
     }
 
-    /// A walk below `start` that honours ignore files, with or without git. It sees hidden files, but not `.git`,
-    /// and follows no link.
+    /// A walk below `start` that honours ignore files, with or without git. It sees hidden files, but neither `.git`
+    /// nor another checkout, and follows no link.
     pub(crate) fn walk(&self, start: &ProjectPath) -> WalkBuilder {
-        let in_git = self.in_git();
+        self.walk_where(start, |_| true)
+    }
+
+    /// The same walk, which also passes over each file and folder that `keep` turns down.
+    pub(crate) fn walk_where(
+        &self,
+        start: &ProjectPath,
+        keep: impl Fn(&DirEntry) -> bool + Send + Sync + 'static,
+    ) -> WalkBuilder {
+        let (in_git, root) = (self.in_git(), self.root.clone());
         let mut walk = WalkBuilder::new(self.absolute(start));
         walk.hidden(false).require_git(in_git).parents(in_git || !start.0.is_empty()).current_dir(&self.root);
-        walk.filter_entry(|entry| entry.file_name() != ".git");
+        walk.filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            entry.file_name() != ".git" && keep(entry) && !(is_folder && is_another_checkout(entry.path(), &root))
+        });
         walk
     }
+}
+
+/// Whether `folder` is a work tree or a clone that lies inside a checkout, of which it is no submodule. A project that
+/// merely gathers several repositories keeps them all.
+fn is_another_checkout(folder: &Path, root: &Path) -> bool {
+    let Ok(own) = folder.join(".git").symlink_metadata() else { return false };
+    let around = folder.ancestors().skip(1).find(|above| above.join(".git").exists());
+    around.is_some_and(|around| {
+        (own.is_file() || around.starts_with(root)) && !submodule_folders(around).iter().any(|module| module == folder)
+    })
+}
+
+/// Whether tools fill this folder, be it ignored or not.
+pub fn is_tool_folder(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    matches!(name, ".git" | "node_modules" | "__pycache__" | ".tox")
+        || path.is_dir() && ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| path.join(tag).exists())
 }

@@ -7,16 +7,19 @@ mod mounts;
 #[cfg(target_os = "linux")]
 mod places;
 #[cfg(all(test, target_os = "linux"))]
-mod tests;
+pub(super) mod tests;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::{fmt, io, process};
 
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::process::Environment;
+use super::{Git, Project};
 
 /// The `[sandbox]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -92,18 +95,55 @@ pub struct Sandbox {
     root: PathBuf,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     hidden: Vec<PathBuf>,
+    /// The repositories that commands may read but not change.
+    repositories: Vec<Git>,
+    git_places: Arc<OnceLock<Vec<PathBuf>>>,
 }
 
 impl Sandbox {
-    /// Writes go only to `root`, temporary folders and tool caches. Credentials and `hidden` cannot be read.
+    /// Writes go only to `root`, temporary folders and tool caches, and never to where git finds commands.
+    /// Credentials and `hidden` cannot be read.
     pub fn for_tests(settings: &SandboxSettings, root: &Path, hidden: &[PathBuf]) -> Self {
-        Self { settings: settings.clone(), purpose: Purpose::Tests, root: root.to_owned(), hidden: hidden.to_vec() }
+        Self {
+            settings: settings.clone(),
+            purpose: Purpose::Tests,
+            root: root.to_owned(),
+            hidden: hidden.to_vec(),
+            repositories: vec![Git::at(root)],
+            git_places: Arc::default(),
+        }
+    }
+
+    /// For work on `original`, in place or in a copy. Its repository may lie in a temporary folder, which is open.
+    pub fn on_behalf_of(mut self, original: &Project) -> Self {
+        self.repositories = vec![original.git()];
+        self.repositories.extend((original.root() != self.root).then(|| original.git().in_folder(&self.root)));
+        self
+    }
+
+    pub(super) fn with_git_open(self) -> Self {
+        Self { repositories: Vec::new(), git_places: Arc::default(), ..self }
+    }
+
+    /// Where git finds commands, less what the user's `write` opens. `None` unless Landlock is in force.
+    pub(super) fn closed_for_git(&self) -> Option<Vec<PathBuf>> {
+        let find = || {
+            let opened: Vec<_> = self.settings.write.iter().map(|path| real(&self.root.join(path))).collect();
+            let places = self.repositories.iter().flat_map(Git::control_places).map(|place| real(&place));
+            let is_open = |place: &PathBuf| opened.iter().any(|open| open.ends_with(".git") && place.starts_with(open));
+            let places: Vec<_> = places.filter(|place| !is_open(place) && !self.root.starts_with(place)).collect();
+            let is_outermost =
+                |place: &&PathBuf| !places.iter().any(|other| other != *place && place.starts_with(other));
+            Vec::from_iter(BTreeSet::from_iter(places.iter().filter(is_outermost).cloned()))
+        };
+        matches!(self.status(), Containment::Landlock { .. }).then(|| self.git_places.get_or_init(find).clone())
     }
 
     /// The same without TCP, and with one temporary folder of its own. If not `writable`, that is all it can write.
     pub fn for_shell(settings: &SandboxSettings, root: &Path, writable: bool, hidden: &[PathBuf]) -> Self {
         let purpose = if writable { Purpose::Shell } else { Purpose::ReadOnlyShell };
-        Self { purpose, ..Self::for_tests(settings, root, hidden) }
+        // A shell works in a copy, whose repository is made anew for each task.
+        Self { purpose, ..Self::for_tests(settings, root, hidden).with_git_open() }
     }
 
     pub fn status(&self) -> Containment {
@@ -141,5 +181,14 @@ impl Sandbox {
             return linux::confine(command, places::Places::new(self, env), tcp);
         }
         Ok(None)
+    }
+}
+
+/// `path` with no links in it, even if its last parts do not exist yet.
+fn real(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent().zip(path.file_name())) {
+        (Ok(real), _) => real,
+        (_, Some((folder, name))) => real(folder).join(name),
+        _ => path.to_owned(),
     }
 }

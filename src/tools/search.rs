@@ -10,6 +10,7 @@ use ignore::WalkState;
 use serde::Serialize;
 
 use super::{Page, ProjectPath, ToolError, Tools, files};
+use crate::source::{self, notebook};
 use crate::{secrets, text};
 
 /// Longer lines, which are minified code or data, are cut in the middle.
@@ -159,7 +160,15 @@ impl Tools {
                 let keep = lock().wants(&path, search.limit);
                 let mut file =
                     FileLines { search, keep, lines: BTreeMap::new(), matches: Vec::new(), total: 0, binary: false };
-                if let Err(error) = searcher.search_path(&matcher, entry.path(), &mut file) {
+                let cells =
+                    notebook::is_named(path.as_str()).then(|| self.project.bytes(&path).ok().flatten()).flatten();
+                let searched = match cells {
+                    Some(bytes) => {
+                        searcher.search_slice(&matcher, source::view(path.as_str(), &bytes).as_bytes(), &mut file)
+                    }
+                    None => searcher.search_path(&matcher, entry.path(), &mut file),
+                };
+                if let Err(error) = searched {
                     lock().skipped.push(format!("{path}: {error}"));
                 } else if file.binary && (file.total > 0 || path == *start) {
                     lock().skipped.push(format!("{path}: not searched past its first binary data"));

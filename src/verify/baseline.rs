@@ -42,6 +42,10 @@ impl Baseline {
         !self.runs.is_empty() && self.runs.iter().all(|(_, run)| !run.is_red() && !run.is_empty())
     }
 
+    pub fn passed(&self) -> usize {
+        self.runs.iter().map(|(_, run)| run.report.passed()).sum()
+    }
+
     /// The tests that fail, and the files that do not load.
     pub fn failing(&self) -> Vec<String> {
         self.runs.iter().flat_map(|(_, run)| run.report.red()).map(|(name, _)| name.clone()).collect()
@@ -122,7 +126,9 @@ fn refused_path() -> &'static Regex {
 impl Run {
     pub(super) fn altered_code(&self) -> impl Iterator<Item = &ProjectPath> {
         let code = pattern!(r"\.(py|[cm]?[jt]sx?|vue|rs|go|rb|php|java|kt|cs|swift|[ch](pp)?|cc|(ba)?sh)$");
-        self.altered.iter().filter(move |path| code.is_match(path.as_str()))
+        self.altered
+            .iter()
+            .filter(move |path| code.is_match(path.as_str()) && !self.written.iter().any(|own| own.path == **path))
     }
 
     /// What, outside the code, keeps these tests from saying anything.

@@ -26,6 +26,9 @@ pub struct Evidence {
     /// No single tests were named, so the exit status decided.
     pub by_exit_status: bool,
     pub notes: Vec<String>,
+    /// What the tests cannot settle, so that a person has to look.
+    #[serde(default)]
+    pub doubts: Vec<String>,
 }
 
 /// A test that failed on the old code and passes on the new.
@@ -83,6 +86,7 @@ impl Default for Evidence {
             passed: 0,
             by_exit_status: false,
             notes: Vec::new(),
+            doubts: Vec::new(),
         }
     }
 }

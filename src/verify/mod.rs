@@ -19,7 +19,7 @@ pub use report::Status;
 pub use run::{Event, Tester};
 pub use settings::TestSettings;
 pub use suite::{Suite, suites};
-pub use tree::{Results, is_generated};
+pub use tree::Results;
 
 /// A regular expression that is compiled once.
 macro_rules! pattern {

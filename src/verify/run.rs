@@ -64,6 +64,8 @@ pub struct Run {
     /// Files that the run itself changed or removed, and files that it made.
     pub altered: Vec<ProjectPath>,
     pub added: Vec<ProjectPath>,
+    /// What is known to be the run's own writing. Files that were there before have been put back.
+    pub written: Vec<Change>,
 }
 
 impl Tester {
@@ -93,7 +95,10 @@ impl Tester {
         let process =
             SCRATCH_VARIABLES.iter().fold(self.command(suite), |process, name| process.env(name, scratch.path()));
         let process = process.timeout(timeout);
-        let ended = process.run().await.map_err(|error| cannot_start(error.to_string()))?;
+        let (ended, writes) =
+            process.run_watched(&self.project).await.map_err(|error| cannot_start(error.to_string()))?;
+        let later = Tree::of(&self.project, &self.results).await;
+        let written = self.confinement.leftovers.absorb(&self.project, writes);
         let output = self.plain(&(ended.stdout + &ended.stderr));
         let kept = text::head_and_tail(&output, KEPT_LIMIT).into_owned();
         finished(ended.ms, &kept, false);
@@ -106,10 +111,9 @@ impl Tester {
             _ => {}
         }
 
-        let later = Tree::of(&self.project, &self.results).await;
         let report = self.read(suite, &output, &old_results);
         let (altered, added) = (tree.altered_in(&later), later.added_since(&tree));
-        let run = Arc::new(Run { exit: ended.exit, output: kept, report, altered, added });
+        let run = Arc::new(Run { exit: ended.exit, output: kept, report, altered, added, written });
         if self.obstacle(suite, &run).is_none() {
             self.results.keep((&setting, &tree), &run);
             // What a run leaves behind, such as a lock file or a log, does not make it another tree.

@@ -189,8 +189,11 @@ impl Finder<'_> {
 
     /// The files below `folder` whose names match, relative to it.
     fn files(&self, folder: &ProjectPath, name: &regex::Regex) -> Vec<String> {
-        let (top, mut walk) = (self.project.absolute(folder), self.project.walk(folder));
-        walk.hidden(true).filter_entry(|entry| !super::tree::is_generated(entry.path()));
+        let (top, mut walk) = (
+            self.project.absolute(folder),
+            self.project.walk_where(folder, |entry| !crate::tools::is_tool_folder(entry.path())),
+        );
+        walk.hidden(true);
         let matching = walk.build().flatten().filter(|entry| name.is_match(&entry.file_name().to_string_lossy()));
         matching.filter_map(|entry| Some(entry.path().strip_prefix(&top).ok()?.to_str()?.to_owned())).collect()
     }

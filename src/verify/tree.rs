@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::run::Run;
-use crate::tools::{Project, ProjectPath};
+use crate::tools::{Project, ProjectPath, is_tool_folder};
 
 /// Ignored files and databases change unseen, so a result is not trusted for ever.
 const SHELF_LIFE: Duration = Duration::from_secs(3600);
@@ -28,8 +28,8 @@ impl Tree {
     pub async fn of(project: &Project, results: &Results) -> Self {
         let (project, edited) = (project.clone(), locked(&results.edited).clone());
         let read = move || {
-            let mut walk = project.walk(&ProjectPath::default());
-            let files = walk.filter_entry(|entry| entry.depth() == 0 || !is_generated(entry.path())).build().flatten();
+            let files =
+                project.walk_where(&ProjectPath::default(), |entry| !is_tool_folder(entry.path())).build().flatten();
             let files = files.map(ignore::DirEntry::into_path).chain(edited);
             let files: Vec<_> = files.filter(|file| file.starts_with(project.root()) && file.is_file()).collect();
             Self(files.par_iter().filter_map(|file| project.relative(file).zip(digest(file))).collect())
@@ -63,13 +63,6 @@ fn digest(path: &Path) -> Option<u64> {
         reader.consume(length);
     }
     Some(hasher.finish())
-}
-
-/// Folders that tools fill, whether or not the project has thought to ignore them.
-pub fn is_generated(path: &Path) -> bool {
-    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    matches!(name, ".git" | "node_modules" | "__pycache__" | ".tox")
-        || path.is_dir() && ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| path.join(tag).exists())
 }
 
 /// The runs that this process has made lately.

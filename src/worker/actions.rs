@@ -66,7 +66,8 @@ impl Queue {
             task => Err(refuse(&task, if to == State::Undone { "undone" } else { "approved" }, &format!("a {from}"))),
         };
         let Some(task) = due()? else { return Ok(None) };
-        let mut tree = Tree::lock(&self.store, &workspace::project_at(&task.project)?, cancel).await?;
+        let mut tree =
+            Tree::lock(&self.store, &workspace::project_at(&task.project)?.stopping_on(cancel), cancel).await?;
         tree.environment = task.request.environment.clone();
         // Whoever had the lock may have been doing the very same.
         let Some(task) = due()? else { return Ok(None) };

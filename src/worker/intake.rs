@@ -11,8 +11,9 @@ use crate::config::{Kind, Places};
 use crate::error::{Error, Result};
 use crate::model::Reply;
 use crate::store::NewTask;
-use crate::task::{Delivery, Mode, Request, TaskId};
-use crate::tools::{self, Git, Project};
+use crate::task::{Cause, Delivery, Mode, Reason, Request, TaskId};
+use crate::tools::{self, Project};
+use crate::workspace::obstacles::LeftOut;
 use crate::{edit, text};
 
 const MAX_DESCRIPTION_BYTES: usize = 256 << 10;
@@ -69,7 +70,11 @@ impl Brief {
         for file in &mut request.files {
             let path = self.project.resolve(&*file)?;
             // A branch task works on a commit, which may hold what the tree does not.
-            if !self.project.absolute(&path).exists() && request.base.is_none() {
+            let to_branch = request.deliver.or(self.settings.deliver) == Some(Delivery::Branch);
+            let is_committed = || self.project.git().text(&["cat-file", "-e", &format!("HEAD:./{path}")]).is_ok();
+            if !self.project.absolute(&path).exists() && request.base.is_none() && !(to_branch && is_committed()) {
+                let left_out = LeftOut::of(&self.project).refuse_named(path.as_str());
+                left_out.map_err(|reason| Reason { cause: Cause::Settings, ..reason })?;
                 return Err(Error::usage(format!("{file} does not exist"))
                     .hint("name files that exist, relative to the project"));
             }
@@ -129,9 +134,7 @@ impl<'a> Intake<'a> {
         }
         if let Some(base) = brief.request.base.as_deref().or((to_branch && !follows).then_some("HEAD")) {
             brief.request.base = Some(brief.site().commit(base)?);
-            if !std::mem::replace(&mut self.warned, true)
-                && !Git::at(project.root()).status().unwrap_or_default().is_empty()
-            {
+            if !std::mem::replace(&mut self.warned, true) && !project.git().status().unwrap_or_default().is_empty() {
                 (self.queue.observer)(Event::Warning(
                     "you have uncommitted work, which a task that starts from a commit will not see".into(),
                 ));

@@ -4,6 +4,7 @@ mod actions;
 mod intake;
 mod notice;
 mod owner;
+mod pause;
 mod pool;
 mod recover;
 mod schedules;

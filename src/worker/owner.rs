@@ -39,7 +39,7 @@ impl Drop for Owner {
     }
 }
 
-/// In doubt, it is not.
+/// Whether the worker has exited. If its lock cannot be checked, assume that it is alive.
 pub fn is_gone(database: &Path, name: &str) -> bool {
     match File::open(folder(database).join(name)) {
         Ok(file) => file.try_lock_shared().is_ok(),

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Queue;
 use super::owner::{self, Owner};
+use super::turn::Turn;
 use super::watch::Watch;
 use crate::agent::Event;
 use crate::error::{Error, Result};
@@ -42,7 +43,7 @@ pub struct Signals {
 
 /// What a run got done.
 #[derive(Debug, Default)]
-pub struct Shift {
+pub struct Worked {
     /// Not kept under `--forever`.
     pub ended: Vec<Task>,
     /// What is still queued because something stood in its way.
@@ -55,7 +56,7 @@ struct Pool<'a> {
     jobs: usize,
     signals: &'a Signals,
     owner: Owner,
-    turns: JoinSet<Result<Vec<Task>>>,
+    turns: JoinSet<Result<Turn>>,
     running: HashMap<tokio::task::Id, (TaskId, CancellationToken)>,
     /// Tasks that this run has put back, with the time from which it may take them again.
     set_aside: HashMap<TaskId, (Fate, Instant)>,
@@ -66,7 +67,7 @@ struct Pool<'a> {
 }
 
 impl Queue {
-    pub async fn run(&self, until: Until, jobs: usize, signals: &Signals) -> Result<Shift> {
+    pub async fn run(&self, until: Until, jobs: usize, signals: &Signals) -> Result<Worked> {
         let owner = Owner::new(&self.places.database, matches!(until, Until::Tried(_)));
         let owner = owner.map_err(|error| {
             Error::unfinished(format!("no lock could be made beside the queue: {error}")).hint("check the free space")
@@ -88,7 +89,7 @@ impl Queue {
         pool.work().await?;
         let asked_for = |task: &Task| pool.scope().only.is_none_or(|only| only == task.id);
         let put_off = self.store.put_off()?.into_iter().filter(asked_for).collect();
-        Ok(Shift { ended: pool.ended, put_off })
+        Ok(Worked { ended: pool.ended, put_off })
     }
 }
 
@@ -114,7 +115,13 @@ impl Pool<'_> {
             });
             self.running.remove(&turn);
             match left {
-                Ok(tasks) => tasks.into_iter().for_each(|task| self.account(task)),
+                Ok(Turn { left, held }) => {
+                    let first = left.first().map(|task| task.id);
+                    left.into_iter().for_each(|task| self.account(task));
+                    if let Some(like_it) = first.and_then(|id| self.set_aside.get(&id)).copied() {
+                        self.set_aside.extend(held.into_iter().map(|id| (id, like_it)));
+                    }
+                }
                 Err(error) => _ = self.survive(error, &mut fault),
             }
         }
@@ -139,16 +146,16 @@ impl Pool<'_> {
             match self.running.values().find(|(id, _)| ours && *id == task.id) {
                 Some((_, cancel)) if task.cancel_requested => cancel.cancel(),
                 Some(_) => {}
-                // Ours and not running: its result could not be written.
+                // A task of ours that is not running here panicked, or its result could not be written.
                 None if ours || queue.is_orphan(&task) => orphans.push(task),
                 None => elsewhere.push(task),
             }
         }
-        if draining {
-            return Ok(false);
-        }
         for reason in queue.recover(&orphans, now)? {
             self.warn(format!("files of an interrupted task wait to be put back: {}", reason.message));
+        }
+        if draining {
+            return Ok(false);
         }
         if self.until == Until::Stopped || (self.until == Until::NothingIsDue && self.watch.is_none()) {
             let watch = self.watch.get_or_insert_with(|| Watch::new(self.until == Until::Stopped));

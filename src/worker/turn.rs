@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::Queue;
+use super::{Queue, pause};
 use crate::agent::record;
 use crate::agent::{self, Brief, Event, Job, Stop};
 use crate::error::Result;
@@ -19,27 +19,29 @@ use crate::workspace::{self, Tree};
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
 
+/// What one task's turn did to the queue.
+pub(super) struct Turn {
+    /// The task, and every other that ended with it.
+    pub left: Vec<Task>,
+    /// The tasks that were put off with it, because they would meet the same obstacle.
+    pub held: Vec<TaskId>,
+}
+
 impl Queue {
-    /// Works `task` and stores how it went. Returns it and every other task that ended with it.
-    pub(super) async fn take_turn(
-        &self,
-        task: Task,
-        cancel: CancellationToken,
-        results: Arc<Results>,
-    ) -> Result<Vec<Task>> {
+    /// Works `task` and stores how it went.
+    pub(super) async fn take_turn(&self, task: Task, cancel: CancellationToken, results: Arc<Results>) -> Result<Turn> {
         let queue = Self { store: self.store.for_task()?, ..self.clone() };
-        let left = match queue.job(&task, cancel, results) {
-            Ok(job) => queue.work(&job).await?,
-            Err(reason) => queue.stop(&task, reason.into(), u32::MAX)?,
+        let (left, provider) = match queue.job(&task, cancel, results) {
+            Ok(job) => (queue.work(&job).await?, pause::provider_of(&job.brief)),
+            Err(reason) => (queue.stop(&task, reason.into(), u32::MAX)?, None),
         };
-        let mut tasks = Vec::new();
-        for task in left.into_iter().map(|id| queue.task(id)) {
-            let task = task?;
+        let left = left.into_iter().map(|id| queue.task(id)).collect::<Result<Vec<_>>>()?;
+        let held = left.first().map(|task| queue.hold_others(task, provider.as_deref())).transpose()?;
+        for task in &left {
             (queue.observer)(Event::Left(task.clone().into()));
-            queue.send_notice(&task).await;
-            tasks.push(task);
+            queue.send_notice(task).await;
         }
-        Ok(tasks)
+        Ok(Turn { left, held: held.unwrap_or_default() })
     }
 
     pub(super) fn job(&self, task: &Task, cancel: CancellationToken, results: Arc<Results>) -> Result<Job, Reason> {
@@ -49,14 +51,20 @@ impl Queue {
         {
             request.base = Some(commit);
         }
-        let brief = Brief::new(&self.places, &workspace::project_at(&task.project)?, request)?;
+        let brief = Brief::new(&self.places, &workspace::project_at(&task.project)?.stopping_on(&cancel), request)?;
         let brief = Brief { cancel, results, mark: workspace::mark(&self.store, task.id, task.attempt), ..brief };
         Ok(Job { brief, store: self.store.clone(), task: task.clone(), observer: self.observer.clone() })
     }
 
     async fn work(&self, job: &Job) -> Result<Vec<TaskId>> {
         let (task, most) = (&job.task, job.brief.settings.limits.attempts.get());
-        let stop = |Stop { reason, mut last }| {
+        let stop = |Stop { mut reason, mut last }| {
+            // Whatever failed after a cancellation, such as git, may have failed because of it.
+            if job.brief.cancel.is_cancelled() {
+                reason = workspace::cancelled();
+            } else if reason.retry_after.is_some_and(|asked| !asked.is_zero()) {
+                reason.paused = pause::provider_of(&job.brief);
+            }
             last.summary = last.summary.map(|summary| job.brief.masks.mask(&summary).into_owned());
             self.stop(task, Stop { reason: job.brief.mask_reason(reason), last }, most)
         };
@@ -65,6 +73,10 @@ impl Queue {
         }
         if task.tries > most {
             return stop(given_up(most, "its worker died").into());
+        }
+        if let Some((reason, until)) = self.pause_for(job)? {
+            self.store.requeue(task, &reason, false, until, Timestamp::now())?;
+            return Ok(vec![task.id]);
         }
         let mut tree = match job.brief.site().tree(&self.store).await {
             Ok(tree) => tree,
@@ -117,12 +129,14 @@ pub(super) fn conclude<E: From<Reason>>(
         if ending.left_in_tree.is_empty() {
             tree.roll_back(job.task.id)?;
         }
+        tree.leftovers.notes().iter().try_for_each(|note| job.note(note))?;
         ending.summary = ending.summary.map(|summary| job.brief.masks.mask(&summary).into_owned());
         ending.reason = ending.reason.map(|reason| job.brief.mask_reason(reason));
         Ok(job.store.finish(&job.task, &ending, Timestamp::now()).map_err(Reason::from)?)
     });
     if finished.is_err() {
         tree.roll_back(job.task.id)?;
+        tree.leftovers.notes().iter().try_for_each(|note| job.note(note))?;
     }
     finished
 }

@@ -1,7 +1,7 @@
 //! Commits a change to a new branch, without touching the user's files, index or HEAD.
 
 use crate::task::{Delivered, TaskId};
-use crate::tools::{Change, Git, Project, ToolError};
+use crate::tools::{Change, Project, ToolError};
 
 pub fn commit_to_branch(
     project: &Project,
@@ -11,7 +11,7 @@ pub fn commit_to_branch(
     message: &str,
 ) -> Result<Delivered, ToolError> {
     let scratch = tempfile::tempdir().map_err(|error| ToolError::io("a temporary folder", error))?;
-    let git = Git::at(project.root()).with("GIT_INDEX_FILE", scratch.path().join("index"));
+    let git = project.git().with("GIT_INDEX_FILE", scratch.path().join("index"));
     let prefix = git.text(&["rev-parse", "--show-prefix"])?;
     git.text(&["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "read-tree", base])?;
     let submodules = super::copy::submodules(&git)?;

@@ -47,15 +47,13 @@ impl Copier<'_> {
             .map(|carried| carried.trim_end_matches('/'))
             .partition(|carried| carried.contains('/'));
         let skipped = self.settings.carry.clone();
-        let mut walk = tree.project.walk(&ProjectPath::default());
-        walk.filter_entry(move |entry| {
-            let elsewhere =
-                entry.file_name() == ".git" || skipped.iter().any(|carried| entry.path().ends_with(carried));
-            entry.file_type().is_some_and(|kind| kind.is_dir()) && !elsewhere
+        let walk = tree.project.walk_where(&ProjectPath::default(), move |entry| {
+            let is_carried = skipped.iter().any(|carried| entry.path().ends_with(carried));
+            entry.file_type().is_some_and(|kind| kind.is_dir()) && !is_carried
         });
         let folders = walk.build().flatten().filter_map(|folder| tree.project.relative(folder.path()));
         let named = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name).to_string()));
-        let git = crate::tools::Git::at(tree.project.root());
+        let git = tree.project.git();
         let is_committed = |path: &ProjectPath| {
             matches!(source, Source::Commit(_))
                 && git.text(&["ls-files", "--", path.as_str()]).is_ok_and(|listed| !listed.is_empty())
@@ -78,10 +76,13 @@ impl Copier<'_> {
 
     async fn set_up(&self, tree: &Tree) -> Result<(), Reason> {
         let Some(setup) = &self.settings.setup else { return Ok(()) };
-        let output = (self.confine)(Command::shell(setup).timeout(SETUP_TIMEOUT), tree).run().await?;
+        let output = (self.confine)(Command::shell(setup).timeout(SETUP_TIMEOUT), tree).with_git_open().run().await?;
         match output.exit {
             Exit::Code(0) => Ok(()),
             Exit::Cancelled => Err(cancelled()),
+            _ if output.stderr.to_lowercase().contains("no space left on device") => {
+                Err(unusable(ToolError::io(format!("`{setup}`"), std::io::ErrorKind::StorageFull.into())))
+            }
             exit => {
                 let said = text::head_and_tail(&[output.stdout, output.stderr].concat(), 2000).into_owned();
                 Err(Reason::new(

@@ -7,7 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::mirror::{Mirror, remove};
-use super::{Tree, lock_folder};
+use super::{Tree, lock_folder, repository};
 use crate::config::CopySettings;
 use crate::task::{Cause, Reason};
 use crate::tools::{Command, Git, Project, ProjectPath, ToolError};
@@ -43,7 +43,7 @@ impl Copier<'_> {
     pub async fn copy(&self, source: &Source) -> Result<Tree, Reason> {
         let (slot, lock) = self.free_slot(source).map_err(unusable)?;
         let root = self.fill(&slot, source).map_err(unusable)?;
-        let mut tree = Tree::new(Project::open(root).map_err(unusable)?, vec![lock]);
+        let mut tree = Tree::new(self.project.open_other(root).map_err(unusable)?, vec![lock]);
         if let Source::Commit(commit) = source {
             tree.base = Some(commit.clone());
         }
@@ -79,18 +79,17 @@ impl Copier<'_> {
     /// Returns the project's place in the slot. The copy's `.git` is made anew each time, since tests can write to it.
     fn fill(&self, slot: &Path, source: &Source) -> Result<PathBuf, ToolError> {
         let io = |error| ToolError::Io { subject: slot.display().to_string(), source: error };
-        let original = Git::at(self.project.root());
+        let original = self.project.git();
         let prefix = original.text(&["rev-parse", "--show-prefix"]).unwrap_or_default();
         // Tests may care what the folder is called.
         let top = slot.join(self.project.root().file_name().filter(|_| prefix.is_empty()).unwrap_or("tree".as_ref()));
         fs::create_dir_all(&top).and_then(|()| remove(&top.join(".git"))).map_err(io)?;
-        let head = match source {
-            Source::Commit(commit) => Some(commit.clone()),
-            Source::Files if prefix.is_empty() => original.commit_of("HEAD").ok(),
-            _ => None,
-        };
         let Source::Commit(commit) = source else {
-            self.give_git(&top, head.as_deref())?;
+            let has_history = *source == Source::Files && prefix.is_empty();
+            match has_history.then(|| original.commit_of("HEAD").ok()).flatten() {
+                Some(head) => repository::make_like(self.project, &top, &head, None)?,
+                None => repository::make_empty(self.project, &top),
+            }
             self.mirror_sources(&top, &ProjectPath::default(), source).map_err(io)?;
             return Ok(top);
         };
@@ -100,12 +99,13 @@ impl Copier<'_> {
         remove(&slot.join("index.lock")).map_err(io)?;
         let git_dir = original.text(&["rev-parse", "--absolute-git-dir"])?;
         let with_index = |git: Git| git.with("GIT_INDEX_FILE", &index);
-        let git = with_index(Git::at(&top)).with("GIT_DIR", git_dir).with("GIT_WORK_TREE", &top);
+        let git =
+            with_index(original.in_folder(&top).for_checkout()).with("GIT_DIR", git_dir).with("GIT_WORK_TREE", &top);
         let whole = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"];
         git.text(&[&whole[..], &["read-tree", "-u", "--reset", "--no-recurse-submodules", commit]].concat())?;
         let spared = self.settings.carry.iter().flat_map(|carried| ["-e", carried]);
         git.text(&["clean", "-dffq"].into_iter().chain(spared).collect::<Vec<_>>())?;
-        self.give_git(&top, head.as_deref())?;
+        repository::make_like(self.project, &top, commit, Some(&index))?;
         let root = top.join(prefix);
         for submodule in submodules(&with_index(original))?.iter().filter(|path| self.project.absolute(path).is_dir()) {
             self.mirror_sources(&root, submodule, source).map_err(io)?;
@@ -117,36 +117,15 @@ impl Copier<'_> {
         let (carry, open) = (self.settings.carry.clone(), *source == Source::FilesWithoutSecrets);
         let cache = self.cache.canonicalize()?;
         let is_source = move |entry: &ignore::DirEntry| {
-            entry.file_name() != ".git"
-                && entry.path() != cache
+            entry.path() != cache
                 && !carry.iter().any(|carried| entry.path().ends_with(carried))
                 && !(open
                     && entry.file_type().is_some_and(|kind| !kind.is_dir())
                     && secrets::is_secret_file(&entry.path().to_string_lossy()))
         };
         let copy = Project::open(root).map_err(std::io::Error::other)?;
-        let walk = |project: &Project| project.walk(start).filter_entry(is_source.clone()).build();
+        let walk = |project: &Project| project.walk_where(start, is_source.clone()).build();
         Mirror { original: self.project.root(), copy: copy.root() }.sources(walk(self.project), walk(&copy))
-    }
-
-    /// A repository of the copy's own, which borrows the original's objects and can write nothing there.
-    fn give_git(&self, top: &Path, head: Option<&str>) -> Result<(), ToolError> {
-        let (original, git) = (Git::at(self.project.root()), Git::at(top));
-        let Some(head) = head else {
-            // Git is optional, so its absence is no fault.
-            let _ = git.text(&["init", "-q", "--template="]);
-            return Ok(());
-        };
-        let format = format!("--object-format={}", original.text(&["rev-parse", "--show-object-format"])?);
-        git.text(&["init", "-q", "--template=", &format])?;
-        let common = self.project.root().join(original.text(&["rev-parse", "--git-common-dir"])?);
-        let alternates = common.join("objects").into_os_string().into_encoded_bytes();
-        fs::write(top.join(".git/objects/info/alternates"), alternates)
-            .map_err(|error| ToolError::io(top.display(), error))?;
-        // Only a shallow clone has this file.
-        let _ = fs::copy(common.join("shallow"), top.join(".git/shallow"));
-        git.text(&["update-ref", "--no-deref", "HEAD", head])?;
-        git.text(&["read-tree", head]).map(drop)
     }
 }
 
@@ -158,7 +137,11 @@ pub(super) fn submodules(git: &Git) -> Result<Vec<ProjectPath>, ToolError> {
 }
 
 pub(super) fn unusable(error: ToolError) -> Reason {
-    let cause = if error.retryable() { Cause::Environment } else { Cause::CopyUnusable };
+    let cause = match &error {
+        full if full.is_for_lack_of_room() => Cause::NoRoom,
+        passing if passing.retryable() => Cause::Environment,
+        _ => Cause::CopyUnusable,
+    };
     Reason::new(cause, format!("a private copy of the project could not be made: {error}"))
-        .hint("check the free space, or delete runner/copies in your cache folder, and retry")
+        .hint("check the free space, or delete runner/copies in your cache folder")
 }

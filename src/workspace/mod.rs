@@ -4,6 +4,8 @@ mod branch;
 mod carry;
 mod copy;
 mod mirror;
+pub mod obstacles;
+mod repository;
 mod snapshot;
 
 use std::collections::BTreeMap;
@@ -20,7 +22,7 @@ pub use snapshot::Snapshot;
 use crate::edit::Journal;
 use crate::store::{Store, Task};
 use crate::task::{Cause, Reason, TaskId};
-use crate::tools::{Change, Project, ToolError, end_leftovers};
+use crate::tools::{Change, Leftovers, Project, ToolError, end_leftovers};
 
 /// A tree that nobody else edits while this lives.
 pub struct Tree {
@@ -30,6 +32,8 @@ pub struct Tree {
     /// The commit that a private copy was made from.
     pub base: Option<String>,
     pub journal: Journal,
+    /// What the task's commands have written here.
+    pub leftovers: Leftovers,
     /// Where backups go. A private copy needs none, since it is reset before its next use.
     store: Option<Store>,
     _locks: Vec<File>,
@@ -49,7 +53,8 @@ impl Tree {
     /// The user's own tree, if it is free. Whatever a dead process left half done in it is put back first.
     pub fn try_lock(store: &Store, project: &Project) -> Result<Option<Self>, Reason> {
         let Some(locks) = lock_project(project)? else { return Ok(None) };
-        let mut tree = Self { store: Some(store.clone()), ..Self::new(project.clone(), locks) };
+        let mut tree = Self::new(project.clone(), locks);
+        tree.store = Some(store.clone());
         if let Some(abandoned) = store.abandoned(project.root())? {
             end_leftovers(&mark(store, abandoned.task, abandoned.attempt));
             tree.journal = Journal::new(project.clone(), abandoned.backups);
@@ -60,7 +65,15 @@ impl Tree {
 
     fn new(project: Project, locks: Vec<File>) -> Self {
         let journal = Journal::new(project.clone(), Vec::new());
-        Self { project, environment: BTreeMap::new(), base: None, journal, store: None, _locks: locks }
+        Self {
+            project,
+            environment: BTreeMap::new(),
+            base: None,
+            journal,
+            leftovers: Leftovers::default(),
+            store: None,
+            _locks: locks,
+        }
     }
 
     /// Makes the tree its original self plus exactly `changes`, with the backups committed first.
@@ -71,8 +84,9 @@ impl Tree {
         })
     }
 
-    /// Takes back all that was put. What had to be left goes into the task's notes.
+    /// Takes back all that was put, and the files that commands made. What had to be left goes into the task's notes.
     pub fn roll_back(&mut self, task: TaskId) -> Result<(), Reason> {
+        self.leftovers.remove(&self.project);
         if self.journal.is_empty() {
             return Ok(());
         }
@@ -80,6 +94,16 @@ impl Tree {
         let Some(store) = &self.store else { return Ok(()) };
         notes.iter().try_for_each(|note| store.add_note(task, note))?;
         Ok(store.drop_backups(self.project.root())?)
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.leftovers.remove(&self.project);
+        // A bug in the middle of a task must not leave its edit behind. The backups stay, for whoever comes next.
+        if std::thread::panicking() {
+            let _ = self.journal.roll_back();
+        }
     }
 }
 
@@ -124,5 +148,25 @@ fn lock_folder(folder: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> Re
         Ok(()) => Ok(Some(file)),
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(ToolError::io(format!("locking {}", folder.display()), error)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_takes_the_edit_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let project = Project::open(folder.path()).unwrap();
+        let path = project.resolve("new").unwrap();
+        let panicked = std::thread::spawn(move || {
+            let mut tree = Tree::new(project, Vec::new());
+            let change = Change { path, before: None, after: Some(b"edit".into()), mode: None };
+            tree.journal.put(&[change], |_| Ok(())).unwrap();
+            std::panic::resume_unwind(Box::new(tree.project.root().join("new").exists()));
+        });
+        assert_eq!(panicked.join().unwrap_err().downcast_ref(), Some(&true));
+        assert!(!folder.path().join("new").exists());
     }
 }

@@ -2,29 +2,40 @@
 
 use crate::support::{World, right_fix};
 
-/// Whether `line` succeeds in a task's tests. `None` where this system has no sandbox.
-fn succeeds(world: &World, line: &str) -> Option<bool> {
-    let ran =
-        world.apply(&right_fix(), &["--test", &format!("if {line}; then true; else false; fi"), "--deliver", "stage"]);
-    (ran.json()["sandbox"]["kind"] != "none").then_some(ran.code == Some(0))
+/// A machine with no sandbox skips the tests of it, unless `RUNNER_NEEDS_SANDBOX` is set, as it is in CI.
+pub fn is_in_force(world: &World) -> bool {
+    let probe = world.another_calc("probe");
+    let queue = probe.outside("probe-queue").join("tasks.db");
+    let sandbox = probe.env("RUNNER_DB", queue).apply(&right_fix(), &[]).json()["sandbox"].clone();
+    assert!(sandbox["kind"] != "none" || std::env::var_os("RUNNER_NEEDS_SANDBOX").is_none(), "{sandbox}");
+    sandbox["kind"] != "none"
+}
+
+/// Whether `line` succeeds in a task's tests.
+fn succeeds(world: &World, line: &str) -> bool {
+    let test = format!("if {line}; then true; else false; fi");
+    world.apply(&right_fix(), &["--test", &test, "--deliver", "stage"]).code == Some(0)
 }
 
 #[test]
 fn tests_cannot_read_credentials_or_the_queue_nor_write_to_the_home_folder() {
     let world = World::calc();
+    if !is_in_force(&world) {
+        return;
+    }
     world.user_settings("").write(world.home.join(".ssh/id_ed25519"), "key");
     let closed =
         ["cat ~/.ssh/id_ed25519", "cat ~/.local/share/runner/tasks.db", "touch ~/.profile", "rm ~/.config/runner/*"];
     for line in closed {
-        assert_ne!(succeeds(&world, line), Some(true), "{line}");
+        assert!(!succeeds(&world, line), "{line}");
     }
-    assert_ne!(succeeds(&world, "touch built && rm $(mktemp) && mkdir -p ~/.cache/tool"), Some(false));
+    assert!(succeeds(&world, "touch built && rm $(mktemp) && mkdir -p ~/.cache/tool"));
 }
 
 #[test]
 fn provider_keys_do_not_reach_the_tests() {
     let world = World::calc().env("ANTHROPIC_API_KEY", "probe-value").env("OPENAI_API_KEY", "probe-value");
-    assert_ne!(succeeds(&world, "env | cat - /proc/$PPID/environ | grep -q probe-valu[e]"), Some(true));
+    assert!(!is_in_force(&world) || !succeeds(&world, "env | cat - /proc/$PPID/environ | grep -q probe-valu[e]"));
 }
 
 #[test]
@@ -32,7 +43,7 @@ fn only_the_user_can_loosen_the_sandbox() {
     let (world, wider) = (World::calc(), "[sandbox]\nwrite = ['~/data']\n");
     world.write(world.home.join("data/old"), "").write(".runner/config.toml", wider);
     world.apply(&right_fix(), &[]).exits(2).says("write");
-    assert_ne!(succeeds(world.user_settings(wider), "touch ~/data/new"), Some(false));
+    assert!(succeeds(world.user_settings(wider), "touch ~/data/new"));
 }
 
 #[test]
@@ -45,7 +56,7 @@ fn the_report_says_when_there_was_no_sandbox() {
 #[test]
 fn a_suite_that_the_sandbox_stops_is_not_taken_for_a_bug() {
     let world = World::calc();
-    if succeeds(&world, "true").is_some() {
+    if is_in_force(&world) {
         world.apply(&right_fix(), &["--test", "mkdir ~/.tool"]).says("cannot start").says("under [sandbox]");
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::agent::Job;
-use crate::edit::{self, Operation};
+use crate::edit::{self, Complaint, Operation};
 use crate::secrets::Masks;
 use crate::task::{Cause, Reason};
-use crate::tools::{Change, Project, ProjectPath, atomic};
+use crate::tools::{Change, Project, ProjectPath, atomic, is_tool_folder};
 use crate::workspace::{Snapshot, Tree};
-use crate::{text, verify};
+use crate::{source, text};
 
 const MAX_FILES: usize = 1000;
 
@@ -30,7 +30,7 @@ impl PrivateCopy {
         let path = project.resolve_writable(given.as_ref())?;
         let (now, key) = (project.bytes(&path)?, (path.clone(), old.to_owned(), new.to_owned()));
         let is_in_place = |bytes: &Vec<u8>| {
-            let [file, old, new] = [&masks.mask_file(path.as_str(), &text::decode(bytes)), old, new]
+            let [file, old, new] = [&masks.mask_file(path.as_str(), &source::view(path.as_str(), bytes)), old, new]
                 .map(|text| text.split_whitespace().collect::<String>());
             if old.contains(&new) { !file.contains(&old) || old == new } else { file.contains(&new) }
         };
@@ -48,7 +48,13 @@ impl PrivateCopy {
         atomic::replace(&project.absolute(&path), after, None, 0)
             .map_err(|error| Reason::new(Cause::Environment, format!("{path}: {error}")))?;
         self.edits.insert(key);
-        Ok((path, edit::diff(&changes, masks)))
+        let warning = match changes.first().map(edit::check_syntax) {
+            Some(Ok(Some(Complaint::Grammar { line, .. }))) => {
+                format!("[there may be a syntax error near line {line}]\n")
+            }
+            _ => String::new(),
+        };
+        Ok((path, warning + &edit::diff(&changes, masks)))
     }
 
     /// What differs in the copy, as changes to `original`, held to the same rules as the edits of a direct reply.
@@ -65,7 +71,6 @@ impl PrivateCopy {
             if change.before.is_none() && change.after.as_deref().is_some_and(text::is_binary) {
                 job.note(&format!("{path} is new and is not text, so it was left out of the change"))?;
             } else if change.before != change.after {
-                edit::check_syntax(&change)?;
                 changes.push(change);
             }
         }
@@ -95,7 +100,6 @@ impl PrivateCopy {
 }
 
 fn snapshot(project: &Project, earlier: &Snapshot) -> Snapshot {
-    let is_litter =
-        |folder: ProjectPath| !folder.as_str().is_empty() && verify::is_generated(&project.absolute(&folder));
+    let is_litter = |folder: ProjectPath| !folder.as_str().is_empty() && is_tool_folder(&project.absolute(&folder));
     Snapshot::take(project, |path| !path.folders().any(is_litter), earlier)
 }

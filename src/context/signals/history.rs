@@ -8,7 +8,7 @@ use crate::context::evidence::Signal;
 use crate::context::kind::Kind;
 use crate::context::terms::{Field, Form, Terms};
 use crate::text;
-use crate::tools::{Git, Project};
+use crate::tools::Project;
 
 const COMMITS: &str = "--max-count=300";
 /// A commit that changes more files says nothing of any one of them.
@@ -26,7 +26,7 @@ impl History {
         if !project.in_git() {
             return Self::default();
         }
-        let git = Git::at(project.root()).with("GIT_NO_LAZY_FETCH", "1");
+        let git = project.git();
         let read = |args: &[&str]| git.text(&[args, &["--relative", "--no-renames", "--no-color", "--"]].concat());
         let log = read(&["log", COMMITS, "--no-merges", "--no-show-signature", "--name-only", "--format=%x00%s"]);
         let diff = read(&["diff", "HEAD", "-U0", "--no-prefix", "--no-ext-diff", "--no-textconv", "--diff-filter=d"]);

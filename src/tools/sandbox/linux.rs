@@ -41,7 +41,7 @@ pub fn confine(command: &mut process::Command, places: Places, tcp: bool) -> io:
     let crowded = |folder: &&PathBuf| !places.closed_in(folder).is_empty();
     let crowded: Vec<&PathBuf> = places.project.iter().chain(&places.temporary).filter(crowded).collect();
     let dir = command.get_current_dir().unwrap_or(Path::new("/"));
-    let mounts = if crowded.is_empty() { None } else { Mounts::covering(&places, &crowded, dir) };
+    let mounts = Mounts::covering(&places, &crowded, dir);
 
     let mut writable = Vec::new();
     for folder in places.open().filter(|folder| !places.hidden.contains(folder)) {

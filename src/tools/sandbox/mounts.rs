@@ -34,7 +34,7 @@ pub struct Mounts {
 }
 
 impl Mounts {
-    /// Mounts for all that is closed inside `folders`. `None` where the system does not allow them.
+    /// Mounts for git's places and for all that is closed inside `folders`. `None` if none is needed or allowed.
     pub fn covering(places: &Places, folders: &[&PathBuf], dir: &Path) -> Option<Self> {
         let mut covers = std::collections::BTreeMap::new();
         for closed in folders.iter().flat_map(|folder| places.closed_in(folder)) {
@@ -48,6 +48,12 @@ impl Mounts {
             };
             covers.insert(closed, cover);
             covers.extend(inside.into_iter().map(|open| (open, Cover::Writable)));
+        }
+        for place in places.git.iter().filter(|place| places.open().any(|open| place.starts_with(open))) {
+            covers.entry(place).or_insert(Cover::ReadOnly);
+        }
+        if covers.is_empty() && folders.is_empty() {
+            return None;
         }
         let name = |path: &Path| CString::new(path.as_os_str().as_bytes()).ok();
         let same = |id: u32| format!("{id} {id} 1");

@@ -39,6 +39,8 @@ pub struct Places {
     pub hidden: Vec<PathBuf>,
     /// Not written, even inside an open place, except for the open places inside them.
     pub read_only: Vec<PathBuf>,
+    /// Where git finds commands. A mount makes these read-only; Landlock could only by closing the project's top folder.
+    pub git: Vec<PathBuf>,
 }
 
 impl Places {
@@ -79,6 +81,8 @@ impl Places {
         let usual = homes.iter().flat_map(|home| below(home, CACHES)).chain(below(&cargo, CARGO_CACHES));
         places.caches.extend(existing(made.chain(usual).chain(sandbox.settings.write.iter().map(typed))));
         places.project = sandbox.root.canonicalize().ok();
+        places.git = existing(sandbox.closed_for_git().unwrap_or_default());
+        places.git.retain(|place| !places.hidden.iter().any(|hidden| place.starts_with(hidden)));
         places.read_only = existing([home, cache.join("runner")]);
         if sandbox.purpose == Purpose::Tests {
             let shared = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);

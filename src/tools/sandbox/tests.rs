@@ -3,6 +3,13 @@ use std::fs;
 use super::*;
 use crate::tools::Command;
 
+/// A machine with no sandbox skips the tests of it, unless `RUNNER_NEEDS_SANDBOX` is set, as it is in CI.
+pub fn is_in_force(sandbox: &Sandbox) -> bool {
+    let status = sandbox.status();
+    assert!(status.is_enforced() || std::env::var_os("RUNNER_NEEDS_SANDBOX").is_none(), "{status}");
+    status.is_enforced()
+}
+
 /// A home that holds a key, a queue and a project, all in the temporary folder.
 struct Home(TempDir);
 
@@ -25,8 +32,8 @@ impl Home {
     }
 
     async fn check(&self, sandbox: Sandbox, allowed: &[&str], refused: &[&str]) {
-        if !sandbox.status().is_enforced() {
-            return eprintln!("not checked: {}", sandbox.status());
+        if !is_in_force(&sandbox) {
+            return;
         }
         for line in allowed.iter().chain(refused) {
             let command = Command::shell(line).dir(self.path("project")).env("HOME", self.0.path());
@@ -82,8 +89,9 @@ async fn tcp_is_open_unless_it_is_turned_off() {
     let (home, server) = (Home::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let connect = format!("bash -c ': </dev/tcp/127.0.0.1/{}'", server.local_addr().unwrap().port());
     home.check(home.sandbox(""), &[&connect], &[]).await;
-    if home.sandbox("tcp = false").status() == (Containment::Landlock { tcp: false }) {
-        home.check(home.sandbox("tcp = false"), &[], &[&connect]).await;
+    let closed = home.sandbox("tcp = false");
+    if closed.status() == (Containment::Landlock { tcp: false }) || std::env::var_os("RUNNER_NEEDS_SANDBOX").is_some() {
+        home.check(closed, &[], &[&connect]).await;
     }
 }
 

@@ -157,6 +157,14 @@ fn with_more_calls_allowed_a_rejected_change_is_sent_back() {
 }
 
 #[test]
+fn a_retried_loop_gets_the_calls_that_retry_allows() {
+    let provider = model([finish(&[]), finish(&[]), mend(), finish(&[])]);
+    let world = connected(World::calc(), &provider, Format::Anthropic);
+    work(&world, &["--mode", "tools"]).exits(1);
+    world.run(&["retry", "1", "--max-calls", "2", "--run"]).exits(0);
+}
+
+#[test]
 fn an_interrupted_loop_goes_on_without_paying_twice() {
     let answers =
         [Answer::Calls(vec![mend()]), Answer::error(402, "billing_error", "Pay"), Answer::Calls(vec![finish(&[])])];

@@ -1,0 +1,47 @@
+//! Putting off many queued tasks at once, when they would all meet the same obstacle.
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+
+use super::columns::{At, Json, rows};
+use super::{Result, Store, Task};
+use crate::task::{Reason, TaskId};
+
+/// The task has no reply that is still to be judged.
+fn has_no_reply(id: &str) -> String {
+    format!("NOT EXISTS (SELECT 1 FROM exchanges WHERE task_id = {id} AND reply IS NOT NULL AND rejection IS NULL)")
+}
+
+impl Store {
+    /// The tasks that are due by `then` and cannot go on without a call, in groups that ask the same model under the
+    /// same settings: one task of each group, and the ids of all.
+    pub fn waiting_for_a_call(&self, then: Timestamp) -> Result<Vec<(Task, Vec<TaskId>)>> {
+        let sql = format!(
+            "SELECT *, json_group_array(id) AS ids FROM tasks AS task
+             WHERE state = 'queued' AND not_before <= ? AND NOT cancel_requested AND {}
+             AND (after_id IS NULL OR (SELECT state FROM tasks WHERE id = task.after_id) = 'succeeded')
+             AND (reason IS NULL OR reason ->> 'cause' IN ('provider-down', 'daily-limit', 'quota-spent', 'bad-key'))
+             GROUP BY project, agent, request ->> 'model', request ->> 'same_reply'",
+            has_no_reply("task.id")
+        );
+        let group = |row: &Row<'_>| Ok((Task::from_row(row)?, row.get::<_, Json<_>>("ids")?.0));
+        self.read(|connection| rows(connection, &sql, [At(then)], group))
+    }
+
+    /// Gives these queued tasks a reason to wait, and a time to wait for. It counts as no attempt.
+    pub fn hold(&self, ids: &[TaskId], reason: &Reason, until: Timestamp) -> Result<()> {
+        let sql = "UPDATE tasks SET reason = ?, not_before = ? WHERE id IN (SELECT value FROM json_each(?)) AND +state = 'queued'";
+        self.write(|tx| tx.execute(sql, params![Json(reason), At(until), Json(ids)]).map(drop))
+    }
+
+    /// Why and until when `provider` is being left alone, unless the task `asker` needs no call.
+    pub fn pause_of(&self, provider: &str, asker: TaskId, now: Timestamp) -> Result<Option<(Reason, Timestamp)>> {
+        let sql = format!(
+            "SELECT reason, not_before FROM tasks INDEXED BY tasks_to_claim
+             WHERE state = 'queued' AND not_before > ?1 AND reason ->> 'paused' = ?2 AND {} LIMIT 1",
+            has_no_reply("?3")
+        );
+        let pause = |row: &Row<'_>| Ok((row.get::<_, Json<_>>(0)?.0, row.get::<_, At>(1)?.0));
+        Ok(self.read(|connection| rows(connection, &sql, params![At(now), provider, asker], pause))?.pop())
+    }
+}
