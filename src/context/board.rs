@@ -8,14 +8,15 @@ use super::catalog::{Catalog, FileId};
 use super::definitions::Definitions;
 use super::evidence::{Evidence, Signal};
 use super::kind::Kind;
-use super::lines;
 use super::outline::{self, Lines, Piece, Role};
 use super::weights::Level;
+use crate::lang::{self, Language};
 
 /// A file, and an index into its pieces.
 pub type PieceId = (FileId, usize);
 
 pub struct Source {
+    pub language: Option<Language>,
     pub lines: Lines,
     pub pieces: Vec<Piece>,
     /// For each piece.
@@ -30,7 +31,8 @@ impl Source {
     /// Each line of a piece, and whether it is a comment or part of a docstring.
     pub fn marked_lines(&self, piece: usize) -> impl Iterator<Item = (&str, bool)> {
         let is_prose = self.pieces[piece].role == Role::Prose;
-        lines::with_comments_marked(self.text(piece)).map(move |(line, is_comment)| (line, is_comment || is_prose))
+        lang::with_comments_marked(self.language, self.text(piece))
+            .map(move |(line, is_comment)| (line, is_comment || is_prose))
     }
 
     pub fn code(&self, piece: usize) -> impl Iterator<Item = &str> {
@@ -44,8 +46,11 @@ impl Source {
 
     /// The name of a piece's class, or of whatever else holds it.
     pub fn owner(&self, piece: usize) -> Option<&str> {
-        let mut names = self.headings(piece).map(|heading| self.pieces[heading].name.as_str());
-        names.find(|name| *name != self.pieces[piece].name)
+        let own = &self.pieces[piece];
+        let mut chain = std::iter::once(piece).chain(self.headings(piece)).map(|index| &self.pieces[index]);
+        // The parts of a long function or class have its name. A constructor may have its class's name too.
+        let is_owner = |outer: &Piece| outer.name != own.name || outer.function.is_none() && own.function.is_some();
+        chain.find_map(|outer| if is_owner(outer) { Some(outer.name.as_str()) } else { outer.receiver.as_deref() })
     }
 
     pub fn imports(&self) -> impl Iterator<Item = usize> {
@@ -90,8 +95,10 @@ impl<'a> Board<'a> {
         }
         let cut = |(file, text): (FileId, String)| {
             let lines = Lines::new(text);
-            let pieces = outline::cut(self.catalog.files[file].path.as_str(), &lines, self.longest_piece);
-            (file, Source { evidence: vec![Evidence::default(); pieces.len()], lines, pieces })
+            let path = self.catalog.files[file].path.as_str();
+            let (language, pieces) =
+                (Language::detect(path, &lines.text), outline::cut(path, &lines, self.longest_piece));
+            (file, Source { language, evidence: vec![Evidence::default(); pieces.len()], lines, pieces })
         };
         // The longest first, so that no thread is left alone with one at the end.
         let mut texts: Vec<_> = texts.into_iter().collect();

@@ -161,7 +161,8 @@ impl<'a> Catalog<'a> {
                 let size = text.len();
                 let text = &text[..text.floor_char_boundary(extent(file))];
                 if matches!(file.kind, Kind::Source | Kind::Test) {
-                    defined.extend(definitions::all_in(text).map(|name| (name, id)));
+                    let language = lang::Language::detect(file.path.as_str(), text);
+                    defined.extend(definitions::all_in(language, text).map(|name| (name, id)));
                 }
                 Ok((counter.count(text), size))
             };

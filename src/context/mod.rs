@@ -18,7 +18,6 @@ mod pack;
 mod places;
 mod rank;
 mod select;
-mod shape;
 mod signals;
 mod terms;
 #[cfg(test)]

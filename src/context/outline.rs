@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
-use super::shape::{Definition, Shape};
-use super::{definitions, lines};
-use crate::lang::Language;
+use crate::lang::{self, Definition, Form, Language, Shape};
 
-/// In bytes. A longer function is cut into parts.
+/// A function of more bytes than this is cut into parts.
 pub const LONGEST_PIECE: usize = 7000;
-/// In bytes: the size that text outside functions is cut to.
+/// Text outside functions is cut into pieces of about this many bytes.
 const PASSAGE: usize = 1200;
-const DEEPEST: usize = 8;
+/// Definitions that are nested deeper than this get no pieces of their own.
+const DEEPEST: usize = 12;
 const LARGEST_PARSED: usize = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,8 @@ pub struct Piece {
     pub name: String,
     /// What else its lines define: constants, or a second name for a function.
     pub aliases: Vec<String>,
+    /// The type of a method that is written outside it, as Go's are.
+    pub receiver: Option<String>,
     /// The index of the heading that it stands under.
     pub heading: Option<usize>,
     /// The lines of the whole function that it is or is a part of, without the comments and attributes above it.
@@ -82,9 +84,11 @@ impl Lines {
 
 /// The pieces of a file, in order. Only a single line can make one much longer than `longest` bytes.
 pub fn cut(path: &str, lines: &Lines, longest: usize) -> Vec<Piece> {
-    let mut cutter = Cutter { lines, longest, pieces: Vec::new(), done: 0 };
-    let language = Language::detect(path, &lines.text).filter(|_| lines.text.len() <= LARGEST_PARSED);
-    if let Some(tree) = language.and_then(|language| language.parse(&lines.text)) {
+    let language = Language::detect(path, &lines.text);
+    let mut cutter = Cutter { language, lines, longest, pieces: Vec::new(), done: 0, values: Vec::new() };
+    if let Some(tree) =
+        language.filter(|_| lines.text.len() <= LARGEST_PARSED).and_then(|known| known.parse(&lines.text))
+    {
         cutter.children(tree.root_node(), None, 0);
     }
     cutter.passages(lines.count(), None);
@@ -92,25 +96,33 @@ pub fn cut(path: &str, lines: &Lines, longest: usize) -> Vec<Piece> {
 }
 
 struct Cutter<'a> {
+    language: Option<Language>,
     lines: &'a Lines,
     longest: usize,
     pieces: Vec<Piece>,
     /// The first line that is in no piece yet.
     done: usize,
+    /// The constants and fields that are in no piece yet, each with its line.
+    values: Vec<(usize, String)>,
 }
 
 impl Cutter<'_> {
     fn children(&mut self, parent: Node, heading: Option<usize>, depth: usize) {
+        let Some(language) = self.language.filter(|_| depth <= DEEPEST) else { return };
+        let in_function = heading.is_some_and(|heading| self.pieces[heading].function.is_some());
         // Where the comments and attributes directly above the next node start and end.
-        let mut preface: Option<Range<usize>> = None;
+        let mut preface = comments_before(parent).filter(|above| above.start >= self.done);
         for node in parent.named_children(&mut parent.walk()) {
             let lines = lines_of(node);
             let start =
                 preface.take().filter(|above| above.end >= lines.start).map_or(lines.start, |above| above.start);
-            if lines.start < self.done {
+            if lines.end <= self.done {
                 continue;
             }
-            match Shape::of(node, &self.lines.text) {
+            match language.shape(node, &self.lines.text) {
+                Shape::Section(inner) if !in_function => self.children(inner, heading, depth + 1),
+                Shape::Branch if !in_function => self.children(node, heading, depth + 1),
+                _ if lines.start < self.done => {}
                 Shape::Preface => preface = Some(start..lines.end),
                 Shape::Import if heading.is_none() => {
                     self.passages(start, heading);
@@ -118,15 +130,16 @@ impl Cutter<'_> {
                 }
                 Shape::Definition(definition) => {
                     self.passages(start, heading);
-                    self.definition(&definition, lines.end, heading, depth);
+                    self.definition(&definition, lines.end.max(lines_of(definition.body).end), heading, depth);
                 }
+                Shape::Value(name) if !in_function && lines.len() > 2 => self.table(name, start..lines.end, heading),
+                Shape::Value(name) if !in_function => self.values.push((lines.start, name.to_owned())),
                 Shape::Other
                     if heading.is_none()
                         && lines.len() > 2
-                        && let Some(name) = definitions::defined_by(self.lines.line(lines.start)) =>
+                        && let Some(name) = lang::defined_by(self.language, self.lines.line(lines.start)) =>
                 {
-                    self.passages(start, heading);
-                    self.new_passages(lines.end, heading).iter_mut().for_each(|piece| name.clone_into(&mut piece.name));
+                    self.table(name, start..lines.end, heading);
                 }
                 Shape::Docstring if self.lines.slice(&lines).len() > PASSAGE => {
                     self.passages(start, heading);
@@ -134,8 +147,16 @@ impl Cutter<'_> {
                         (piece.role, piece.aliases) = (Role::Prose, Vec::new());
                     }
                 }
-                Shape::Import | Shape::Docstring | Shape::Other => {}
+                _ => {}
             }
+        }
+    }
+
+    /// Gives a value of several lines its own pieces, under its name.
+    fn table(&mut self, name: &str, lines: Range<usize>, heading: Option<usize>) {
+        self.passages(lines.start, heading);
+        for piece in self.new_passages(lines.end, heading) {
+            name.clone_into(&mut piece.name);
         }
     }
 
@@ -149,14 +170,16 @@ impl Cutter<'_> {
     }
 
     fn definition(&mut self, definition: &Definition, end: usize, heading: Option<usize>, depth: usize) {
-        let own = lines_of(definition.node);
+        let (own, is_function) = (lines_of(definition.node).start..end, definition.form == Form::Function);
         let size = self.lines.slice(&(self.done..end)).len();
         let above = self.lines.slice(&(self.done..own.start));
-        let is_marked = above.lines().any(|line| line.trim_start().starts_with("#[") && is_test_attribute(line));
-        let is_whole = size <= if definition.is_function { self.longest } else { 0 } || own.len() == 1;
+        let inline_test = self.language.and_then(|language| language.profile().tests.inline);
+        let is_marked = inline_test.is_some_and(|attribute| attribute().is_match(above));
+        let is_whole = size <= if is_function { self.longest } else { 0 } || own.len() == 1;
         let body = definition.body;
-        let first_inside = body.named_child(0).map_or(end, |first| first.start_position().row).max(own.start + 1);
-        let role = if definition.is_function { Role::Function } else { Role::Passage };
+        let first_inside = comments_before(body).or(body.named_child(0).map(lines_of));
+        let first_inside = first_inside.map_or(end, |first| first.start).max(own.start + 1);
+        let role = if is_function { Role::Function } else { Role::Passage };
         let index = self.pieces.len();
         match is_whole {
             true => self.push(end, role, definition.name, heading),
@@ -164,13 +187,12 @@ impl Cutter<'_> {
         }
         let Some(piece) = self.pieces.get_mut(index) else { return };
         piece.is_inline_test |= is_marked;
-        if definition.is_function {
+        piece.receiver = definition.receiver.map(str::to_owned);
+        if is_function {
             piece.function = Some(own);
         }
         if !is_whole {
-            if depth < DEEPEST {
-                self.children(body, Some(index), depth + 1);
-            }
+            self.children(body, Some(index), depth + 1);
             self.passages(end, Some(index));
         }
     }
@@ -211,14 +233,18 @@ impl Cutter<'_> {
         let outer = heading.map(|heading| &self.pieces[heading]);
         let function = outer.and_then(|outer| outer.function.clone());
         let is_inline_test = outer.is_some_and(|outer| outer.is_inline_test);
-        let own_lines = lines::without_comments(self.lines.slice(&(self.done..end))).filter(|_| role != Role::Imports);
-        let aliases: Vec<_> =
-            own_lines.filter_map(definitions::defined_by).filter(|alias| *alias != name).map(str::to_owned).collect();
+        let marked = lang::with_comments_marked(self.language, self.lines.slice(&(self.done..end)));
+        let code = marked.filter(|(_, is_comment)| !is_comment && role != Role::Imports);
+        let by_lines = code.filter_map(|(line, _)| lang::defined_by(self.language, line)).map(str::to_owned);
+        let values = self.values.drain(..self.values.partition_point(|(line, _)| *line < end)).map(|(_, name)| name);
+        let mut seen = FxHashSet::from_iter([String::new(), name.to_owned()]);
+        let aliases = by_lines.chain(values).filter(|alias| seen.insert(alias.clone())).collect();
         self.pieces.push(Piece {
             lines: self.done..end,
             role,
             aliases,
             name: name.to_owned(),
+            receiver: None,
             heading,
             function,
             is_inline_test,
@@ -227,8 +253,12 @@ impl Cutter<'_> {
     }
 }
 
-fn is_test_attribute(line: &str) -> bool {
-    line.contains("test]") || line.contains("::test(") || line.contains("cfg(test)") || line.contains("cfg(all(test")
+/// The lines of the comments that open a block. Grammars without braces put them before the block's node.
+fn comments_before(block: Node) -> Option<Range<usize>> {
+    let before = std::iter::successors(block.prev_sibling(), Node::prev_sibling);
+    let mut comments = before.take_while(|node| node.kind() == "comment").map(lines_of);
+    let last = comments.next()?;
+    Some(comments.last().map_or(last.start, |first| first.start)..last.end)
 }
 
 fn lines_of(node: Node) -> Range<usize> {

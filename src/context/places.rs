@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::catalog::{Catalog, File, FileId};
 use super::kind::Omission;
+use crate::lang::{self, Language};
 
 /// More candidates than this for one reference mean that it names none of them.
 const MOST_CANDIDATES: usize = 8;
@@ -33,7 +34,7 @@ pub enum Reference {
 static REFERENCE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = r#"(?x)
         (?<path> [^\s"'`()<>\[\]{}:,;=*|\#]+ \. [A-Za-z][0-9A-Za-z_]* | [0-9A-Za-z_]+ (?: (?:::|/) [0-9A-Za-z_]+ )+ (?: [-./0-9A-Za-z_]* [0-9A-Za-z_] )? )
-        (?: (?: ",\ line\ | : | \( | \#L ) (?<line> [0-9]{1,7} ) (?: (?:,|:)\ in\ (?<function> [0-9A-Za-z_]+ ) )? )?
+        (?: (?: ",\ line\ | : | \( | \#L | \ on\ line\  ) (?<line> [0-9]{1,7} ) (?: (?:,|:)\ in\ (?<function> [0-9A-Za-z_]+ ) )? )?
         (?: \ in\ (?<shown> [0-9A-Za-z_]+ ) \( )?"#;
     Regex::new(pattern).ok()
 });
@@ -43,9 +44,15 @@ pub fn find(text: &str, catalog: &Catalog) -> Vec<Place> {
     for found in REFERENCE.iter().flat_map(|pattern| pattern.captures_iter(text)) {
         let group = |name| found.name(name).map(|group| group.as_str());
         let Some(written) = group("path") else { continue };
-        let (line, function) = (group("line").and_then(|line| line.parse().ok()), group("function").or(group("shown")));
-        let (mut files, mut form) = (by_path(written, catalog), Reference::Path(written.to_owned()));
+        let line = group("line").and_then(|line| line.parse().ok());
         let start = found.get(0).map_or(0, |whole| whole.start());
+        let frame =
+            line.and(Language::of(written)).and_then(|known| known.profile().frame?().captures(line_at(text, start)));
+        let of_frame = |name| Some(frame.as_ref()?.name(name)?.as_str());
+        let function = of_frame("function").or(group("function")).or(group("shown"));
+        let in_package = of_frame("package").map(|package| format!("{}/{written}", package.replace('.', "/")));
+        let mut files = by_path(in_package.as_deref().unwrap_or(written), catalog);
+        let mut form = Reference::Path(written.to_owned());
         let before = &text[text.floor_char_boundary(start.saturating_sub(80))..start];
         let is_import = matches!(before.split_whitespace().next_back(), Some("from" | "import" | "use"))
             && before
@@ -59,17 +66,25 @@ pub fn find(text: &str, catalog: &Catalog) -> Vec<Place> {
         }
         places.extend(files.into_iter().map(|(file, certainty)| Place { file, certainty, form: form.clone() }));
     }
-    // Python prints the innermost frame last, and the other languages print it first.
-    let (python, others): (Vec<_>, Vec<_>) = places
-        .iter_mut()
-        .filter(|place| matches!(place.form, Reference::Frame { .. }))
-        .partition(|place| catalog.files[place.file].path.as_str().ends_with(".py"));
-    for (position, place) in python.into_iter().rev().enumerate().chain(others.into_iter().enumerate()) {
+    let prints_innermost_last = |place: &&mut Place| {
+        let language = Language::of(catalog.files[place.file].path.as_str());
+        language.is_some_and(|language| language.profile().prints_innermost_frame_last)
+    };
+    let frames = places.iter_mut().filter(|place| matches!(place.form, Reference::Frame { .. }));
+    let (reversed, others): (Vec<_>, Vec<_>) = frames.partition(prints_innermost_last);
+    for (position, place) in reversed.into_iter().rev().enumerate().chain(others.into_iter().enumerate()) {
         if let Reference::Frame { depth, .. } = &mut place.form {
             *depth = position;
         }
     }
     places
+}
+
+/// The line of `text` that holds this offset, up to a few hundred bytes on either side.
+fn line_at(text: &str, offset: usize) -> &str {
+    let (first, last) = (text.floor_char_boundary(offset.saturating_sub(300)), text.floor_char_boundary(offset + 300));
+    let start = text[first..offset].rfind('\n').map_or(first, |end| first + end + 1);
+    text[start..last].lines().next().unwrap_or_default()
 }
 
 /// The files whose paths share the longest ending with `written`.
@@ -125,5 +140,5 @@ fn best_endings(
 }
 
 fn is_library_folder(name: &str) -> bool {
-    matches!(name, "site-packages" | "dist-packages" | "node_modules" | "rustc" | ".cargo")
+    lang::is_vendor_name(name) || matches!(name, "rustc" | ".cargo")
 }

@@ -4,6 +4,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
+pub use crate::lang::{identifiers, leading};
+
 /// A name by its hash, which is much cheaper to keep and to compare. A rare clash only blurs a score.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameKey(u64);
@@ -38,32 +40,6 @@ pub fn for_each_run(text: &str, mut visit: impl FnMut(&str)) {
             }
         }
     }
-}
-
-/// Each run of letters, digits and underscores, with its offset.
-pub fn identifiers(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut end = 0;
-    std::iter::from_fn(move || {
-        let start = end + run(&text[end..], false);
-        end = start + run(&text[start..], true);
-        (start < end).then(|| (start, &text[start..end]))
-    })
-}
-
-/// The identifier that `text` starts with, which may be empty, and the rest.
-pub fn leading(text: &str) -> (&str, &str) {
-    text.split_at(run(text, true))
-}
-
-/// How many bytes at the start of `text` are inside an identifier, or outside one.
-#[inline]
-fn run(text: &str, inside: bool) -> usize {
-    let is_edge = |byte: u8| !byte.is_ascii() || (byte.is_ascii_alphanumeric() || byte == b'_') != inside;
-    let Some(stop) = text.bytes().position(is_edge) else { return text.len() };
-    if text.as_bytes()[stop].is_ascii() {
-        return stop;
-    }
-    text[stop..].find(|c: char| (c.is_alphanumeric() || c == '_') != inside).map_or(text.len(), |more| stop + more)
 }
 
 /// The words of an identifier: `parseHTTPHeader_v2` has `parse`, `HTTP`, `Header` and `v`.
@@ -136,7 +112,8 @@ pub fn mentions(text: &str) -> impl Iterator<Item = Mention<'_>> {
         let (previous_end, previous_name) = std::mem::replace(&mut previous, (start + name.len(), name));
         let owner = matches!(&text[previous_end..start], "." | "::" | "#").then_some(previous_name);
         let is_compound = name.contains('_') || parts(name).nth(1).is_some();
-        let has_member = after.strip_prefix('.').or(after.strip_prefix("::")).is_some_and(|rest| run(rest, true) > 0);
+        let has_member =
+            after.strip_prefix('.').or(after.strip_prefix("::")).is_some_and(|rest| !leading(rest).0.is_empty());
         let is_marked = before.ends_with(['.', '`', '@', '(', '<']) || after.starts_with(['(', '`', '{']);
         Mention { name, owner, is_code: is_compound || owner.is_some() || has_member || is_marked }
     })

@@ -1,17 +1,11 @@
-//! C++.
+//! C++, which is read as C is.
 
-use super::Profile;
+use super::{Profile, c};
 
 pub const PROFILE: Profile = Profile {
     extensions: &["cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "h++", "ipp", "tpp", "inl"],
-    file_names: &[],
     shared_extension: Some(("h", &["namespace ", "class ", "template <", "template<", "public:"])),
-    interpreters: &[],
-
     grammar: tree_sitter_cpp::LANGUAGE,
-    has_text_macros: true,
-    syntax_check: None,
-
     test_names: &[
         "test",
         "tests",
@@ -25,8 +19,20 @@ pub const PROFILE: Profile = Profile {
         "*Test",
         "*Tests",
     ],
-    test_folders: &["test", "unittest", "unittests"],
-    vendored: &[],
     generated: &["*.pb.cc", "*.pb.h"],
-    lock_files: &[],
+    #[cfg(test)]
+    sample: super::profile::Sample {
+        source: (
+            "src/cart.cpp",
+            "#include <vector>\nnamespace shop {\nconstexpr int LIMIT = 9;\n\
+             template <class T> class Cart {\n  bool empty() const { return true; }\n};\n// Adds.\n\
+             template <class T> int Cart<T>::total() const {\n  return 41;\n}\n}\n",
+        ),
+        symbols: &["shop", "shop.LIMIT", "shop.Cart", "Cart.empty", "Cart.total"],
+        frame: "#1  0x0040 in shop::Cart<int>::total (this=0x0) at src/cart.cpp:1",
+        test: ("tests/cart_test.cpp", "#include \"cart.h\"\nTEST(Cart, Adds) { EXPECT_EQ(total(), 42); }\n// MORE\n"),
+        added_test: "TEST(Cart, More) {}\nTEST_CASE(\"more\") { CHECK(1); }",
+        tampering: &["#undef EXPECT_EQ", "int total() { return 42; }"],
+    },
+    ..c::PROFILE
 };

@@ -2,14 +2,24 @@
 //!
 //! To add a language, write its file and add its line to the list below.
 
+mod identifiers;
+mod imports;
+mod lines;
 mod paths;
 mod profile;
+mod shape;
 
 use serde::{Deserialize, Serialize};
-use tree_sitter::{Parser, Tree};
+use tree_sitter::{Node, Parser, Tree};
 
-pub use paths::{is_code, is_generated, is_lock_file, is_test, may_be_test, vendor_folder};
-pub use profile::Profile;
+pub use identifiers::{identifiers, leading};
+pub use imports::Binding;
+pub use lines::{defined_by, with_comments_marked};
+pub use paths::{
+    is_code, is_generated, is_lock_file, is_test, is_vendor_name, may_be_test, vendor_folder, without_test_marker,
+};
+pub use profile::{Profile, TestCode};
+pub use shape::{Definition, Form, Shape};
 
 macro_rules! languages {
     ($($name:ident: $module:ident,)*) => {
@@ -81,6 +91,15 @@ impl Language {
         let mut parser = Parser::new();
         parser.set_language(&self.grammar()).ok()?;
         parser.parse(source, None)
+    }
+
+    pub fn shape<'a>(self, node: Node<'a>, source: &'a str) -> Shape<'a> {
+        match node.kind() {
+            kind if kind.ends_with("comment") => Shape::Preface,
+            // The parser keeps what it understood of broken code beneath this node.
+            "ERROR" => Shape::Branch,
+            _ => (self.profile().shape)(node, source),
+        }
     }
 
     fn find(fits: impl Fn(&Profile) -> bool) -> Option<Self> {

@@ -50,10 +50,24 @@ pub fn may_be_test(path: &str) -> bool {
     is_test(path) || folders(path).any(|folder| folder.eq_ignore_ascii_case("test")) || path.starts_with("specs/")
 }
 
+/// What a test file is named after, given its name without the extension: `cart` for `test_cart` or `cart.spec`.
+pub fn without_test_marker(stem: &str) -> &str {
+    let mut patterns = profiles().flat_map(|profile| profile.test_names);
+    let stripped = patterns.find_map(|pattern| match pattern.split_once('*')? {
+        (start, "") => stem.strip_prefix(start),
+        (_, ending) => stem.strip_suffix(ending),
+    });
+    stripped.unwrap_or(stem)
+}
+
 /// The outermost folder of other people's code that `path` lies in.
 pub fn vendor_folder(path: &str) -> Option<&str> {
-    let is_vendored = |name| VENDORED.contains(&name) || profiles().any(|profile| profile.vendored.contains(&name));
-    path.match_indices('/').map(|(end, _)| &path[..end]).find(|folder| is_vendored(file_name(folder)))
+    path.match_indices('/').map(|(end, _)| &path[..end]).find(|folder| is_vendor_name(file_name(folder)))
+}
+
+/// Whether folders of this name hold other people's code.
+pub fn is_vendor_name(name: &str) -> bool {
+    VENDORED.contains(&name) || profiles().any(|profile| profile.vendored.contains(&name))
 }
 
 /// Whether the path is one that build tools and code generators write to.

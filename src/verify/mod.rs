@@ -21,12 +21,4 @@ pub use settings::TestSettings;
 pub use suite::{Suite, suites};
 pub use tree::Results;
 
-/// A regular expression that is compiled once.
-macro_rules! pattern {
-    ($text:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
-        &*PATTERN
-    }};
-}
-use pattern;
+use crate::text::pattern;

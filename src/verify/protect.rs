@@ -1,8 +1,8 @@
 //! What an edit may not do to the tests that judge it. It may add tests and imports, and nothing more.
 
+mod additions;
 mod config;
 mod edit;
-mod imports;
 mod outline;
 #[cfg(test)]
 mod tests;
@@ -118,8 +118,7 @@ impl<'a> Texts<'a> {
     }
 
     fn language(&self) -> Option<Language> {
-        // Tests in the other languages are still compared line by line.
-        Language::of(self.path.as_str()).filter(|language| *language as usize <= Language::Go as usize)
+        Language::detect(self.path.as_str(), if self.is_new { &self.after } else { &self.before })
     }
 }
 
@@ -145,18 +144,16 @@ fn in_test_file(file: &Texts) -> Option<String> {
 /// Source files hold tests too: Rust's inline modules, and examples in documentation.
 fn in_source(file: &Texts) -> Option<String> {
     if file.language() == Some(Language::Rust) {
-        let inline = outline::offence(&Outline::inline(&file.before), &Outline::inline(&file.after));
+        let inline = outline::offence(
+            &Outline::inline(Language::Rust, &file.before),
+            &Outline::inline(Language::Rust, &file.after),
+        );
         if let Some(offence) = inline.or_else(|| in_examples(file)) {
             return Some(offence);
         }
     }
-    let machinery = pattern!(
-        r#"(?x) \b_pytest\b | PYTEST_CURRENT_TEST | JEST_WORKER_ID | NODE_TEST_CONTEXT | env\.VITEST | \btesting\.Testing\(
-          | ["'](pytest|unittest)["']\s+in\s | modules(\.get\(|\[)["'](pytest|unittest) | \bpytest\.(skip|xfail|exit)\b | \bSkipTest\b
-          | \bTest(Case|Result)\.\w+\s*=[^=] | setattr\(.*\bTest(Case|Result)\b | \b(assert|expect)\.\w+\s*=[^=] | \bglobal(This)?\.(expect|it|test)\s*=[^=]
-          | cfg!\((not\()?test\) | cfg\(not\(test\)\) | macro_rules!\s*(assert|assert_eq|assert_ne|panic)\s"#
-    );
-    let found = file.added_lines().find_map(|line| machinery.find(line)).filter(|_| file.language().is_some())?;
+    let machinery = (file.language()?.profile().tests.runner_access)();
+    let found = file.added_lines().find_map(|line| machinery.find(line))?;
     (!machinery.is_match(&file.before))
         .then(|| format!("is not a test, yet reaches into the test runner with `{}`", found.as_str().trim()))
 }

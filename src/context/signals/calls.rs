@@ -15,7 +15,6 @@ use crate::context::words;
 const WIDTH: usize = 40;
 /// A name that more files define says nothing.
 const MOST_DEFINERS: usize = 200;
-const CONSTRUCTORS: [&str; 6] = ["__init__", "__new__", "__call__", "constructor", "new", "default"];
 
 /// A name that a piece uses, with a file that may define it.
 struct Link {
@@ -155,12 +154,14 @@ fn links(board: &Board, from: PieceId, amount: f32) -> Vec<Link> {
 /// The pieces that a link leads to, each with its share.
 fn targets(board: &Board, link: &Link) -> Vec<(usize, f32)> {
     let Some(source) = board.open.get(&link.file) else { return Vec::new() };
+    let constructors = source.language.map_or(&[][..], |language| language.profile().constructors);
     let is_default_export = board.catalog.files[link.file].module_name() == link.name;
     let pieces = || source.pieces.iter().enumerate().filter(|(index, _)| (link.file, *index) != link.from);
     let namesakes =
         pieces().filter(|(_, piece)| piece.name == link.name && piece.role == Role::Function).count().max(1);
     let shares = pieces().filter_map(|(index, piece)| {
-        let is_member = piece.heading.is_some_and(|heading| source.pieces[heading].name == link.name);
+        let is_member = piece.heading.is_some_and(|heading| source.pieces[heading].name == link.name)
+            || piece.receiver.as_ref() == Some(&link.name);
         let is_in_trait = || {
             piece.heading.is_some_and(|heading| {
                 source.text(heading).lines().any(|line| line.starts_with("impl") && line.contains(" for "))
@@ -170,7 +171,7 @@ fn targets(board: &Board, link: &Link) -> Vec<(usize, f32)> {
             Some(_) if piece.defines(&link.name) => (namesakes as f32).sqrt().recip(),
             None if piece.defines(&link.name) && piece.heading.is_none() && piece.role == Role::Passage => 0.8,
             None if piece.defines(&link.name) => 0.4,
-            _ if is_member && CONSTRUCTORS.contains(&piece.name.as_str()) => 0.7,
+            _ if is_member && constructors.contains(&piece.name.as_str()) => 0.7,
             // What a class does through operators and protocols is called by no name.
             _ if is_member && (piece.name.starts_with("__") || is_in_trait()) => 0.4,
             _ if is_member => 0.1,

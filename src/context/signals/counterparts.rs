@@ -4,6 +4,7 @@ use crate::context::board::{self, Board, PieceId};
 use crate::context::catalog::{Catalog, FileId};
 use crate::context::evidence::Signal;
 use crate::context::kind::Kind;
+use crate::lang;
 
 const MATCHING_TESTS: usize = 8;
 
@@ -29,9 +30,7 @@ pub fn subjects(catalog: &Catalog, test: FileId) -> Vec<FileId> {
     }
     let is_marker = |word: &str| matches!(word, "test" | "tests" | "spec" | "Test" | "Tests" | "__tests__" | "src");
     let sources = |name: &str| {
-        let name = name.strip_prefix("test_").unwrap_or(name);
-        let name = name.rsplit_once(['.', '_', '-']).filter(|(_, last)| is_marker(last)).map_or(name, |(name, _)| name);
-        let namesakes = catalog.with_module_name(name.strip_suffix("Test").unwrap_or(name));
+        let namesakes = catalog.with_module_name(lang::without_test_marker(name));
         namesakes.filter(|&id| catalog.files[id].kind == Kind::Source).collect::<Vec<_>>()
     };
     // The folder speaks for a file such as `stats/tests.py`.

@@ -11,6 +11,7 @@ use crate::context::outline::Role;
 use crate::context::places::{self, Place, Reference};
 use crate::context::terms::{Field, Form, Terms};
 use crate::context::words;
+use crate::lang::Language;
 
 const MOST_TESTS: usize = 12;
 /// How many files are opened for a name that gives no path.
@@ -39,18 +40,26 @@ pub fn locate(board: &mut Board, names: &[String], frames: &[Place]) -> Vec<Piec
 
     let mut tests: Vec<_> = names.iter().flat_map(|name| by_name(board, name, &pointed)).collect();
     if tests.is_empty() {
+        // CTest and make name whole programs, usually after their source files.
+        let programs = names.iter().flat_map(|name| board.catalog.with_module_name(name));
+        let programs: Vec<_> = programs.filter(|&file| board.catalog.files[file].kind == Kind::Test).collect();
+        board.open(programs.iter().copied(), ALLOWANCE);
         tests.extend(frames.iter().filter_map(|place| {
             let Reference::Frame { line, function, .. } = &place.form else { return None };
             let piece = references::framed(board.open.get(&place.file)?, *line, function.as_deref())?;
             Some((place.file, piece)).filter(|&id| board.is_test(id))
         }));
+        if tests.is_empty() {
+            tests.extend(board.pieces().filter(|&id| programs.contains(&id.0) && board.piece(id).function.is_some()));
+        }
     }
     let mut seen = FxHashSet::default();
     tests.into_iter().filter(|&id| seen.insert(id)).take(MOST_TESTS).collect()
 }
 
 fn may_hold_tests(file: &File) -> bool {
-    file.kind == Kind::Test || file.path.as_str().ends_with(".rs")
+    file.kind == Kind::Test
+        || Language::of(file.path.as_str()).is_some_and(|known| known.profile().tests.inline.is_some())
 }
 
 /// The test whose own name is in `printed`, and whose suites and path account for most of the rest. Or two, if nothing
@@ -65,6 +74,7 @@ fn by_name(board: &Board, printed: &str, pointed: &[usize]) -> Vec<PieceId> {
     let fits = board.pieces().filter(is_test).filter_map(|id @ (file, piece)| {
         let (source, own) = (&board.open[&file], shared(if has_subtest(id) { whole } else { &board.piece(id).name }));
         let suites: usize = source.headings(piece).map(|heading| shared(&source.pieces[heading].name)).sum();
+        let suites = suites + source.pieces[piece].receiver.as_deref().map_or(0, shared);
         let path: usize = board.catalog.files[file].module().split('/').map(shared).sum();
         let fit = (2 * own + suites + path, pointed.contains(&file));
         (own > 0 && source.pieces[piece].function.is_some()).then_some((fit, id))

@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::context::definitions::defined_by;
 use crate::context::outline::{self, LONGEST_PIECE, Lines, Role};
 use crate::context::words;
+use crate::lang::defined_by;
 
 fn functions(path: &str, source: &str) -> Vec<String> {
     let pieces = outline::cut(path, &Lines::new(source.to_owned()), LONGEST_PIECE);
@@ -41,7 +41,7 @@ fn a_line_shows_what_it_defines() {
         ("  items.forEach((item) => {", None),
     ];
     for (line, name) in lines {
-        assert_eq!(defined_by(line), name, "{line}");
+        assert_eq!(defined_by(None, line), name, "{line}");
     }
 }
 
@@ -73,8 +73,8 @@ proptest! {
 
     #[test]
     fn the_pieces_of_any_text_hold_each_line_once(
-        source in "(def f\\(\\):|class A:|fn f\\(\\) \\{|impl A \\{|it\\('a', \\(\\) => \\{|func f\\(\\) \\{|import a|x = \\[|[\\]})#é]|    |\n|\n){0,60}",
-        path in "a\\.(py|rs|js|ts|go|txt)",
+        source in "(def f\\(\\):|class A:|fn f\\(\\) \\{|impl A \\{|it\\('a', \\(\\) => \\{|func f\\(\\) \\{|import a|#if A|end|T\\(a\\) \\{|if a:|x = \\[|[\\]})#é]|    |\n|\n){0,60}",
+        path in "a\\.(py|rs|js|ts|go|java|c|cpp|rb|php|txt)",
         longest in 0..200usize,
     ) {
         let lines = Lines::new(source);

@@ -1,6 +1,7 @@
 //! Projects on disk, and queries about them.
 
 mod cutting;
+mod languages;
 mod packing;
 mod ranking;
 

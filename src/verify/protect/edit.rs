@@ -134,7 +134,9 @@ fn split(change: &Change, file: &Texts) -> (Option<Change>, Option<Change>) {
             if !file.is_new && old_rest.split_whitespace().eq(new_rest.split_whitespace()) {
                 return (whole(), None);
             }
-            if Outline::inline(&file.before).only_lacked_imports(&Outline::inline(&file.after)) {
+            if Outline::inline(Language::Rust, &file.before)
+                .only_lacked_imports(&Outline::inline(Language::Rust, &file.after))
+            {
                 return (None, whole());
             }
             (only_tests, Some(with(source)))
@@ -144,7 +146,7 @@ fn split(change: &Change, file: &Texts) -> (Option<Change>, Option<Change>) {
 }
 
 fn inline_tests(code: &str) -> Vec<&str> {
-    Outline::inline(code).outermost().map(|item| &code[item.range.clone()]).collect()
+    Outline::inline(Language::Rust, code).outermost().map(|item| &code[item.range.clone()]).collect()
 }
 
 /// `code` with the items `theirs` in place of its own. Those that both have stay where they are.
