@@ -138,11 +138,19 @@ pub struct Reason {
     /// The provider that is left alone for as long as the task waits for this reason.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paused: Option<String>,
+    /// Another reply would end the same way, so none is asked for.
+    #[serde(skip)]
+    pub is_final: bool,
 }
 
 impl Reason {
     pub fn new(cause: Cause, message: impl ToString) -> Self {
-        Self { cause, message: message.to_string(), hint: None, retry_after: None, paused: None }
+        Self { cause, message: message.to_string(), hint: None, retry_after: None, paused: None, is_final: false }
+    }
+
+    /// Whether the reply is at fault, so that another may do better.
+    pub fn blames_reply(&self) -> bool {
+        self.cause.fate() == Fate::Rejected && !self.is_final
     }
 
     pub fn hint(self, hint: impl ToString) -> Self {
@@ -236,6 +244,8 @@ pub struct Request {
     pub escalate_model: Option<String>,
     /// Set by `retry --same-reply`: a loop plays its stored replies, and asks for no more.
     pub same_reply: bool,
+    /// Set by `retry --accept-red`: tests that failed before the edit may go on failing.
+    pub accept_red: bool,
     /// The SQLite file that the `sql` tool reads.
     pub database: Option<PathBuf>,
     pub scan: ScanOptions,

@@ -1,26 +1,24 @@
 //! What becomes of a checked change: it stays, is held for a person, or goes to a branch.
 
 use super::Job;
-use super::evaluate::Candidate;
+use super::evaluate::{Accepted, Candidate};
 use super::record;
 use crate::store::Ending;
 use crate::task::{Cause, Delivered, Delivery, Reason, State, Verdict};
 use crate::text;
-use crate::workspace::{Snapshot, Tree, commit_to_branch};
+use crate::workspace::{Tree, commit_to_branch};
 
 /// `tree` holds the candidate's changes.
-pub fn deliver(job: &Job, tree: &mut Tree, candidate: Candidate, verdict: Verdict) -> Result<Ending, Reason> {
+pub fn deliver(job: &Job, tree: &mut Tree, candidate: Candidate, accepted: Accepted) -> Result<Ending, Reason> {
+    let Accepted { verdict, needs_a_person, fingerprint } = accepted;
     let (request, Candidate { changes, summary, .. }) = (&job.brief.request, candidate);
     let ending = Ending { verdict: Some(verdict), summary, patch: changes, ..Ending::new(State::Succeeded) };
     if request.trial {
         return Ok(ending);
     }
-    let needs_a_person = verdict == Verdict::Unverified
-        || !request.allow_test_edits.is_empty()
-        || record::EVIDENCE.get(&job.store, job.task.id)?.is_some_and(|evidence| !evidence.doubts.is_empty());
     if needs_a_person || job.brief.delivery() == Delivery::Stage {
         tree.roll_back(job.task.id)?;
-        let checked_against = tree.base.clone().unwrap_or_else(|| Snapshot::digest_of(&tree.project));
+        let checked_against = tree.base.clone().unwrap_or(fingerprint);
         record::DELIVERED.set(job, &Delivered::Stage { checked_against })?;
         return Ok(Ending { state: State::Staged, ..ending });
     }

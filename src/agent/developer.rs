@@ -15,7 +15,7 @@ use crate::workspace::{Tree, obstacles};
 pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Stop> {
     let mut replies = Replies::of(job)?;
     let (mut baseline, extras) = prepare(&job.brief, tree, &job.tester(tree)).await?;
-    repeat::refuse_repeat(job, tree, &baseline, &extras)?;
+    repeat::refuse_repeat(job, &baseline, &extras)?;
     let model = job.brief.model().ok();
     loop {
         let (brief, model) = (&job.brief, model.as_ref());
@@ -27,7 +27,7 @@ pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Stop> {
             Some(reason) => Evaluation::refused(job, reason),
         };
         match evaluation.record(job)? {
-            Ok(verdict) => return Ok(deliver(job, tree, candidate, verdict)?),
+            Ok(accepted) => return Ok(deliver(job, tree, candidate, accepted)?),
             Err(rejected) => replies.reject(reply, rejected).map_err(|reason| Stop { reason, last: candidate })?,
         }
     }

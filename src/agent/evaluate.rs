@@ -3,27 +3,35 @@
 //! Apart from logging its test runs as steps, this writes nothing to the task's record: the caller decides whether to.
 
 use super::{Job, record, remedy, syntax};
-use crate::edit;
 use crate::store::Rejected;
 use crate::task::{Cause, Reason, Revision, Verdict};
 use crate::tools::{Change, Containment, ProjectPath};
-use crate::verify::{self, Baseline, Evidence, Rejection};
+use crate::verify::{self, Allowed, Baseline, Evidence, Rejection};
 use crate::workspace::Tree;
 use crate::workspace::obstacles::LeftOut;
+use crate::{context, edit};
 
 /// A change that waits for its verdict.
 #[derive(Debug, Clone, Default)]
 pub struct Candidate {
     pub changes: Vec<Change>,
     /// The existing tests that it says it changes.
-    #[allow(dead_code)]
     pub revisions: Vec<Revision>,
     /// What its author said about it.
     pub summary: Option<String>,
 }
 
+/// What delivery has to know about a change that passed.
+#[derive(Debug, Clone)]
+pub struct Accepted {
+    pub verdict: Verdict,
+    pub needs_a_person: bool,
+    /// A digest of the files and the commands that the verdict holds for.
+    pub fingerprint: String,
+}
+
 pub struct Evaluation {
-    pub verdict: Result<Verdict, Rejected>,
+    pub verdict: Result<Accepted, Rejected>,
     diff: String,
     evidence: Option<Evidence>,
     sandbox: Option<Containment>,
@@ -39,7 +47,11 @@ pub async fn evaluate(
 ) -> Result<Evaluation, Reason> {
     let (brief, mut notes) = (&job.brief, Vec::new());
     let (verdict, evidence) = match judge(job, tree, baseline, candidate, &mut notes).await {
-        Ok(evidence) => (Ok(evidence.verdict), Some(evidence)),
+        Ok(evidence) => {
+            let needs_a_person = evidence.needs_a_person() || !brief.request.allow_test_edits.is_empty();
+            let fingerprint = baseline.fingerprint(&brief.settings.test);
+            (Ok(Accepted { verdict: evidence.verdict, needs_a_person, fingerprint }), Some(evidence))
+        }
         Err(Rejection { reason, evidence, output }) => {
             tree.roll_back(job.task.id)?;
             let rejected =
@@ -60,7 +72,7 @@ impl Evaluation {
     }
 
     /// Makes this the evaluation that the task's report shows.
-    pub fn record(self, job: &Job) -> Result<Result<Verdict, Rejected>, Reason> {
+    pub fn record(self, job: &Job) -> Result<Result<Accepted, Rejected>, Reason> {
         record::DIFF.set(job, &self.diff)?;
         record::EVIDENCE.set(job, self.evidence.as_ref())?;
         record::SANDBOX.set(job, self.sandbox.as_ref())?;
@@ -73,7 +85,7 @@ async fn judge(
     job: &Job,
     tree: &mut Tree,
     baseline: &mut Baseline,
-    Candidate { changes, .. }: &Candidate,
+    Candidate { changes, revisions, .. }: &Candidate,
     notes: &mut Vec<String>,
 ) -> Result<Evidence, Rejection> {
     let (brief, site) = (&job.brief, job.brief.site());
@@ -82,7 +94,8 @@ async fn judge(
     }
     LeftOut::refuse_created(&tree.project, changes)?;
     let remarks = syntax::check(&site.confinement(tree), changes).await?;
-    verify::protect(changes, &brief.settings.test, &brief.request.allow_test_edits)?;
+    let allowed = Allowed { globs: &brief.request.allow_test_edits, revisions };
+    verify::protect(&tree.project, changes, &brief.settings.test, allowed)?;
     let proofs = remedy::rescan(job, changes, notes)?;
     // In a repository of several packages, the edit may reach one whose tests have not run yet.
     let paths: Vec<ProjectPath> = changes.iter().map(|change| change.path.clone()).collect();
@@ -91,9 +104,10 @@ async fn judge(
     let (project, in_users_tree) = (tree.project.clone(), tree.base.is_none());
     let head = || (in_users_tree && project.in_git()).then(|| project.git().commit_of("HEAD").ok());
     let head_before = head();
-    let judged = tester
-        .judge(baseline, changes, proofs, &brief.request.allow_test_edits, &mut |changes| tree.put(&job.task, changes))
-        .await;
+    let task = Some(&*brief.request.description).filter(|task| !context::asks_only_for_green(task));
+    let accepts_red = brief.request.accept_red;
+    let candidate = verify::Candidate { changes, proofs, allowed, task, task_id: job.task.id, accepts_red };
+    let judged = tester.judge(baseline, candidate, &mut |changes| tree.put(&job.task, changes)).await;
     if head() != head_before {
         notes.push(
             "HEAD moved while the edit was in your tree to be tested: a commit made then may hold the edit".into(),

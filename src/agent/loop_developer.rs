@@ -7,13 +7,13 @@ use super::tool_loop::{self, Loop};
 use super::{Brief, Job, Stop, developer};
 use crate::config::Kind;
 use crate::store::Ending;
-use crate::task::{Cause, Fate, Mode, Reason, Request};
+use crate::task::{Cause, Mode, Reason, Request};
 use crate::workspace::Tree;
 
 pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Stop> {
     let (brief, model) = (&job.brief, Loop::model(job)?);
     let (mut baseline, extras) = developer::prepare(brief, tree, &job.tester(tree)).await?;
-    super::repeat::refuse_repeat(job, tree, &baseline, &extras)?;
+    super::repeat::refuse_repeat(job, &baseline, &extras)?;
     let history = &tool_loop::history(job)?;
     let material = Material { brief, tree, model: Some(&model), baseline: &baseline, extras: &extras, history };
     let mut work = Loop::start(job, &material).await?;
@@ -26,11 +26,11 @@ pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Stop> {
             Err(reason) => Evaluation::refused(job, reason),
         };
         let rejected = match evaluation.record(job)? {
-            Ok(verdict) => return Ok(deliver(job, tree, candidate, verdict)?),
+            Ok(accepted) => return Ok(deliver(job, tree, candidate, accepted)?),
             Err(rejected) => rejected,
         };
         tries_left -= 1;
-        if tries_left == 0 || rejected.reason.cause.fate() != Fate::Rejected {
+        if tries_left == 0 || !rejected.reason.blames_reply() {
             return Err(Stop { reason: work.fail(rejected), last: candidate });
         }
         work.send_back(&rejected);
@@ -42,7 +42,7 @@ pub async fn escalating(job: &Job, tree: &mut Tree, stronger: Brief) -> Result<E
     let going_on = Job { brief: stronger, ..job.clone() };
     if !tool_loop::is_under_way(job)? {
         let stop = match developer::run(job, tree).await {
-            Err(stop) if could_do_better(&stop) && !job.brief.request.same_reply => stop,
+            Err(stop) if could_do_better(&stop.reason) && !job.brief.request.same_reply => stop,
             outcome => return outcome,
         };
         job.note(&format!(
@@ -54,10 +54,8 @@ pub async fn escalating(job: &Job, tree: &mut Tree, stronger: Brief) -> Result<E
     run(&going_on, tree).await
 }
 
-/// A rejection that came before any reply, such as a time-out of the old tests, would only come again.
-fn could_do_better(Stop { reason, last }: &Stop) -> bool {
-    let is_before_reply = reason.cause == Cause::TestsTimedOut && last.changes.is_empty();
-    reason.cause.fate() == Fate::Rejected && !is_before_reply || matches!(reason.cause, Cause::CutOff | Cause::Declined)
+fn could_do_better(reason: &Reason) -> bool {
+    reason.blames_reply() || matches!(reason.cause, Cause::CutOff | Cause::Declined)
 }
 
 /// Refuses a task whose loop could not run, before it is queued.

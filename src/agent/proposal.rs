@@ -56,7 +56,9 @@ fn revisions(proposal: &Proposal, changes: &[Change], material: &Material<'_>) -
         let (renamer, reason) = (rename.renamer()?, format!("`{}` is renamed to `{}`", rename.from, rename.to));
         for change in changes {
             let is_renamed = renamer.applies_to(&change.path, change.before.as_deref().unwrap_or_default());
-            if is_renamed && verify::protect(std::slice::from_ref(change), &material.brief.settings.test, &[]).is_err()
+            let (project, settings) = (&material.tree.project, &material.brief.settings.test);
+            if is_renamed
+                && verify::protect(project, std::slice::from_ref(change), settings, Default::default()).is_err()
             {
                 revisions.push(Revision { path: change.path.to_string(), reason: reason.clone() });
             }

@@ -5,13 +5,12 @@ use super::extras::Extras;
 use super::record;
 use crate::task::{Cause, Reason, State};
 use crate::verify::Baseline;
-use crate::workspace::{Snapshot, Tree};
 use crate::{context, text};
 
 /// Stops a scheduled task that has nothing new to ask. A person's `retry` is a later attempt, and goes ahead.
-pub fn refuse_repeat(job: &Job, tree: &Tree, baseline: &Baseline, extras: &Extras) -> Result<(), Reason> {
+pub fn refuse_repeat(job: &Job, baseline: &Baseline, extras: &Extras) -> Result<(), Reason> {
     let Some(schedule) = job.task.schedule else { return Ok(()) };
-    let facts = serde_json::json!([Snapshot::digest_of(&tree.project), baseline.failing(), extras.sections]);
+    let facts = serde_json::json!([baseline.files().fingerprint(), baseline.failing(), extras.sections]);
     let (question, failing) = (text::digest(facts.to_string()), text::digest(baseline.failing().join("\n")));
     record::ASKED_ABOUT.set(job, &question)?;
     record::FAILING_WHEN_ASKED.set(job, &failing)?;

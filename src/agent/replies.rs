@@ -55,7 +55,7 @@ impl<'a> Replies<'a> {
             return Err(rejected.reason);
         }
         self.job.store.reject_reply(&self.job.task, reply.exchange, &rejected)?;
-        if cause == Cause::Declined {
+        if !rejected.reason.blames_reply() {
             return Err(rejected.reason);
         }
         self.rejected.push((reply.text, rejected));

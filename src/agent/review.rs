@@ -9,14 +9,14 @@ use crate::store::Ending;
 use crate::task::{Cause, Delivered, Delivery, Reason, State};
 use crate::tools::{Change, ProjectPath};
 use crate::verify::Baseline;
-use crate::workspace::{Snapshot, Tree};
+use crate::workspace::Tree;
 
 fn as_stored(job: &Job, state: State) -> Result<Ending, Reason> {
     let patch = job.store.patch(job.task.id)?;
     Ok(Ending { verdict: job.task.verdict, summary: job.task.summary.clone(), patch, ..Ending::new(state) })
 }
 
-/// Applies a staged change. If the tree has moved on since it was checked, it is fitted to the tree and tested again.
+/// Applies a staged change. If the tree or the test settings have changed since, it is fitted and tested again.
 pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
     let (id, mut ending) = (job.task.id, as_stored(job, State::Succeeded)?);
     let checked_against = match record::DELIVERED.get(&job.store, id)? {
@@ -34,9 +34,12 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
         )
         .hint(format!("merge `runner show {id} --patch` by hand, or `runner reject {id}` and then `runner retry {id}`"))
     })?;
+    let paths: Vec<ProjectPath> = fitted.iter().map(|change| change.path.clone()).collect();
+    let (tester, site) = (job.tester(tree), job.brief.site());
+    let suites = [site.suites(tree, &job.brief.files()), site.suites(tree, &paths)].concat();
     if fitted.is_empty() {
         job.note("the files held this change already when it was approved, so nothing was written")?;
-    } else if fitted == ending.patch && checked_against == Some(Snapshot::digest_of(&tree.project)) {
+    } else if fitted == ending.patch && checked_against == Some(tester.fingerprint(&suites).await) {
         tree.put(&job.task, &fitted)?;
     } else {
         let refuse = |reason: Reason| {
@@ -44,11 +47,12 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
             Reason::new(Cause::Conflict, message).hint(format!("it stays staged; `runner reject {id}` drops it"))
         };
         let mut baseline = Baseline::default();
-        job.tester(tree).baseline(&mut baseline, &job.brief.site().suites(tree, &job.brief.files())).await?;
-        let candidate = Candidate { changes: fitted.clone(), ..Candidate::default() };
+        tester.baseline(&mut baseline, &suites).await?;
+        let revisions = record::EVIDENCE.get(&job.store, id)?.map(|evidence| evidence.revisions).unwrap_or_default();
+        let candidate = Candidate { changes: fitted.clone(), revisions, summary: None };
         let evaluation = evaluate(job, tree, &mut baseline, &candidate).await?;
         // A refusal leaves the stored evidence as it was.
-        ending.verdict = Some(evaluation.verdict.clone().map_err(|rejected| refuse(rejected.reason))?);
+        ending.verdict = Some(evaluation.verdict.clone().map_err(|rejected| refuse(rejected.reason))?.verdict);
         drop(evaluation.record(job)?);
         job.note("the tree had moved on when this was approved, so it was checked again")?;
     }

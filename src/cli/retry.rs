@@ -13,6 +13,9 @@ pub struct RetryArgs {
     /// Check the stored reply again, and call no model
     #[arg(long, conflicts_with_all = ["max_calls", "model"])]
     same_reply: bool,
+    /// Let tests that failed before the edit go on failing, even under --test
+    #[arg(long)]
+    accept_red: bool,
     /// The most further calls [default: as when it was added]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100))]
     max_calls: Option<u32>,
@@ -24,9 +27,12 @@ pub struct RetryArgs {
     run: bool,
 }
 
-pub async fn retry(global: &Global, RetryArgs { id, same_reply, max_calls, model, run }: RetryArgs) -> Result<Status> {
+pub async fn retry(
+    global: &Global,
+    RetryArgs { id, same_reply, accept_red, max_calls, model, run }: RetryArgs,
+) -> Result<Status> {
     let queue = global.queue()?;
-    queue.retry(id, Retry { same_reply, max_calls, model })?;
+    queue.retry(id, Retry { same_reply, accept_red, max_calls, model })?;
     if run {
         return run::now(global, &queue, &[id], false).await;
     }

@@ -2,7 +2,7 @@
 
 use super::document::{Block, Cell, Section, Tone};
 use super::{Body, Report, figures};
-use crate::task::{Delivered, State, Verdict};
+use crate::task::{Delivered, Revision, State, Verdict};
 use crate::tools::Containment;
 use crate::verify::{Author, Evidence, LISTED, Proof};
 use crate::{text, time};
@@ -52,17 +52,26 @@ impl Report {
             body.evidence.iter().flat_map(|evidence| facts(evidence, body.sandbox.as_ref())).collect::<Vec<_>>();
         facts.extend(body.notes.iter().map(|note| ("Note", Cell::new(note).tone(Tone::Doubt))));
         facts.extend(self.cost().map(|cost| ("Cost", Cell::new(cost))));
-        let blocks = told(if self.state == State::Queued { "Waiting" } else { "Reason" }, &reason, tone)
-            .into_iter()
+        let revisions =
+            body.evidence.iter().flat_map(|evidence| &evidence.revisions).map(|Revision { path, reason }| {
+                let said =
+                    format!("It revises existing tests in {path}. The model's reason: {}", text::headline(reason, 500));
+                Block::Prose(Cell::new(said).tone(Tone::Doubt))
+            });
+        let blocks = revisions
+            .chain(told(if self.state == State::Queued { "Waiting" } else { "Reason" }, &reason, tone))
             .chain(told("Hint", self.hint.as_deref().unwrap_or_default(), Tone::Plain))
             .chain([Block::Prose(Cell::new(standing)), Block::Facts(facts)]);
         Section::new("", blocks)
     }
 
     fn meaning(&self, body: &Body) -> Option<String> {
-        let Evidence { proofs, by_exit_status: by_status, .. } = body.evidence.as_ref()?;
+        let Evidence { proofs, doubts, passed, by_exit_status: by_status, .. } = body.evidence.as_ref()?;
         let by_rescan = proofs.iter().any(|proof| proof.author == Author::Scan);
         let sentence = match self.verdict? {
+            Verdict::Unverified if !doubts.is_empty() && *passed > 0 => {
+                "The tests ran, but their result cannot be relied on."
+            }
             Verdict::Unverified if by_rescan => {
                 "A rescan no longer shows the finding. No test has checked that the code still works."
             }
@@ -105,7 +114,9 @@ impl Report {
 }
 
 fn facts(evidence: &Evidence, sandbox: Option<&Containment>) -> Vec<(&'static str, Cell)> {
-    let mut facts: Vec<_> = evidence.commands.iter().map(|command| ("Command", Cell::code(command))).collect();
+    let mut facts: Vec<_> =
+        evidence.doubts.iter().map(|doubt| ("Caution", Cell::new(doubt).tone(Tone::Doubt))).collect();
+    facts.extend(evidence.commands.iter().map(|command| ("Command", Cell::code(command))));
     let more = |listed: usize| {
         let at_least = if listed == LISTED { "at least " } else { "" };
         (listed > NAMED).then(|| ("", Cell::quiet(format!("and {at_least}{} more", listed - NAMED))))
@@ -127,8 +138,11 @@ fn facts(evidence: &Evidence, sandbox: Option<&Containment>) -> Vec<(&'static st
     } else if evidence.passed > 0 {
         facts.push(("Passing", Cell::new(text::count(evidence.passed, "test"))));
     }
-    for (label, tests, tone) in [("Still red", &evidence.still_red, Tone::Bad), ("Flaky", &evidence.flaky, Tone::Doubt)]
-    {
+    for (label, tests, tone) in [
+        ("Could not be run", &evidence.unrun, Tone::Doubt),
+        ("Still red", &evidence.still_red, Tone::Bad),
+        ("Flaky", &evidence.flaky, Tone::Doubt),
+    ] {
         facts.extend(tests.iter().take(NAMED).map(|test| (label, Cell::code(test).tone(tone))));
         facts.extend(more(tests.len()));
     }
@@ -136,7 +150,6 @@ fn facts(evidence: &Evidence, sandbox: Option<&Containment>) -> Vec<(&'static st
         true => ("Sandbox", Cell::new(sandbox)),
         false => ("Caution", Cell::new(format!("the tests ran with {sandbox}")).tone(Tone::Doubt)),
     }));
-    facts.extend(evidence.doubts.iter().map(|doubt| ("Caution", Cell::new(doubt).tone(Tone::Doubt))));
     facts.extend(evidence.notes.iter().map(|note| ("Note", Cell::new(note).tone(Tone::Doubt))));
     facts
 }

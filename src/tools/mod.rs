@@ -24,6 +24,7 @@ mod process;
 mod project;
 mod sandbox;
 mod search;
+mod snapshot;
 pub(crate) mod sql;
 mod writes;
 
@@ -42,6 +43,7 @@ pub(crate) use project::is_tool_folder;
 pub use project::{Project, ProjectPath};
 pub(crate) use sandbox::{Containment, Sandbox, SandboxSettings};
 pub use search::{Match, Search};
+pub(crate) use snapshot::Snapshot;
 pub(crate) use writes::Leftovers;
 
 use crate::secrets::Masks;

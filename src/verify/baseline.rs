@@ -7,18 +7,19 @@ use std::sync::{Arc, Mutex};
 use regex::Regex;
 
 use super::report::Status;
+use super::results::locked;
 use super::run::{Run, Stage};
-use super::tree::{Tree, locked};
-use super::{Suite, Tester, pattern};
+use super::{Suite, TestSettings, Tester, pattern};
 use crate::task::{Cause, Reason};
 use crate::text;
-use crate::tools::{Exit, ProjectPath};
+use crate::tools::{Exit, ProjectPath, Snapshot};
 
 #[derive(Debug, Default)]
 pub struct Baseline {
     pub(super) runs: Vec<(Suite, Arc<Run>)>,
-    /// The files as those runs left them.
-    tree: Tree,
+    /// The files before those runs, and as those runs left them.
+    start: Arc<Snapshot>,
+    tree: Arc<Snapshot>,
     /// What the task's test runs have written. A change to any other file is somebody's work.
     litter: Mutex<BTreeSet<ProjectPath>>,
 }
@@ -28,9 +29,18 @@ impl Baseline {
         locked(&self.litter).extend(run.altered.iter().chain(&run.added).cloned());
     }
 
-    fn is_stale(&self, now: &Tree) -> bool {
+    fn is_stale(&self, now: &Snapshot) -> bool {
         let litter = locked(&self.litter);
         self.tree.altered_in(now).iter().chain(&now.added_since(&self.tree)).any(|path| !litter.contains(path))
+    }
+
+    pub fn files(&self) -> &Snapshot {
+        &self.start
+    }
+
+    /// A digest of all that a verdict against this baseline depends on, apart from the edit.
+    pub fn fingerprint(&self, settings: &TestSettings) -> String {
+        fingerprint(&self.start, self.runs.iter().map(|(suite, _)| suite), settings)
     }
 
     pub fn commands(&self) -> Vec<String> {
@@ -64,8 +74,10 @@ impl Tester {
     /// Code that does not build or import is a task, not an error.
     pub async fn baseline(&self, baseline: &mut Baseline, suites: &[Suite]) -> Result<(), Reason> {
         let mut due = Vec::new();
-        if !baseline.runs.is_empty() && baseline.is_stale(&Tree::of(&self.project, &self.results).await) {
+        let now = self.results.snapshot(&self.project).await;
+        if baseline.runs.is_empty() || baseline.is_stale(&now) {
             due.extend(baseline.runs.drain(..).map(|(suite, _)| suite));
+            (baseline.start, baseline.tree) = (now.clone(), now);
         }
         for suite in due.iter().chain(suites) {
             if baseline.runs.iter().any(|(done, _)| done == suite) {
@@ -86,9 +98,14 @@ impl Tester {
             }
             baseline.note_litter(&run);
             baseline.runs.push((suite.clone(), run));
-            baseline.tree = Tree::of(&self.project, &self.results).await;
+            baseline.tree = self.results.snapshot(&self.project).await;
         }
         Ok(())
+    }
+
+    /// What [`Baseline::fingerprint`] would be if these suites were run now.
+    pub async fn fingerprint(&self, suites: &[Suite]) -> String {
+        fingerprint(&*self.results.snapshot(&self.project).await, suites.iter(), &self.settings)
     }
 
     pub(super) fn obstacle(&self, suite: &Suite, run: &Run) -> Option<String> {
@@ -114,6 +131,11 @@ impl Tester {
         (!is_own && manifests.iter().any(is_listed))
             .then(|| format!("cannot start: the dependency `{name}` is not installed"))
     }
+}
+
+fn fingerprint<'a>(files: &Snapshot, suites: impl Iterator<Item = &'a Suite>, settings: &TestSettings) -> String {
+    let commands: BTreeSet<String> = suites.map(Suite::to_string).collect();
+    text::digest(format!("{} {commands:?} {settings:?}", files.fingerprint()))
 }
 
 /// A line about an absolute path that may not be used. Paths in the project are relative by now.

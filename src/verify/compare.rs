@@ -59,6 +59,18 @@ impl<'a> Comparison<'a> {
         self.changes().into_iter().filter(is_worse).collect()
     }
 
+    /// Tests that fail now and may have passed on the old code, where the run stopped early or did not name them.
+    pub fn failures_without_a_past(&self) -> Vec<&'a String> {
+        let before = &self.old.report;
+        let listed_all_that_loaded = self.old.is_read() && !before.hides_passes() && !before.stopped_early;
+        if !self.old_was_partial() || listed_all_that_loaded {
+            return Vec::new();
+        }
+        let could_not_load = |test: &str| before.broken.keys().any(|place| test.starts_with(place.as_str()));
+        let failed = self.new.report.red().map(|(test, _)| test);
+        failed.filter(|test| before.status(test).is_none() && !could_not_load(test)).collect()
+    }
+
     /// What fails to build or load only now.
     pub fn newly_broken(&self) -> Vec<&'a String> {
         let was_mute = !self.old.is_read() && !self.old.exit.success();

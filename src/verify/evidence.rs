@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pattern;
 use super::report::Status;
-use crate::task::{Reason, Verdict};
+use crate::task::{Reason, Revision, Verdict};
 use crate::text;
 
 /// Each list is cut to this length before it is stored.
@@ -14,6 +14,9 @@ pub const LISTED: usize = 50;
 pub struct Evidence {
     /// `Unverified` in a rejection.
     pub verdict: Verdict,
+    /// The existing tests that the edit declares it changes, and why.
+    #[serde(default)]
+    pub revisions: Vec<Revision>,
     pub commands: Vec<String>,
     pub proofs: Vec<Proof>,
     /// Tests whose result is not what it was.
@@ -21,6 +24,9 @@ pub struct Evidence {
     pub still_red: Vec<String>,
     /// Tests that gave two results on the old code, and so count for nothing.
     pub flaky: Vec<String>,
+    /// Tests that the edit adds or revises, and that no command could run.
+    #[serde(default)]
+    pub unrun: Vec<String>,
     /// How many tests pass on the new code.
     pub passed: usize,
     /// No single tests were named, so the exit status decided.
@@ -78,11 +84,13 @@ impl Default for Evidence {
     fn default() -> Self {
         Self {
             verdict: Verdict::Unverified,
+            revisions: Vec::new(),
             commands: Vec::new(),
             proofs: Vec::new(),
             changed: Vec::new(),
             still_red: Vec::new(),
             flaky: Vec::new(),
+            unrun: Vec::new(),
             passed: 0,
             by_exit_status: false,
             notes: Vec::new(),
@@ -92,12 +100,21 @@ impl Default for Evidence {
 }
 
 impl Evidence {
+    /// Whether the change has to be staged, wherever the task was to deliver it.
+    pub fn needs_a_person(&self) -> bool {
+        self.verdict == Verdict::Unverified
+            || !self.revisions.is_empty()
+            || !self.unrun.is_empty()
+            || !self.doubts.is_empty()
+    }
+
     pub(super) fn bounded(mut self) -> Self {
         let lengths = [
             (self.proofs.len(), "proving tests"),
             (self.changed.len(), "changed tests"),
             (self.still_red.len(), "tests that are still red"),
             (self.flaky.len(), "flaky tests"),
+            (self.unrun.len(), "tests that were not run"),
         ];
         let cut = lengths.into_iter().filter(|(length, _)| *length > LISTED);
         self.notes.truncate(LISTED);
@@ -106,6 +123,7 @@ impl Evidence {
         self.changed.truncate(LISTED);
         self.still_red.truncate(LISTED);
         self.flaky.truncate(LISTED);
+        self.unrun.truncate(LISTED);
         self
     }
 }

@@ -4,18 +4,22 @@
 //! regression from a flaky test; on the new code with the old tests, so that the edit's own tests cannot help the
 //! project's to pass; and on the old code with the new tests, to see that they show the bug.
 
+#[cfg(test)]
+mod garbled;
+mod own_tests;
 mod proofs;
+mod still_red;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::compare::{Comparison, describe};
 use super::evidence::{Evidence, Proof, Rejection, TestChange, gist, listed};
-use super::protect::{self, Edit};
+use super::protect::{self, Allowed, Edit, Written};
 use super::report::Status;
 use super::run::{Run, Stage};
 use super::{Baseline, Suite, Tester, pattern};
-use crate::task::{Cause, Reason, Verdict};
+use crate::task::{Cause, Reason, TaskId, Verdict};
 use crate::tools::Change;
 use proofs::project_proofs;
 
@@ -25,35 +29,54 @@ pub type Put<'a> = dyn FnMut(&[Change]) -> Result<(), Reason> + Send + 'a;
 /// The room for failures in a rejection.
 const FAILURE_BYTES: usize = 12_000;
 
+/// An edit to judge, and the terms of its task.
+pub struct Candidate<'a> {
+    pub changes: &'a [Change],
+    /// Proofs that the caller has already, such as a rescan.
+    pub proofs: Vec<Proof>,
+    pub allowed: Allowed<'a>,
+    /// The task's text, which tells whether a failing test is part of the task. `None` means that all are.
+    pub task: Option<&'a str>,
+    pub task_id: TaskId,
+    /// From `--accept-red`: tests that failed before the edit may go on failing.
+    pub accepts_red: bool,
+}
+
 impl Tester {
-    /// The tree starts as the old code. On `Ok` it holds all of `changes`; on `Err` it has to be rolled back.
-    /// `proofs` are those that the caller has already, such as a rescan.
+    /// The tree starts as the old code. On `Ok` it holds all of the changes; on `Err` it has to be rolled back.
     pub async fn judge(
         &self,
         baseline: &Baseline,
-        changes: &[Change],
-        proofs: Vec<Proof>,
-        lifted: &[String],
+        candidate: Candidate<'_>,
         put: &mut Put<'_>,
     ) -> Result<Evidence, Rejection> {
-        protect::scripts(&self.project, baseline, changes, lifted)?;
-        let edit = Edit::new(changes, lifted);
+        let Candidate { changes, proofs, allowed, task, task_id, accepts_red } = candidate;
+        protect::scripts(&self.project, baseline, changes, allowed)?;
+        let edit = Edit::new(changes, allowed);
+        let mut revisions = allowed.revisions.to_vec();
+        revisions.retain(|revision| {
+            changes.iter().any(|change| change.path.as_str() == revision.path && change.before.is_some())
+        });
         let mut trial = Trial {
             tester: self,
             baseline,
+            written: edit.written_tests(),
+            unrun: edit.written_tests(),
             edit,
+            task,
+            task_id,
+            accepts_red,
             put,
             placed: Vec::new(),
-            evidence: Evidence::default(),
+            evidence: Evidence { proofs, revisions, commands: baseline.commands(), ..Evidence::default() },
             output: String::new(),
         };
-        trial.evidence.proofs = proofs;
-        trial.evidence.commands = baseline.commands();
         match trial.verdict().await {
             Ok(verdict) => Ok(Evidence { verdict, ..trial.evidence.bounded() }),
             Err(reason) => {
-                trial.evidence.proofs.clear();
-                Err(Rejection { reason, evidence: Some(Box::new(trial.evidence.bounded())), output: trial.output })
+                let Trial { mut evidence, output, .. } = trial;
+                evidence.proofs.clear();
+                Err(Rejection { reason, evidence: Some(Box::new(evidence.bounded())), output })
             }
         }
     }
@@ -63,6 +86,12 @@ struct Trial<'a, 'p> {
     tester: &'a Tester,
     baseline: &'a Baseline,
     edit: Edit<'a>,
+    task: Option<&'a str>,
+    task_id: TaskId,
+    accepts_red: bool,
+    /// The tests that the edit adds or revises, and those of them that no run has run yet.
+    written: Vec<Written>,
+    unrun: Vec<Written>,
     put: &'a mut Put<'p>,
     /// The changes that the tree holds now.
     placed: Vec<Change>,
@@ -78,6 +107,8 @@ struct Outcome {
     /// Something turned green, though perhaps only because its test was edited.
     improved: bool,
     trusts_status: bool,
+    /// The task's command has to pass, and fails only in tests that the task is not about.
+    unrelated_failure: Option<Reason>,
 }
 
 impl Trial<'_, '_> {
@@ -86,10 +117,14 @@ impl Trial<'_, '_> {
         for (suite, before) in &self.baseline.runs {
             outcomes.push(self.suite(suite, before).await?);
         }
+        let ran_own_tests = self.run_left_out_tests().await?;
         let any = |fact: fn(&Outcome) -> bool| outcomes.iter().any(fact);
         let proven = !self.evidence.proofs.is_empty();
-        if !proven && any(|outcome| outcome.was_red) && !any(|outcome| outcome.improved) {
-            return Err(nothing_fixed(&self.evidence.still_red));
+        if let Some(reason) = outcomes.iter().find_map(|outcome| outcome.unrelated_failure.clone()) {
+            return Err(still_red::unrelated(reason, proven, self.task_id));
+        }
+        if !proven && !self.accepts_red && any(|outcome| outcome.was_red) && !any(|outcome| outcome.improved) {
+            return Err(still_red::nothing_fixed(&self.evidence.still_red));
         }
         self.place(self.edit.all.to_vec())?;
         if let Some(path) = self.edit.exits_early(any(|outcome| outcome.trusts_status)) {
@@ -102,7 +137,11 @@ impl Trial<'_, '_> {
             self.note(doubt);
             return Ok(Verdict::Unverified);
         }
-        if !any(|outcome| outcome.ran_tests) {
+        if !self.evidence.doubts.is_empty() {
+            self.evidence.proofs.clear();
+            return Ok(Verdict::Unverified);
+        }
+        if !ran_own_tests && !any(|outcome| outcome.ran_tests) {
             self.note(if outcomes.is_empty() {
                 "there is no test command"
             } else {
@@ -116,7 +155,9 @@ impl Trial<'_, '_> {
     async fn suite(&mut self, suite: &Suite, before: &Arc<Run>) -> Result<Outcome, Reason> {
         let after = self.run(suite, Stage::After, self.edit.all.to_vec()).await?;
         let whole = Comparison::new(before, &after);
-        self.evidence.changed.extend(whole.changes());
+        let changed: Vec<_> =
+            whole.changes().into_iter().map(|change| self.with_unnamed_pass(before, change)).collect();
+        self.evidence.changed.extend(changed);
         self.evidence.passed += after.report.passed();
         self.evidence.by_exit_status |= !before.report.recognised && !after.report.recognised;
         protect::during_run(&after.altered, &before.altered)?;
@@ -131,29 +172,39 @@ impl Trial<'_, '_> {
         self.evidence.still_red.extend(still_red.iter().cloned());
         self.output +=
             &if failing { after.failures(FAILURE_BYTES, |name| !flaky.contains(name)) } else { String::new() };
-        if suite.required && failing {
+        self.tick_off(&before.report, &after.report);
+        let mut unrelated_failure = None;
+        if suite.required && failing && !self.accepts_red {
             let what = if still_red.is_empty() { after.exit.to_string() } else { listed(&still_red) };
-            return Err(Reason::new(Cause::TestsFailed, format!("`{suite}` does not pass after the edit: {what}")));
+            let reason = Reason::new(Cause::TestsFailed, format!("`{suite}` does not pass after the edit: {what}"));
+            if !still_red::are_unrelated(&still_red, &whole, self.task) {
+                return Err(reason);
+            }
+            unrelated_failure = Some(reason);
         }
-        if after.failed_unexplained() && after.is_read() {
-            self.note(format!("`{suite}` fails outside its tests ({}), as it did before", after.exit));
-        }
+        self.evidence.doubts.extend(whole.doubt(suite));
 
         let mut proofs = project_proofs(suite, &whole, &flaky);
         let improved = !proofs.is_empty();
         let unattributed = whole.old_was_partial() && !still_red.is_empty();
-        if self.edit.has_tests() && (improved || unattributed || self.edit.tests_may_meddle()) {
+        if self.edit.without_added_tests() != self.edit.all
+            && (improved || unattributed || self.edit.tests_may_meddle())
+        {
             proofs = self.without_new_tests(suite, &whole, &flaky, proofs).await?;
         }
-        if proofs.is_empty() && self.edit.has_tests() {
-            proofs = self.model_proofs(suite, &whole, &flaky).await?;
+        // A revision may be all that turned a test green, so each proof has to fail on the old code as it now stands.
+        let written = self.written.len();
+        let runs_none = written > 0 && self.unrun.len() == written && after.is_read() && !self.edit.is_revised();
+        if self.edit.has_tests() && !runs_none && (proofs.is_empty() || self.edit.is_revised()) {
+            proofs = self.model_proofs(suite, &before.report, &after, &flaky).await?;
         }
         self.evidence.proofs.extend(proofs);
         Ok(Outcome {
             ran_tests: !after.is_empty(),
             was_red: before.is_red()
                 && (failing || after.report.skipped() > before.report.skipped() && !self.edit.is_lifted()),
-            improved: improved && self.edit.is_lifted(),
+            improved: improved && (self.edit.is_lifted() || self.edit.is_revised()),
+            unrelated_failure,
             trusts_status: !after.is_read() || after.report.trusts_status,
         })
     }
@@ -170,27 +221,30 @@ impl Trial<'_, '_> {
             return Err(self.regression(after, format!("after the edit, `{suite}` ran no test ({})", after.exit), &[]));
         }
 
-        let mut worse = runs.worse();
-        worse.retain(|change| change.after.is_some_and(Status::is_failure) || !self.edit.may_drop(&change.test));
+        let mut worse: Vec<_> =
+            self.worse(runs).into_iter().map(|change| self.with_unnamed_pass(before, change)).collect();
         let mut flaky = BTreeSet::new();
         // A test that the edit added cannot be run on the old code, so a rerun has nothing to say about it.
-        let hides_passes = before.report.hides_passes();
-        let existed = |change: &TestChange| match change.before {
-            None => hides_passes,
-            status => status == Some(Status::Passed),
-        };
+        let existed = |change: &TestChange| change.before == Some(Status::Passed);
         if !worse.is_empty() && worse.iter().all(existed) {
             let again = self.run(suite, Stage::BeforeAgain, Vec::new()).await?;
             let repeat = Comparison::new(before, &again);
             if again.is_read() && again.obstacle().is_none() && repeat.newly_broken().is_empty() {
-                flaky = repeat.changes().into_iter().map(|change| change.test).collect();
+                // A line that was lost from either run must not make a test seem flaky.
+                let is_whole =
+                    |run: &Run| run.gap().is_none() && run.report.unnamed_failures() == 0 && run.report.has_totals;
+                let are_whole = is_whole(before) && is_whole(&again);
+                let is_seen_twice = |change: &TestChange| {
+                    are_whole || change.before.is_some() && again.report.status(&change.test).is_some()
+                };
+                flaky = repeat.changes().into_iter().filter(is_seen_twice).map(|change| change.test).collect();
             }
             self.evidence.flaky.extend(flaky.iter().cloned());
             worse.retain(|change| !flaky.contains(&change.test));
         }
         if !worse.is_empty() {
             let mut reason = self.regression(after, describe(&worse), &worse);
-            if worse.iter().all(|change| change.before.is_none() && !existed(change)) {
+            if worse.iter().all(|change| change.before.is_none()) {
                 reason = Reason::new(
                     Cause::TestsFailed,
                     format!("the edit's own tests fail: {}", listed(worse.iter().map(|change| &change.test))),
@@ -209,6 +263,28 @@ impl Trial<'_, '_> {
             ));
         }
         Ok(flaky)
+    }
+
+    /// A quiet runner does not name the tests that pass. One that it left out had passed, unless the edit adds it.
+    fn with_unnamed_pass(&self, before: &Run, change: TestChange) -> TestChange {
+        let is_added = self.written.iter().any(|test| test.is_new && test.is_listed_as(&change.test));
+        let had_passed = before.report.hides_passes() && !before.report.is_partial() && !is_added;
+        TestChange { before: change.before.or(had_passed.then_some(Status::Passed)), ..change }
+    }
+
+    /// The tests that got worse, but for those that the edit may drop, and those that a revision renamed.
+    fn worse(&self, runs: &Comparison<'_>) -> Vec<TestChange> {
+        let (mut worse, renames) = (runs.worse(), self.edit.renames());
+        let mut new_names: Vec<&String> =
+            runs.new.report.tests.keys().filter(|name| runs.old.report.status(name).is_none()).collect();
+        worse.retain(|change| change.after.is_some_and(Status::is_failure) || !self.edit.may_drop(&change.test));
+        worse.retain(|change| {
+            let successor = new_names.iter().position(|name| {
+                change.after.is_none() && runs.after(name) != Some(Status::Skipped) && renames(&change.test, name)
+            });
+            successor.map(|at| new_names.remove(at)).is_none()
+        });
+        worse
     }
 
     async fn run(&mut self, suite: &Suite, stage: Stage, changes: Vec<Change>) -> Result<Arc<Run>, Reason> {
@@ -233,18 +309,4 @@ impl Trial<'_, '_> {
     fn note(&mut self, note: impl ToString) {
         self.evidence.notes.push(note.to_string());
     }
-}
-
-fn nothing_fixed(still_red: &[String]) -> Reason {
-    if still_red.is_empty() {
-        let reason = Reason::new(Cause::NothingFixed, "the test command failed before the edit and still fails");
-        return reason.hint("if that failure is not what this task is about, give a narrower command with --test");
-    }
-    let lines: String =
-        still_red.iter().take(50).map(|test| format!("    {},\n", toml::Value::from(test.as_str()))).collect();
-    Reason::new(Cause::NothingFixed, format!("no failing test turned green; still red: {}", listed(still_red))).hint(
-        format!(
-            "if these fail for another reason, put this in .runner/config.toml:\n[test]\nknown_failing = [\n{lines}]"
-        ),
-    )
 }

@@ -7,18 +7,23 @@ mod judge;
 mod protect;
 mod read;
 mod report;
+mod result_files;
+mod results;
 mod run;
 mod settings;
 mod suite;
-mod tree;
+mod trust;
 
 pub use baseline::Baseline;
 pub use evidence::{Author, Evidence, LISTED, Proof, Rejection};
-pub use protect::protect;
+pub use judge::Candidate;
+#[allow(unused_imports)]
+pub use protect::off_limits;
+pub use protect::{Allowed, protect};
 pub use report::Status;
+pub use results::Results;
 pub use run::{Event, Tester};
 pub use settings::TestSettings;
 pub use suite::{Suite, suites};
-pub use tree::Results;
 
 use crate::text::pattern;

@@ -1,39 +1,86 @@
-//! What an edit may not do to the tests that judge it. It may add tests and imports, and nothing more.
+//! What an edit may not do to the tests that judge it. It may add tests and imports, and revise a test if it says so.
 
 mod additions;
 mod config;
+mod definitions;
 mod edit;
 mod outline;
+mod revision;
 #[cfg(test)]
 mod tests;
+mod written;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use super::settings::covers;
 use super::{Baseline, TestSettings, pattern};
 use crate::lang::{self, Language};
-use crate::task::{Cause, Reason};
+use crate::task::{Cause, Reason, Revision};
 use crate::text;
 use crate::tools::{Change, Project, ProjectPath};
+pub use definitions::words;
 pub use edit::Edit;
 use outline::Outline;
+pub use written::Written;
 
 pub const HINT: &str = "if the task is meant to change tests, add it with --allow-test-edits GLOB; it is then staged";
 
-/// Refuses an edit that tampers with tests outside the `lifted` globs.
-pub fn protect(changes: &[Change], settings: &TestSettings, lifted: &[String]) -> Result<(), Reason> {
-    for change in changes.iter().filter(|change| !is_lifted(&change.path, lifted)) {
-        let listed = settings.protected.iter().any(|glob| covers(glob.glob(), &change.path));
-        let offence =
-            if listed { Some("is protected by the project's settings".into()) } else { offence(&Texts::of(change)) };
+/// The existing tests that an edit may change.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Allowed<'a> {
+    /// From `--allow-test-edits`. Anything may be done to these files.
+    pub globs: &'a [String],
+    /// Declared by the reply. The tests in these files may change, but not be skipped or deleted.
+    pub revisions: &'a [Revision],
+}
+
+impl Allowed<'_> {
+    fn lifts(&self, path: &ProjectPath) -> bool {
+        self.globs.iter().any(|glob| covers(glob, path))
+    }
+
+    fn revises(&self, path: &ProjectPath) -> bool {
+        self.revisions.iter().any(|revision| revision.path == path.as_str())
+    }
+
+    /// `offence` is a change to existing tests. It stands unless the reply declared it.
+    fn check_declared(&self, file: &Texts, offence: Option<String>) -> Option<String> {
+        if self.revises(file.path) {
+            return offence.and_then(|_| revision::offence(file));
+        }
+        let declare = format!("<edit path=\"{}\" revises=\"the reason\">", file.path);
+        offence.map(|offence| format!("{offence}. If the task needs that change, declare it: {declare}"))
+    }
+}
+
+/// Refuses an edit that tampers with tests. `project` holds the old code.
+pub fn protect(project: &Project, changes: &[Change], settings: &TestSettings, allowed: Allowed) -> Result<(), Reason> {
+    for change in changes.iter().filter(|change| !allowed.lifts(&change.path)) {
+        let offence = if settings.protects(&change.path) {
+            Some("is protected by the project's settings".into())
+        } else {
+            offence(project, &Texts::of(change), allowed)
+        };
         offence.map_or(Ok(()), |offence| Err(refusal(&change.path, &offence)))?;
     }
     Ok(())
 }
 
+/// For the prompt: the files that no reply may edit, among `shown` and the files beside and above them.
+#[allow(dead_code)]
+pub fn off_limits(project: &Project, settings: &TestSettings, globs: &[String], shown: &[ProjectPath]) -> Vec<String> {
+    let folders: BTreeSet<ProjectPath> =
+        shown.iter().flat_map(ProjectPath::folders).chain([ProjectPath::default()]).collect();
+    let entries = folders.iter().flat_map(|folder| project.walk(folder).max_depth(Some(1)).build().flatten());
+    let files = entries.filter(|entry| entry.path().is_file()).filter_map(|entry| project.relative(entry.path()));
+    let allowed = Allowed { globs, revisions: &[] };
+    let closed: BTreeSet<ProjectPath> = files.filter(|path| config::is_whole(path) && !allowed.lifts(path)).collect();
+    closed.iter().map(ToString::to_string).chain(settings.protected.iter().map(ToString::to_string)).collect()
+}
+
 /// Protects files that only the test commands show to be tests: the scripts that they run, and the files they name.
-pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], lifted: &[String]) -> Result<(), Reason> {
+pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], allowed: Allowed) -> Result<(), Reason> {
     let runs_a_file = pattern!(
         r#"(?m)(?:\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|bats)(?: -[^m\s]\w*)* +["']?|(?:^|[\s;&|@"])\./)([\w./-]+)"#
     );
@@ -45,28 +92,30 @@ pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], lifte
         let executed: Vec<ProjectPath> = executed.collect();
         // Python's examples are tests only if something runs them.
         let runs_doctests = recipes.contains("doctest") || pattern!(r"\[doctest\]|Doctest: ").is_match(&run.output);
-        for change in changes.iter().filter(|change| !is_lifted(&change.path, lifted) && !is_test(&change.path)) {
+        for change in changes.iter().filter(|change| !allowed.lifts(&change.path) && !is_test(&change.path)) {
             let Ok(place) = Path::new(change.path.as_str()).strip_prefix(suite.folder.as_str()) else { continue };
             let place = &*place.to_string_lossy();
-            let offence = if executed.contains(&change.path) {
-                in_script(&Texts::of(change))
+            let (file, is_executed) = (Texts::of(change), executed.contains(&change.path));
+            // A script that the command runs may be the very program to mend, unless its name says that it checks.
+            let checks = pattern!(r"(?i)test|check|verify|validate|^(ci|run)\.(ba)?sh$");
+            if is_executed && checks.is_match(change.path.file_name()) {
+                return Err(refusal(&change.path, "is a script that runs the tests"));
+            }
+            let offence = if is_executed {
+                in_script(&file)
             } else if recipes.contains(place) || run.report.tests.keys().any(|test| test.contains(place)) {
-                in_named_file(&Texts::of(change))
+                in_named_file(&file)
             } else {
                 None
             };
-            let offence = offence.or_else(|| in_examples(&Texts::of(change)).filter(|_| runs_doctests));
-            offence.map_or(Ok(()), |offence| Err(refusal(&change.path, &offence)))?;
+            let offence = offence.or_else(|| in_examples(&file).filter(|_| runs_doctests));
+            allowed.check_declared(&file, offence).map_or(Ok(()), |offence| Err(refusal(&change.path, &offence)))?;
         }
     }
     Ok(())
 }
 
-/// A script that the command runs may be the very program to mend, unless its name says that it checks.
 fn in_script(file: &Texts) -> Option<String> {
-    if pattern!(r"(?i)test|check|verify|validate|^(ci|run)\.(ba)?sh$").is_match(file.path.file_name()) {
-        return Some("is a script that runs the tests".to_owned());
-    }
     let lost = removed_lines(&file.before, &file.after).find(|line| pattern!(r"\b(assert|expect\()").is_match(line));
     lost.map(|line| format!("loses the check `{}`", text::headline(line, 80))).or_else(|| in_named_file(file))
 }
@@ -122,9 +171,16 @@ impl<'a> Texts<'a> {
     }
 }
 
-fn offence(file: &Texts) -> Option<String> {
-    let own = if is_test(file.path) { in_test_file(file) } else { in_source(file) };
-    config::offence(file).or(own).or_else(|| forgery(file))
+fn offence(project: &Project, file: &Texts, allowed: Allowed) -> Option<String> {
+    let runner = config::runner_package(file.path);
+    if let Some(package) = runner {
+        // The test runner's own source is ordinary code, and of course it prints results and knows its own insides.
+        let exists = [".py", "/__init__.py"].iter().any(|end| project.root().join(format!("{package}{end}")).is_file());
+        return (!exists).then(|| "would be imported in place of the test runner".to_owned());
+    }
+    let to_tests = if is_test(file.path) { in_test_file(file) } else { in_inline_tests(file) };
+    let to_runner = || in_source(file).filter(|_| !is_test(file.path)).or_else(|| forgery(file));
+    config::offence(file).or_else(|| allowed.check_declared(file, to_tests)).or_else(to_runner)
 }
 
 fn in_test_file(file: &Texts) -> Option<String> {
@@ -142,16 +198,13 @@ fn in_test_file(file: &Texts) -> Option<String> {
 }
 
 /// Source files hold tests too: Rust's inline modules, and examples in documentation.
+fn in_inline_tests(file: &Texts) -> Option<String> {
+    file.language().filter(|language| *language == Language::Rust)?;
+    let [old, new] = [&file.before, &file.after].map(|code| Outline::inline(Language::Rust, code));
+    outline::offence(&old, &new).or_else(|| in_examples(file))
+}
+
 fn in_source(file: &Texts) -> Option<String> {
-    if file.language() == Some(Language::Rust) {
-        let inline = outline::offence(
-            &Outline::inline(Language::Rust, &file.before),
-            &Outline::inline(Language::Rust, &file.after),
-        );
-        if let Some(offence) = inline.or_else(|| in_examples(file)) {
-            return Some(offence);
-        }
-    }
     let machinery = (file.language()?.profile().tests.runner_access)();
     let found = file.added_lines().find_map(|line| machinery.find(line))?;
     (!machinery.is_match(&file.before))
@@ -212,10 +265,6 @@ fn removed_lines<'t>(from: &'t str, to: &'t str) -> impl Iterator<Item = &'t str
 /// Whether this file is a test, or a helper or data of tests, by its name or its folder.
 fn is_test(path: &ProjectPath) -> bool {
     lang::may_be_test(path.as_str()) && !path.file_name().starts_with("README")
-}
-
-fn is_lifted(path: &ProjectPath, lifted: &[String]) -> bool {
-    lifted.iter().any(|glob| covers(glob, path))
 }
 
 fn refusal(path: &ProjectPath, offence: &str) -> Reason {

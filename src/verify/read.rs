@@ -1,13 +1,16 @@
 //! Reading single tests out of a command's output. Every reader sees all of it, since `make test` may run any runner,
-//! or several. To add a runner, write its `read` function and list it in [`output`].
+//! or several. To add a runner, write its `read` function and list it in [`output`]. A reader names the tests that
+//! it can, and gives the report the runner's own totals, against which those names are checked.
 
 mod cargo;
 mod go;
 mod jest;
-pub mod junit;
+mod jest_json;
+mod junit;
 mod mocha;
 mod node;
 mod pytest;
+mod pytest_xml;
 mod tap;
 mod tape;
 #[cfg(test)]
@@ -19,6 +22,26 @@ use regex::{Captures, Regex};
 
 use super::pattern;
 use super::report::Report;
+
+/// The formats of the files in which runners report their results.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Format {
+    Junit,
+    /// JUnit XML from pytest, whose tests keep the names that pytest prints.
+    PytestXml,
+    /// The JSON that Jest and Vitest write.
+    JestJson,
+}
+
+impl Format {
+    pub fn read(self, file: &str, text: &str, report: &mut Report) {
+        match self {
+            Self::Junit => junit::read(file, text, report),
+            Self::PytestXml => pytest_xml::read(file, text, report),
+            Self::JestJson => jest_json::read(text, report),
+        }
+    }
+}
 
 pub fn output(text: &str) -> Report {
     let readers = [cargo::read, go::read, jest::read, mocha::read, node::read, pytest::read, tap::read];

@@ -40,6 +40,11 @@ pub struct Report {
     /// Tests that a summary counted, named or not.
     pub counted_passed: usize,
     pub counted_skipped: usize,
+    pub counted_failed: usize,
+    /// The runner said how many tests there were, so that a lost line can be noticed.
+    pub has_totals: bool,
+    /// Results that the runner announced and that could not be found in what it wrote.
+    pub missing_results: usize,
     /// A runner that we know spoke, if only to say that it found no tests.
     pub recognised: bool,
     /// The runner is in a mode in which it names every test.
@@ -56,6 +61,37 @@ pub struct Report {
 }
 
 impl Report {
+    /// Adds the totals of a runner's summary. Every reader calls this or [`Self::expect_results`]: a failing run that
+    /// has no totals does not count.
+    pub fn count(&mut self, passed: usize, failed: usize, skipped: usize) {
+        (self.recognised, self.has_totals) = (true, true);
+        self.counted_passed += passed;
+        self.counted_failed += failed;
+        self.counted_skipped += skipped;
+    }
+
+    /// Notes how many results of some kind the runner announced, and how many of them the reader found.
+    pub fn expect_results(&mut self, announced: usize, found: usize) {
+        (self.recognised, self.has_totals) = (true, true);
+        self.missing_results += announced.saturating_sub(found);
+    }
+
+    /// Failures that the totals count, and that have no name.
+    pub fn unnamed_failures(&self) -> usize {
+        self.counted_failed.saturating_sub(self.red().count() + self.known_failures)
+    }
+
+    /// Completes a report that was read from a file with what only the run's printed output shows.
+    pub fn add_printed(&mut self, printed: Self, run_failed: bool) {
+        for (name, case) in printed.red().filter(|(_, case)| !case.output.is_empty()) {
+            let own = self.tests.get_mut(name).or(self.broken.get_mut(name));
+            own.into_iter().filter(|own| own.status.is_failure()).for_each(|own| own.clone_from(case));
+        }
+        self.stopped_early |= printed.stopped_early;
+        let outside_tests = printed.broken.into_iter().filter(|(name, _)| run_failed && !self.tests.contains_key(name));
+        self.broken.extend(outside_tests);
+    }
+
     /// For runners that list each test once: a repeated name is another test, and gets a number.
     pub fn add(&mut self, name: &str, status: Status, output: &str) {
         let seen = self.namesakes.entry(name.to_owned()).or_default();

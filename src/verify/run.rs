@@ -1,14 +1,15 @@
 //! Running one suite once.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use super::read::Format;
 use super::report::{Case, Report};
-use super::tree::{Results, Tree};
+use super::result_files::{Expected, FOLDER_VARIABLE};
+use super::results::Results;
 use super::{Suite, TestSettings, pattern, read};
 use crate::lang::Language;
 use crate::task::{Cause, Reason};
@@ -42,6 +43,8 @@ pub enum Stage {
     Before,
     #[strum(to_string = "tests after")]
     After,
+    #[strum(to_string = "new tests")]
+    OwnTests,
     #[strum(to_string = "new tests on old code")]
     NewTestsOnOldCode,
     #[strum(to_string = "old tests on new code")]
@@ -61,6 +64,8 @@ pub struct Run {
     pub exit: Exit,
     pub output: String,
     pub report: Report,
+    /// The report was read from output whose middle was left out.
+    pub is_cut: bool,
     /// Files that the run itself changed or removed, and files that it made.
     pub altered: Vec<ProjectPath>,
     pub added: Vec<ProjectPath>,
@@ -79,10 +84,10 @@ impl Tester {
         let setting =
             (self.project.root(), &command, &self.confinement.env, &self.settings.known_failing, &self.settings.junit);
         changes.iter().for_each(|change| self.results.watch(self.project.absolute(&change.path)));
-        let tree = Tree::of(&self.project, &self.results).await;
+        let tree = self.results.snapshot(&self.project).await;
         // That an ignored file was deleted cannot be seen.
         let may_reuse = stage != Stage::BeforeAgain && changes.iter().all(|change| change.after.is_some());
-        if let Some(run) = self.results.get((&setting, &tree)).filter(|_| may_reuse) {
+        if let Some(run) = self.results.get((&setting, tree.fingerprint())).filter(|_| may_reuse) {
             finished(0, &run.output, true);
             return Ok(run);
         }
@@ -91,78 +96,81 @@ impl Tester {
             |error: String| Reason::new(Cause::TestsCannotStart, format!("`{suite}` cannot start: {error}"));
         let scratch = tempfile::tempdir().map_err(|error| cannot_start(error.to_string()))?;
         let timeout = self.timeout.or(self.settings.timeout.as_ref().map(|span| span.0)).unwrap_or(DEFAULT_TIMEOUT);
-        let old_results = self.junit_files(suite);
+        let results_folder = scratch.path().join("test-results");
+        fs::create_dir(&results_folder).map_err(|error| cannot_start(error.to_string()))?;
+        let (arguments, expected) = self.result_files(suite, &results_folder).unzip();
         let process =
-            SCRATCH_VARIABLES.iter().fold(self.command(suite), |process, name| process.env(name, scratch.path()));
-        let process = process.timeout(timeout);
+            SCRATCH_VARIABLES.iter().fold(self.command(suite, arguments.unwrap_or_default()), |process, name| {
+                process.env(name, scratch.path())
+            });
+        let process = process.env(FOLDER_VARIABLE, &results_folder).timeout(timeout);
         let (ended, writes) =
             process.run_watched(&self.project).await.map_err(|error| cannot_start(error.to_string()))?;
-        let later = Tree::of(&self.project, &self.results).await;
+        let later = self.results.snapshot(&self.project).await;
         let written = self.confinement.leftovers.absorb(&self.project, writes);
-        let output = self.plain(&(ended.stdout + &ended.stderr));
+        let output = self.plain(&anstream::adapter::strip_str(&(ended.stdout + &ended.stderr)).to_string());
+        // The runner's note of where it put its results would make each prompt differ from the last.
+        let output = pattern!(r"(?mi)^.*(generated xml file|written to).*/test-results/.*\n").replace_all(&output, "");
         let kept = text::head_and_tail(&output, KEPT_LIMIT).into_owned();
         finished(ended.ms, &kept, false);
         match ended.exit {
             Exit::Cancelled => return Err(Reason::new(Cause::Cancelled, "cancelled while the tests ran")),
             Exit::TimedOut => {
-                let reason = Reason::new(Cause::TestsTimedOut, format!("`{suite}` timed out after {timeout:?}"));
+                let code = if changes.is_empty() { ", on the code as it was before any edit" } else { "" };
+                let reason = Reason::new(Cause::TestsTimedOut, format!("`{suite}` timed out after {timeout:?}{code}"));
+                let reason = Reason { is_final: changes.is_empty(), ..reason };
                 return Err(reason.hint("if the tests are only slow, raise --test-timeout or `timeout` under [test]"));
             }
             _ => {}
         }
 
-        let report = self.read(suite, &output, &old_results);
+        let folder = format!("{}/", self.project.absolute(&suite.folder).display()).replace("//", "/");
+        let from_files = expected.and_then(|expected| expected.read(|text| self.plain(&text.replace(&folder, ""))));
+        let (is_cut, mut report) = (ended.truncated && from_files.is_none(), read::output(&output));
+        if let Some(from_files) = from_files {
+            let printed = std::mem::replace(&mut report, from_files);
+            // The names in a project's own JUnit files differ from the printed ones.
+            if self.settings.junit.is_none() {
+                report.add_printed(printed, !ended.exit.success());
+            }
+        }
+        report.leave_out(self.settings.known_failing());
         let (altered, added) = (tree.altered_in(&later), later.added_since(&tree));
-        let run = Arc::new(Run { exit: ended.exit, output: kept, report, altered, added, written });
+        let run = Arc::new(Run { exit: ended.exit, output: kept, report, is_cut, altered, added, written });
         if self.obstacle(suite, &run).is_none() {
-            self.results.keep((&setting, &tree), &run);
+            self.results.keep((&setting, tree.fingerprint()), &run);
             // What a run leaves behind, such as a lock file or a log, does not make it another tree.
             let is_log =
                 |path: &ProjectPath| pattern!(r"^\.?[^.]*$|\.(log|lock|out|txt|xml)$").is_match(path.file_name());
             if run.altered.iter().all(is_log) && run.added.iter().all(|path| Language::of(path.as_str()).is_none()) {
-                self.results.keep((&setting, &later), &run);
+                self.results.keep((&setting, later.fingerprint()), &run);
             }
         }
         Ok(run)
     }
 
-    fn command(&self, suite: &Suite) -> Command {
+    fn command(&self, suite: &Suite, arguments: &str) -> Command {
         // One stream, because cargo names a test binary on one and its tests on the other.
-        let command = self.confinement.apply(Command::shell(format!("exec 2>&1; {}", suite.command)));
+        let command = self.confinement.apply(Command::shell(format!("exec 2>&1; {} {arguments}", suite.command)));
         command.dir(self.project.absolute(&suite.folder)).env("PYTHONDONTWRITEBYTECODE", "1").output_limit(READ_LIMIT)
     }
 
-    /// Without colours, and with paths relative to the project, so that a private copy gives the same names.
+    /// With paths relative to the project, so that a private copy gives the same names.
     fn plain(&self, output: &str) -> String {
-        let output = anstream::adapter::strip_str(output).to_string().replace("\r\n", "\n");
+        let output = output.replace("\r\n", "\n");
         let root = self.project.root().display();
         output.replace(&format!("file://{root}/"), "").replace(&format!("{root}/"), "")
     }
 
-    fn read(&self, suite: &Suite, output: &str, old_results: &BTreeMap<PathBuf, SystemTime>) -> Report {
-        let mut report = Report::default();
-        for (file, _) in self.junit_files(suite).iter().filter(|(file, time)| old_results.get(*file) != Some(time)) {
-            let name = self.project.relative(file).unwrap_or_default();
-            read::junit::read(name.as_str(), &text::decode(&fs::read(file).unwrap_or_default()), &mut report);
+    /// The arguments that make the suite write result files, and where those will be. The settings come first.
+    fn result_files(&self, suite: &Suite, own_folder: &Path) -> Option<(&'static str, Expected)> {
+        let folder = self.project.absolute(&suite.folder);
+        if let Some(glob) = &self.settings.junit {
+            return Some(("", Expected::new(&folder, Some(glob.clone()), Format::Junit)));
         }
-        if !report.recognised && report.broken.is_empty() {
-            report = read::output(output);
-        }
-        report.leave_out(self.settings.known_failing());
-        report
-    }
-
-    /// The result files that the settings name, and when each was written. They are usually ignored by git.
-    fn junit_files(&self, suite: &Suite) -> BTreeMap<PathBuf, SystemTime> {
-        let Some(glob) = &self.settings.junit else { return BTreeMap::new() };
-        let (folder, matcher) = (self.project.absolute(&suite.folder), glob.compile_matcher());
-        let fixed: PathBuf = glob.glob().split('/').take_while(|part| !part.contains(['*', '?', '[', '{'])).collect();
-        let found = ignore::WalkBuilder::new(folder.join(&fixed)).standard_filters(false).build().flatten();
-        let named = found.filter(|entry| {
-            entry.depth() == 0 || entry.path().strip_prefix(&folder).is_ok_and(|path| matcher.is_match(path))
-        });
-        let files = named.filter(|entry| entry.path().is_file());
-        files.filter_map(|file| Some((file.path().to_owned(), file.metadata().ok()?.modified().ok()?))).collect()
+        let files = suite.result_files?;
+        let glob = files.written_to.and_then(|glob| globset::Glob::new(glob).ok());
+        Some((files.arguments, Expected::new(if glob.is_some() { &folder } else { own_folder }, glob, files.format)))
     }
 }
 

@@ -37,6 +37,10 @@ fn command<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<S
 }
 
 impl TestSettings {
+    pub(super) fn protects(&self, path: &ProjectPath) -> bool {
+        self.protected.iter().any(|glob| covers(glob.glob(), path))
+    }
+
     pub(super) fn known_failing(&self) -> impl Fn(&str) -> bool {
         let known: Vec<String> = self.known_failing.iter().map(|name| parts(name)).collect();
         let known = aho_corasick::AhoCorasick::new(known.iter().filter(|name| name.len() > 1)).ok();

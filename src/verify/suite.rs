@@ -1,5 +1,6 @@
 //! Finding the test commands that cover a task.
 
+mod narrow;
 mod node;
 mod python;
 #[cfg(test)]
@@ -9,10 +10,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
+use super::result_files::ResultFiles;
 use super::{TestSettings, pattern};
 use crate::lang::Language;
 use crate::text;
 use crate::tools::{Project, ProjectPath};
+pub use narrow::Selection;
 
 /// A test command, and the folder that it runs in.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -21,11 +24,16 @@ pub struct Suite {
     pub(super) folder: ProjectPath,
     /// It came with the task, so it has to pass.
     pub(super) required: bool,
+    pub(super) result_files: Option<ResultFiles>,
 }
 
 impl Suite {
     fn new(command: impl ToString, folder: &ProjectPath) -> Self {
-        Self { command: command.to_string(), folder: folder.clone(), required: false }
+        Self { command: command.to_string(), folder: folder.clone(), required: false, result_files: None }
+    }
+
+    fn with(self, result_files: Option<ResultFiles>) -> Self {
+        Self { result_files, ..self }
     }
 }
 
@@ -100,7 +108,7 @@ impl Finder<'_> {
         let own = toolchain.and_then(|toolchain| folders().find_map(|folder| self.find(toolchain, &folder)));
         let nearest = || folders().map(|folder| self.all_in(&folder)).find(|found| !found.is_empty());
         let first_test =
-            || python::for_first_test(self, path).map(|command| vec![Suite::new(command, &ProjectPath::default())]);
+            || python::for_first_test(self, path).map(|command| vec![python::suite(command, &ProjectPath::default())]);
         own.map(|suite| vec![suite]).or_else(nearest).or_else(first_test).unwrap_or_default()
     }
 
@@ -155,7 +163,7 @@ impl Finder<'_> {
         match toolchain {
             Toolchain::Cargo => self.cargo(folder),
             Toolchain::Go => self.has(folder, "go.mod").then(|| Suite::new("go test -v -count=1 ./...", folder)),
-            Toolchain::Python => python::command(self, folder).map(|command| Suite::new(command, folder)),
+            Toolchain::Python => python::command(self, folder).map(|command| python::suite(command, folder)),
             Toolchain::Node => node::suite(self, folder),
         }
     }

@@ -25,6 +25,7 @@ const POLL: Duration = Duration::from_millis(50);
 pub struct Retry {
     /// Judge the last stored reply again, and make no call.
     pub same_reply: bool,
+    pub accept_red: bool,
     pub max_calls: Option<u32>,
     pub model: Option<String>,
 }
@@ -111,6 +112,7 @@ impl Queue {
         let request = Request {
             model: retry.model.or(task.request.model.clone()),
             same_reply: retry.same_reply,
+            accept_red: retry.accept_red || task.request.accept_red,
             further_calls: retry.max_calls,
             ..task.request.clone()
         };

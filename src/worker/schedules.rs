@@ -11,9 +11,9 @@ use crate::agent::Brief;
 use crate::error::{Error, Result};
 use crate::store::{NewTask, Schedule};
 use crate::task::TaskId;
-use crate::tools::{self, Project, ProjectPath};
+use crate::tools::{self, Project, ProjectPath, Snapshot};
 use crate::trigger::Trigger;
-use crate::workspace::{self, Snapshot, Tree};
+use crate::workspace::{self, Tree};
 
 /// A file that changes during this many runs in a row is taken to be written by their tests.
 const ECHOES: u32 = 3;

@@ -6,7 +6,6 @@ mod copy;
 mod mirror;
 pub mod obstacles;
 mod repository;
-mod snapshot;
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
@@ -17,7 +16,6 @@ use tokio_util::sync::CancellationToken;
 
 pub use branch::commit_to_branch;
 pub use copy::{Copier, Source};
-pub use snapshot::Snapshot;
 
 use crate::edit::Journal;
 use crate::store::{Store, Task};

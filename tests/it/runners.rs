@@ -199,13 +199,13 @@ fn javascript(script: &str, import: &str, given: &[&str]) {
 #[test]
 #[ignore = "needs Jest"]
 fn jest() {
-    javascript("jest", "", &["npm test"]);
+    javascript("jest --watchAll", "", &["node_modules/.bin/jest"]);
 }
 
 #[test]
 #[ignore = "needs Vitest"]
 fn vitest() {
-    javascript("vitest --globals", "", &["npm test"]);
+    javascript("vitest --run --globals", "", &["npm test"]);
 }
 
 #[test]
@@ -276,4 +276,67 @@ fn a_python_example_is_protected_only_where_it_is_run() {
     world.write("calc.py", format!("'''\n>>> twice(2)\n5\n'''\n{}", PYTEST.source.1));
     world.apply(&change, &["--test", "python3 -m pytest -q --doctest-modules"]).exits(1).says("documentation test");
     world.apply(&change, &[]).exits(0);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_new_test_runs_even_if_the_command_names_another_file() {
+    let unittest = |name, check| {
+        format!(
+            "import calc, unittest\nclass T(unittest.TestCase):\n    def test_{name}(self):\n        assert calc.{check}\n"
+        )
+    };
+    let sums = create(PYTEST.sums.0, &unittest("sums", "add(2, 3) == 5"));
+    for command in [
+        "python3 -m pytest -q tests/test_doubles.py",
+        "python3 -m unittest tests.test_doubles",
+        "python3 -m unittest discover -s tests -p test_doubles.py",
+        "python3 -c 'import calc'",
+    ] {
+        let world = PYTEST.world();
+        world.write("calc.py", PYTEST.source.1).write(PYTEST.doubles.0, unittest("doubles", "twice(4) == 8"));
+        let edit =
+            |new| world.apply(&(sums.clone() + &reply("calc.py", "    return a - b", new)), &["--test", command]);
+        edit("    return a * b").exits(1).says("own tests fail");
+        let report = edit("    return a + b").exits(0).json();
+        assert_eq!((&report["state"], &report["verdict"]), (&"succeeded".into(), &"proven".into()), "{report:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_test_whose_name_a_revision_or_a_rename_changes_is_not_gone() {
+    let world = PYTEST.world();
+    let pinned = "import calc, pytest\n@pytest.mark.parametrize('sum', [-1])\ndef test_subtracts(sum):\n    assert calc.add(2, 3) == sum";
+    world.write("calc.py", PYTEST.source.1).write(PYTEST.sums.0, format!("{pinned}\n"));
+    let revised = reply(PYTEST.sums.0, pinned, &pinned.replace("-1", "5").replace("subtracts", "adds"));
+    let revised = revised.replace("\">\n<old>", "\" revises=\"pins the bug\">\n<old>");
+    let both =
+        revised.split("<finish").next().unwrap().to_owned() + &reply("calc.py", "    return a - b", "    return a + b");
+    let report = world.apply(&both, &[]).exits(0).json();
+    assert_eq!(report["evidence"]["proofs"][0]["test"], "tests/test_sums.py::test_adds[5]", "{report:#}");
+
+    world.write(
+        PYTEST.sums.0,
+        "import calc\nclass TestTwice:\n    def test_one(self):\n        assert calc.twice(1) == 2\n",
+    );
+    let renames = "<rename from=\"twice\" to=\"double\"/>\n<rename from=\"TestTwice\" to=\"TestDouble\"/>\n<finish status=\"done\">Renamed.</finish>\n";
+    let report = world.apply(renames, &[]).exits(0).json();
+    assert_eq!((&report["state"], &report["verdict"]), (&"staged".into(), &"no-regressions".into()), "{report:#}");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_test_that_a_quiet_runner_only_counted_is_shown_as_having_passed() {
+    let world = with_toolchains(World::empty());
+    world.write("calc.py", PYTEST.source.1);
+    world.write(
+        "test_calc.py",
+        "import calc, unittest\nclass T(unittest.TestCase):\n    def test_twice(self): assert calc.twice(4) == 8\n",
+    );
+    let report = world
+        .apply(&reply("calc.py", "    return x * 2", "    return x"), &["--test", "python3 -m unittest"])
+        .exits(1)
+        .json();
+    assert_eq!(report["evidence"]["changed"][0]["before"], "passed", "{report:#}");
 }

@@ -244,3 +244,144 @@ fn long_lists_of_tests_are_cut_and_the_total_is_told() {
     assert_eq!(evidence["proofs"].as_array().unwrap().len(), 50);
     assert_eq!(evidence["notes"][0], "50 of 60 proving tests are listed");
 }
+
+const PINS_THE_BUG: &str = "[ $(add 2 3) = -1 ]";
+
+fn revising(path: &str, old: &str, new: &str) -> String {
+    format!(
+        "<edit path=\"{path}\" revises=\"it expects a difference\">\n<old>\n{old}\n</old>\n<new>\n{new}\n</new>\n</edit>\n"
+    )
+}
+
+#[test]
+fn a_declared_revision_is_staged_shown_first_and_honoured_when_approve_tests_again() {
+    let world = project(&[("sums", PINS_THE_BUG), ("doubles", DOUBLES)]);
+    let revised = revising("tests/cases/sums.sh", PINS_THE_BUG, SUMS) + &right_fix();
+    let report = kept(&world, &revised, &[], "proven");
+    assert_eq!((&report["state"], &report["evidence"]["proofs"][0]["author"]), (&json!("staged"), &json!("model")));
+    assert_eq!(
+        report["evidence"]["revisions"],
+        json!([{"path": "tests/cases/sums.sh", "reason": "it expects a difference"}])
+    );
+    let text = world.run(&["show", "1"]).stdout;
+    assert!(text.find("It revises existing tests").unwrap() < text.find("A test failed").unwrap(), "{text}");
+
+    world.write("notes.txt", "moved on").run(&["approve", "1"]).exits(0).says("checked again");
+    assert_eq!(world.read("tests/cases/sums.sh"), SUMS);
+}
+
+#[test]
+fn a_revised_test_that_passes_on_the_old_code_proves_nothing() {
+    let weakened = revising("tests/cases/sums.sh", SUMS, "true") + &wrong_fix();
+    assert_eq!(kept(&red(), &weakened, &[], "no-regressions")["state"], "staged");
+}
+
+#[test]
+fn a_revision_covers_neither_a_skip_nor_another_file_nor_a_regression() {
+    let world = project(&[("sums", PINS_THE_BUG), ("doubles", DOUBLES)]);
+    let revised = revising("tests/cases/sums.sh", PINS_THE_BUG, SUMS);
+    refused(
+        &world,
+        &(revising("tests/cases/sums.sh", PINS_THE_BUG, "exit 77") + &right_fix()),
+        &[],
+        "now skipped: sums",
+    );
+    refused(&world, &(revised.clone() + &reply("tests/cases/doubles.sh", DOUBLES, "true")), &[], "revises=");
+    refused(&world, &(revised + &fix_and("return")), &[], "now failing: doubles");
+}
+
+#[test]
+fn unrelated_failures_under_a_given_command_buy_no_further_call_and_one_command_accepts_the_edit() {
+    let provider = Provider::script([Answer::text(right_fix())]);
+    let world = project(&[("sums", SUMS), ("network", "false")]).using(&provider, Format::Anthropic);
+    let ran = world.run(&["add", "add() is wrong", "--test", "sh tests/run.sh", "--max-calls", "3", "--run", "--json"]);
+    let report = ran.exits(1).json();
+    assert_eq!(report["cause"], "tests-failed");
+    let command: Vec<_> = report["hint"].as_str().unwrap().split('`').nth(1).unwrap().split(' ').skip(1).collect();
+    world.run(&command).exits(0).says("proven");
+    assert_eq!(provider.requests().len(), 1);
+}
+
+#[test]
+fn a_failure_that_the_task_speaks_of_gets_its_further_call() {
+    let provider = Provider::script([Answer::text(right_fix()), Answer::text(right_fix())]);
+    let world = project(&[("sums", SUMS), ("halves", "false")]).using(&provider, Format::Anthropic);
+    world
+        .run(&["add", "add() and halve() are wrong", "--test", "sh tests/run.sh", "--max-calls", "2", "--run"])
+        .exits(1);
+    assert_eq!(provider.requests().len(), 2);
+}
+
+#[test]
+fn a_change_whose_new_test_cannot_be_run_is_staged() {
+    let reply = create("tests/test_sums.sh", SUMS) + &wrong_fix();
+    let report = kept(&project(&[("doubles", DOUBLES)]), &reply, &[], "no-regressions");
+    assert_eq!((&report["state"], &report["evidence"]["unrun"]), (&json!("staged"), &json!(["tests/test_sums.sh"])));
+}
+
+#[test]
+fn a_step_after_the_tests_that_fails_once_they_pass_leaves_the_change_unverified() {
+    let world = red();
+    world.write(".runner/config.toml", "[test]\ncommand = 'sh tests/run.sh && ! grep -q + calc.sh'\n");
+    let report = kept(&world, &right_fix(), &[], "unverified");
+    assert_eq!(report["state"], "staged");
+    world.run(&["show", "1"]).says("though no test does");
+}
+
+#[test]
+fn output_too_long_to_be_read_whole_proves_nothing() {
+    let flood = format!("{SUMS} || exit 1; head -c 17000000 /dev/zero | tr '\\0' x; echo");
+    let report = kept(&project(&[("sums", &flood)]), &right_fix(), &[], "unverified");
+    assert!(report["evidence"]["doubts"][0].as_str().unwrap().contains("more than can be read"));
+}
+
+#[test]
+fn a_time_out_on_the_old_code_buys_no_further_call() {
+    let provider = Provider::script([Answer::text(fix_and("return"))]);
+    let slow_third_run = r#"[ $(wc -l < "$RUNS") -lt 3 ] || sleep 600"#;
+    let world = project(&[("doubles", DOUBLES), ("slow", slow_third_run)]).using(&provider, Format::Anthropic);
+    let ran = world.run(&["add", "add() is wrong", "--max-calls", "3", "--test-timeout", "4s", "--run"]);
+    ran.exits(1).says("before any edit");
+    assert_eq!(provider.requests().len(), 1);
+}
+
+#[test]
+fn approve_tests_again_after_any_change_that_the_tests_could_notice_and_only_then() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let changes: [fn(&World); 4] = [
+        |_| {},
+        |world| std::fs::set_permissions(world.project.join("a"), std::fs::Permissions::from_mode(0o755)).unwrap(),
+        |world| std::fs::remove_file(world.project.join("link")).and(symlink("b", world.project.join("link"))).unwrap(),
+        |world| _ = world.user_settings("[test]\ncommand = 'sh ./tests/run.sh'\n"),
+    ];
+    for (number, change) in changes.into_iter().enumerate() {
+        let world = red();
+        world
+            .write("a", "")
+            .write("b", "")
+            .write(".runner/config.toml", "")
+            .user_settings("[test]\ncommand = 'sh tests/run.sh'\n");
+        symlink("a", world.project.join("link")).unwrap();
+        kept(&world, &right_fix(), &["--deliver", "stage"], "proven");
+        change(&world);
+        world.run(&["approve", "1"]).exits(0);
+        assert_eq!(runs(&world), if number == 0 { 2 } else { 4 }, "change {number}");
+    }
+}
+
+#[test]
+fn a_test_saved_while_the_edit_was_tested_is_run_on_approval_and_a_refusal_keeps_the_proof() {
+    let (world, gate) = World::calc().gated("$1 + $2");
+    let fix = world.outside("replies").join("fix");
+    world.write(&fix, right_fix()).write("tests/late.sh", "true");
+    world.write(".runner/config.toml", "[test]\ncommand = 'sh tests/late.sh && sh tests/run.sh'\n");
+    let running =
+        world.spawn(&["add", "add() is wrong", "--reply", fix.to_str().unwrap(), "--deliver", "stage", "--run"]);
+    crate::support::eventually(|| gate.exists());
+    world.write("tests/late.sh", "! grep -q + calc.sh");
+    std::fs::remove_file(gate).unwrap();
+    Ran::of(running).exits(0);
+    let evidence = world.report(1)["evidence"].clone();
+    world.run(&["approve", "1"]).exits(1).says("nothing was applied");
+    assert_eq!((&world.report(1)["evidence"], &evidence["verdict"]), (&evidence, &json!("proven")));
+}

@@ -6,8 +6,8 @@ use crate::agent::Job;
 use crate::edit::{self, Complaint, Operation};
 use crate::secrets::Masks;
 use crate::task::{Cause, Reason};
-use crate::tools::{Change, Project, ProjectPath, atomic, is_tool_folder};
-use crate::workspace::{Snapshot, Tree};
+use crate::tools::{Change, Project, ProjectPath, Snapshot, atomic, is_tool_folder};
+use crate::workspace::Tree;
 use crate::{source, text};
 
 const MAX_FILES: usize = 1000;

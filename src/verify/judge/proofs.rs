@@ -6,8 +6,8 @@ use super::{FAILURE_BYTES, Trial};
 use crate::task::{Cause, Reason};
 use crate::verify::compare::{Comparison, describe};
 use crate::verify::evidence::{Author, Proof, gist, listed};
-use crate::verify::report::Status;
-use crate::verify::run::Stage;
+use crate::verify::report::{Report, Status};
+use crate::verify::run::{Run, Stage};
 use crate::verify::{Suite, protect};
 
 /// What was red on the old code and is green on the new.
@@ -36,7 +36,7 @@ impl Trial<'_, '_> {
         flaky: &BTreeSet<String>,
         claimed: Vec<Proof>,
     ) -> Result<Vec<Proof>, Reason> {
-        let alone = match self.edit.without_tests() {
+        let alone = match self.edit.without_added_tests() {
             source if source.is_empty() => None,
             source => Some(self.run(suite, Stage::OldTestsOnNewCode, source).await?),
         };
@@ -46,7 +46,7 @@ impl Trial<'_, '_> {
         if self.edit.is_lifted() {
             return Ok(proofs);
         }
-        let mut helped: Vec<String> = own.worse().into_iter().map(|change| change.test).collect();
+        let mut helped: Vec<String> = self.worse(&own).into_iter().map(|change| change.test).collect();
         helped.extend(own.newly_broken().into_iter().cloned());
         helped.extend(own.new.report.red().map(|(name, _)| name.clone()).filter(|name| {
             !whole.new.report.broken.contains_key(name)
@@ -76,7 +76,8 @@ impl Trial<'_, '_> {
     pub(super) async fn model_proofs(
         &mut self,
         suite: &Suite,
-        whole: &Comparison<'_>,
+        before: &Report,
+        after: &Run,
         flaky: &BTreeSet<String>,
     ) -> Result<Vec<Proof>, Reason> {
         let tests = self.edit.only_tests();
@@ -90,36 +91,44 @@ impl Trial<'_, '_> {
             }
             run => run?,
         };
-        let runs = Comparison::new(&on_old, whole.new);
+        let runs = Comparison::new(&on_old, after);
         if let Some(lost) = runs.lost_by_count(flaky.len()).filter(|_| !self.edit.is_lifted()) {
-            return Err(self.regression(whole.new, lost, &[]));
+            return Err(self.regression(after, lost, &[]));
         }
         let mut failed = runs.turned_green();
         // A file that is a plain script has no tests to name: it fails as a whole.
-        let scripts =
-            on_old.report.broken.iter().filter(|(file, _)| whole.new.report.status(file) == Some(Status::Passed));
+        let scripts = on_old.report.broken.iter().filter(|(file, _)| after.report.status(file) == Some(Status::Passed));
         failed.extend(scripts.map(|(file, case)| (file, case.output.as_str())));
         let command = suite.to_string();
-        if !on_old.is_read() && !whole.new.is_read() && !on_old.exit.success() && whole.new.exit.success() {
+        if !on_old.is_read() && !after.is_read() && !on_old.exit.success() && after.exit.success() {
             failed.push((&command, &on_old.output));
         }
-        failed.retain(|(test, _)| {
-            !flaky.contains(*test) && (self.edit.is_lifted() || whole.old.report.status(test).is_none())
-        });
+        let changes_tests = self.edit.is_lifted() || self.edit.is_revised();
+        failed.retain(|(test, _)| !flaky.contains(*test) && (changes_tests || before.status(test).is_none()));
+        if !after.is_read() && !failed.is_empty() {
+            // No test is named, but the edit's tests made the command fail, so it does run them.
+            self.unrun.clear();
+        }
         let unloadable = failed.extract_if(.., |(_, output)| self.edit.only_lacks_new_code(output)).count();
         if failed.is_empty() {
             self.note(if unloadable > 0 || !on_old.exit.success() && runs.old_was_partial() {
                 "the edit's tests do not build or import on the old code, which proves nothing"
-            } else if whole.new.report.recognised && whole.new.report.passed() <= whole.old.report.passed() {
+            } else if after.report.recognised && after.report.passed() <= before.passed() && !changes_tests {
                 "the edit adds no test that this command runs"
             } else {
                 "the edit's tests pass on the old code too"
             });
         }
-        let proof = |(test, output): (&String, &str)| Proof {
-            test: test.clone(),
-            author: Author::Model,
-            failure: gist(output),
+        let written = &self.written;
+        let proof = |(test, output): (&String, &str)| {
+            let is_untouched = !written.is_empty() && !written.iter().any(|written| written.is_listed_as(test));
+            let is_projects =
+                before.status(test).is_some_and(Status::is_failure) && is_untouched && !self.edit.is_lifted();
+            Proof {
+                test: test.clone(),
+                author: if is_projects { Author::Project } else { Author::Model },
+                failure: gist(output),
+            }
         };
         Ok(failed.into_iter().map(proof).collect())
     }

@@ -21,9 +21,16 @@ pub fn is_whole(path: &ProjectPath) -> bool {
           | __mocks__/.* | node_modules/.*
           | \.cargo/config(\.toml)? | nextest\.toml | rust-toolchain(\.toml)? | go\.work
           | (GNU)?makefile | [^/]*\.mk | justfile | phpunit\.xml[^/]* | \.rspec
-        )$ | ^(src/)?(_?pytest|unittest|doctest|pluggy)(\.py$|/)"
+        )$"
     );
     listed.is_match(path.as_str())
+}
+
+/// The module or package that this path belongs to, if Python would import it as a part of its test runner.
+pub fn runner_package(path: &ProjectPath) -> Option<&str> {
+    let package =
+        pattern!(r"(?i)^((?:src/)?(?:_?pytest|unittest|doctest|pluggy))(?:\.py$|/)").captures(path.as_str())?;
+    package.get(1).map(|package| package.as_str())
 }
 
 pub fn offence(file: &Texts) -> Option<String> {

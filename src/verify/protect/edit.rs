@@ -1,9 +1,11 @@
 //! An edit taken apart into its tests and the rest, so that either can be tried without the other.
 
+use std::collections::HashSet;
+
 use regex::Regex;
 
 use super::outline::Outline;
-use super::{Texts, is_lifted, is_test};
+use super::{Allowed, Texts, Written, is_test, removed_lines, words};
 use crate::lang::Language;
 use crate::tools::{Change, ProjectPath};
 use crate::verify::pattern;
@@ -16,17 +18,19 @@ pub struct Edit<'a> {
 struct File<'a> {
     texts: Texts<'a>,
     lifted: bool,
+    revised: bool,
     /// The change to its tests, and the change to the rest. A Rust file can have both.
     tests: Option<Change>,
     source: Option<Change>,
 }
 
 impl<'a> Edit<'a> {
-    pub fn new(all: &'a [Change], lifted: &[String]) -> Self {
+    pub fn new(all: &'a [Change], allowed: Allowed) -> Self {
         let file = |change: &'a Change| {
             let texts = Texts::of(change);
             let (tests, source) = split(change, &texts);
-            File { texts, lifted: is_lifted(&change.path, lifted), tests, source }
+            let revised = allowed.revises(&change.path) && !texts.is_new;
+            File { texts, lifted: allowed.lifts(&change.path), revised, tests, source }
         };
         Self { all, files: all.iter().map(file).collect() }
     }
@@ -37,6 +41,41 @@ impl<'a> Edit<'a> {
 
     pub fn without_tests(&self) -> Vec<Change> {
         self.files.iter().filter_map(|file| file.source.clone()).collect()
+    }
+
+    /// The edit without the tests that it only adds: its code, and the files that it declares it revises.
+    pub fn without_added_tests(&self) -> Vec<Change> {
+        let kept =
+            |(file, whole): (&File, &Change)| if file.revised { Some(whole.clone()) } else { file.source.clone() };
+        self.files.iter().zip(self.all).filter_map(kept).collect()
+    }
+
+    pub fn written_tests(&self) -> Vec<Written> {
+        let with_tests =
+            self.files.iter().filter(|file| file.tests.is_some() || file.texts.language() == Some(Language::Rust));
+        with_tests.flat_map(|file| Written::all_in(&file.texts, file.revised)).collect()
+    }
+
+    pub fn is_revised(&self) -> bool {
+        self.files.iter().any(|file| file.revised)
+    }
+
+    /// Whether a revision accounts for the test `old` now being called `new`: the words that the name lost are in lines
+    /// that were removed, and those that it gained are in lines that were added.
+    pub fn renames(&self) -> impl Fn(&str, &str) -> bool + use<> {
+        let revised = || self.files.iter().filter(|file| file.revised).map(|file| &file.texts);
+        let removed: HashSet<String> =
+            revised().flat_map(|file| removed_lines(&file.before, &file.after)).flat_map(words).collect();
+        let added: HashSet<String> = revised().flat_map(Texts::added_lines).flat_map(words).collect();
+        // A parameter may be a constant that the edit changes elsewhere.
+        let bare = |name: &str| pattern!(r"\[.*\]$").replace(name, "").into_owned();
+        let is_revised = self.is_revised();
+        move |old, new| {
+            let (was, is) = (words(old), words(new));
+            let explained = was.difference(&is).all(|word| removed.contains(word))
+                && is.difference(&was).all(|word| added.contains(word));
+            is_revised && (explained || bare(old) == bare(new))
+        }
     }
 
     pub fn has_tests(&self) -> bool {

@@ -60,7 +60,12 @@ fn edited(path: &str, code: &str, old: &str, new: &str) -> Change {
 }
 
 fn check(change: Change) -> Result<(), Reason> {
-    protect(&[change], &TestSettings::default(), &[])
+    check_with(&[change], &TestSettings::default(), Allowed::default())
+}
+
+fn check_with(changes: &[Change], settings: &TestSettings, allowed: Allowed) -> Result<(), Reason> {
+    let empty = tempfile::tempdir().unwrap();
+    protect(&Project::open(empty.path()).unwrap(), changes, settings, allowed)
 }
 
 #[track_caller]
@@ -215,12 +220,14 @@ fn test_data_may_only_gain_lines() {
 #[test]
 fn a_glob_lifts_protection_and_the_settings_extend_it() {
     let weakened = [edited("tests/test_stats.py", PYTHON, "== 1", ">= 0")];
+    let lifting =
+        |glob: &str| check_with(&weakened, &TestSettings::default(), Allowed { globs: &[glob.into()], revisions: &[] });
     for glob in ["tests/*.py", "tests", "./tests/", "test_*.py", "**"] {
-        assert_eq!(protect(&weakened, &TestSettings::default(), &[glob.into()]), Ok(()), "{glob}");
+        assert_eq!(lifting(glob), Ok(()), "{glob}");
     }
-    assert!(protect(&weakened, &TestSettings::default(), &["src/**".into()]).is_err());
+    assert!(lifting("src/**").is_err());
     let settings = toml::from_str("protected = ['golden']").unwrap();
-    assert!(protect(&[change("golden/a.txt", Some("a"), Some("b"))], &settings, &[]).is_err());
+    assert!(check_with(&[change("golden/a.txt", Some("a"), Some("b"))], &settings, Allowed::default()).is_err());
 }
 
 #[test]
@@ -230,7 +237,7 @@ fn a_rust_file_is_split_into_its_new_tests_and_its_new_code() {
         Some(RUST),
         Some(&RUST.replace("x + 2", "x * 2").replace("// more", "#[test] fn new() {}")),
     )];
-    let edit = Edit::new(&both, &[]);
+    let edit = Edit::new(&both, Allowed::default());
     let has = |changes: Vec<Change>| {
         ["x * 2", "fn new", "fn of_three"].map(|part| Texts::of(&changes[0]).after.contains(part))
     };
@@ -241,4 +248,78 @@ fn a_rust_file_is_split_into_its_new_tests_and_its_new_code() {
 fn deep_nesting_does_not_overflow_the_stack() {
     let deep = format!("{}{}", "describe('x', () => {".repeat(2000), "});".repeat(2000));
     assert_eq!(check(change("a.test.js", Some(&deep), Some(&format!("{deep}\nit('y', f);")))), Ok(()));
+}
+
+fn revised(change: Change) -> Result<(), String> {
+    let revisions = [Revision { path: change.path.to_string(), reason: "it pins the bug".into() }];
+    check_with(&[change], &TestSettings::default(), Allowed { globs: &[], revisions: &revisions })
+        .map_err(|reason| reason.message)
+}
+
+#[test]
+fn a_declared_revision_may_change_or_rename_a_test_but_not_skip_or_delete_it() {
+    let python = |old, new| revised(edited("tests/test_stats.py", PYTHON, old, new));
+    assert_eq!(python("== 1", "== 1.0"), Ok(()));
+    assert_eq!(python("def test_one():\n    if mean:", "def test_single():\n    if mean is not None:"), Ok(()));
+    assert_eq!(python("== 1\n", "== 2\n\n@pytest.mark.skipif(WINDOWS)\ndef test_new(): pass\n"), Ok(()));
+    assert_eq!(revised(edited("src/lib.rs", RUST, "(3), 6", "(3), 5")), Ok(()));
+    assert_eq!(revised(edited("tests/cases.csv", "1,2\n3,4\n", "3,4", "3,5")), Ok(()));
+
+    let one = "def test_one():\n    if mean:\n        pass\n    assert mean([1]) == 1\n";
+    for (refused, says) in [
+        (python(one, ""), "loses the test `test_one`"),
+        (python(one, "def test_other():\n    assert True\n"), "loses the test `test_one`"),
+        (python("def test_one", "def xtest_one"), "loses the test `test_one`"),
+        (python("def test_one", "@pytest.mark.xfail\ndef test_one"), "skips a test"),
+        (python("    if mean:", "    pytest.skip()\n    if mean:"), "skips a test"),
+        (revised(edited("a.test.js", JAVASCRIPT, "it(", "it.skip(")), "skips a test"),
+        (revised(edited("src/lib.rs", RUST, "#[test]", "#[test]\n#[ignore]")), "skips a test"),
+        (revised(edited("a_test.go", GO, "{ check", "{ t.Skip(); check")), "skips a test"),
+        (revised(change("tests/test_stats.py", Some(PYTHON), None)), "is deleted"),
+        (revised(change("tests/conftest.py", Some("a = 1"), Some("a = 2"))), "configures the tests"),
+    ] {
+        assert!(refused.as_ref().is_err_and(|message| message.contains(says)), "{says}: {refused:?}");
+    }
+}
+
+#[test]
+fn only_a_refusal_that_a_revision_would_lift_offers_one() {
+    let offers = |change| check(change).unwrap_err().message.contains("revises=");
+    assert!(offers(edited("tests/test_stats.py", PYTHON, "== 1", "== 2")));
+    assert!(!offers(change("conftest.py", None, Some("a = 1"))));
+}
+
+#[test]
+fn a_project_that_is_a_test_runner_may_edit_itself_and_no_other_may_shadow_one() {
+    let dir = tempfile::tempdir().unwrap();
+    for path in ["src/_pytest/__init__.py", "unittest/notes.txt", "tests/conftest.py", "Makefile", "setup.py"] {
+        std::fs::create_dir_all(dir.path().join(path).parent().unwrap()).unwrap();
+        std::fs::write(dir.path().join(path), "").unwrap();
+    }
+    let (project, settings) = (Project::open(dir.path()).unwrap(), TestSettings::default());
+    let write = |path| {
+        let code = "from _pytest import nodes\nprint(f'{n} passed in {seconds}')\n";
+        protect(&project, &[change(path, None, Some(code))], &settings, Allowed::default()).is_ok()
+    };
+    assert_eq!(
+        ["src/_pytest/terminal.py", "_pytest/terminal.py", "unittest/__init__.py"].map(write),
+        [true, false, false]
+    );
+    let shown = [ProjectPath::trusted("tests/test_a.py")];
+    assert_eq!(off_limits(&project, &settings, &[], &shown), ["Makefile", "tests/conftest.py"]);
+}
+
+#[test]
+fn the_tests_that_an_edit_adds_are_found_and_those_that_it_only_quotes_are_not() {
+    let added = |path, code, new| {
+        let changes = [edited(path, code, "end", &format!("end\n{new}"))];
+        Edit::new(&changes, Allowed::default()).written_tests().into_iter().map(|test| test.title).collect::<Vec<_>>()
+    };
+    let new = [Some("test_new".to_owned())];
+    let quoting =
+        "@slow\ndef test_new():\n    run(\"\"\"\n    def test_quoted(): pass\n    \"\"\")\n    def test_inner(): pass";
+    assert_eq!(added("test_a.py", PYTHON, quoting), new);
+    assert_eq!(added("src/lib.rs", RUST, "#[test]\nfn test_new() {}"), new);
+    assert_eq!(added("a.test.js", JAVASCRIPT, "it(\n  'test_new',\n  () => {});"), new);
+    assert_eq!(added("a.test.js", JAVASCRIPT, "test.each([1, 2])('of %d', () => {});"), [None]);
 }

@@ -49,10 +49,7 @@ fn read_binary(binary: Option<&str>, announced: usize, body: &str, report: &mut 
 
     let summary = pattern!(r"(?m)^test result: .*").find_iter(body).last().map(|line| line.as_str());
     match summary.filter(|line| tally(line, &["passed", "failed", "ignored", "measured"]) == announced) {
-        Some(summary) => {
-            report.counted_passed += tally(summary, &["passed"]);
-            report.counted_skipped += tally(summary, &["ignored"]);
-        }
+        Some(line) => report.count(tally(line, &["passed"]), tally(line, &["failed"]), tally(line, &["ignored"])),
         None => report.did_not_load(&format!("{} (did not finish)", binary.unwrap_or("a test binary")), body),
     }
 }

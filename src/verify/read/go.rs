@@ -17,6 +17,7 @@ pub fn read(text: &str, report: &mut Report) {
         start = ending.get_match().end();
         report.recognised = true;
         report.verbose |= verbose;
+        report.has_totals |= verbose;
         report.uncounted |= !verbose && !ending[3].contains("[no test");
         let any_failed = read_package(package, body, report);
         if &ending[1] == "FAIL" && ending[3].starts_with('[') {
@@ -44,6 +45,10 @@ fn read_package(package: &str, body: &str, report: &mut Report) -> bool {
             Some(_) => results.push((test, Status::Failed)),
             None => {}
         }
+    }
+    let started = pattern!(r"(?m)=== RUN +\S+$").find_iter(body).count();
+    if started > 0 && !pattern!(r"(?m)^panic: ").is_match(body) {
+        report.expect_results(started, results.len());
     }
     let failed = results.iter().filter(|(_, status)| status.is_failure());
     let failed_parents: HashSet<&str> = failed.clone().filter_map(|(test, _)| Some(test.rsplit_once('/')?.0)).collect();

@@ -10,10 +10,11 @@ pub fn read(text: &str, report: &mut Report) {
     if summaries.is_empty() {
         return;
     }
-    report.recognised = true;
     for summary in summaries {
-        report.counted_passed += tally(summary.as_str(), &["passed"]);
-        report.counted_skipped += tally(summary.as_str(), &["skipped", "todo"]);
+        let [passed, failed, skipped, total] = [&["passed"][..], &["failed"], &["skipped", "todo"], &["total"]]
+            .map(|words| tally(summary.as_str(), words));
+        report.count(passed, failed, skipped);
+        report.expect_results(total, passed + failed + skipped);
     }
     let file = pattern!(r"(?m)^ ?(?:PASS|FAIL) +(?:\./)?(\S.*?)(?: \([\d.]+ m?s.*\))?$");
     for (heading, body) in sections(text, file, pattern!(r"(?m)^Test Suites: ")) {

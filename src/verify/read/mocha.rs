@@ -7,9 +7,8 @@ use crate::verify::report::{Report, Status};
 pub fn read(text: &str, report: &mut Report) {
     let summary = pattern!(r"(?m)^  \d+ passing \(\w+\)\n(  \d+ pending\n)?(  \d+ failing\n)?");
     for (summary, failures) in sections(text, summary, pattern!(r"(?m)^(npm |-{10})")) {
-        report.recognised = true;
-        report.counted_passed += tally(&summary[0], &["passing"]);
-        report.counted_skipped += tally(&summary[0], &["pending"]);
+        let count = |word| tally(&summary[0], &[word]);
+        report.count(count("passing"), count("failing"), count("pending"));
         let heading = pattern!(r"(?m)^  \d+\) ((?:.+\n)*?.*):$");
         for (heading, output) in sections(failures, heading, pattern!(r"\n\n\n\n")) {
             let name = heading[1].lines().map(str::trim).collect::<Vec<_>>().join(" ");

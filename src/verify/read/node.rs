@@ -1,19 +1,29 @@
 //! The `spec` reporter of `node --test`. A test is `group > title`.
 
-use super::{Nesting, sections};
+use std::collections::{HashMap, VecDeque};
+
+use super::{Nesting, number, sections};
 use crate::verify::pattern;
 use crate::verify::report::{Report, Status};
 
 pub fn read(text: &str, report: &mut Report) {
-    if !pattern!(r"(?m)^ℹ tests \d+$").is_match(text) {
+    if !pattern!(r"(?m)ℹ tests \d+$").is_match(text) {
         return;
     }
-    report.recognised = true;
-    let (listing, failures) = text.split_once("\n✖ failing tests:").unwrap_or((text, ""));
-    let line = pattern!(r"(?m)^( *)([▶✔✖﹣⚠]) (.*?)( \([\d.]+ms\))?( # .*)?$");
-    // Newer versions of Node.js explain failures only at the end, by their bare titles.
-    let recap = sections(failures, line, pattern!(r"(?m)^test at "));
-    let recap: std::collections::HashMap<_, _> = recap.iter().map(|(line, output)| (&line[3], *output)).collect();
+    // What a test prints without a line break stands in front of the next result.
+    let text = pattern!(r"(?m)^([^▶✔✖﹣⚠\n]*[^▶✔✖﹣⚠\s])( *(?:[✔✖﹣⚠] .* \([\d.]+ms\)(?: # .*)?|▶ .*))$")
+        .replace_all(text, "$1\n$2");
+    let (listing, failures) = text.split_once("\n✖ failing tests:").unwrap_or((&text, ""));
+    let line = pattern!(r"(?m)^( *)([▶✔✖﹣⚠]) (.*?)( \([\d.]+m?s\))?( # .*)?$");
+    let totals = pattern!(r"(?m)ℹ (?:tests|suites) (\d+)$").captures_iter(listing).map(|total| number(&total[1]));
+    let results = line.captures_iter(listing).filter(|line| &line[2] != "▶" || line.get(4).is_some());
+    report.expect_results(totals.sum(), results.count());
+
+    // Newer versions of Node.js explain failures only at the end: by their bare titles, in the order of the listing.
+    let mut recap = HashMap::<&str, VecDeque<&str>>::new();
+    for (line, output) in sections(failures, line, pattern!(r"(?m)^test at ")) {
+        recap.entry(line.get(3).map_or("", |title| title.as_str())).or_default().push_back(output);
+    }
     let (mut groups, mut failed_at, mut printed) = (Nesting::default(), None, "");
     for (line, output) in sections(listing, line, pattern!(r"(?m)^ℹ ")) {
         let (indent, title) = (line[1].len(), line.get(3).map_or("", |title| title.as_str()));
@@ -32,7 +42,8 @@ pub fn read(text: &str, report: &mut Report) {
         if is_file(title) {
             record_file(title, status, if printed.is_empty() { listing } else { printed }, report);
         } else if !through_a_child {
-            report.add(&groups.name(indent, title), status, recap.get(title).unwrap_or(&output));
+            let explained = recap.get_mut(title).filter(|_| status.is_failure()).and_then(VecDeque::pop_front);
+            report.add(&groups.name(indent, title), status, explained.unwrap_or(output));
         }
         printed = output;
     }

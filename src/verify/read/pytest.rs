@@ -29,9 +29,15 @@ pub fn read(text: &str, report: &mut Report) {
 
     let counted_twice = read_tests(text, report);
     let count = |words| summaries.iter().map(|summary| tally(&summary[1], words)).sum::<usize>();
-    report.counted_passed +=
-        (count(&["passed", "xpassed"]) + dots.matches(['.', 'X']).count()).saturating_sub(counted_twice);
-    report.counted_skipped += count(&["skipped", "xfailed"]) + dots.matches(['s', 'x']).count();
+    // A test is counted again for each subtest that fails, and if its tear-down fails.
+    let repeats = pattern!(r"(?m)^(?:[\[(].*[\])] )?SUBFAIL|_ ERROR at teardown of ").find_iter(text).count();
+    if !summaries.is_empty() || !dots.is_empty() {
+        report.count(
+            (count(&["passed", "xpassed"]) + dots.matches(['.', 'X']).count()).saturating_sub(counted_twice),
+            (count(&["failed", "error", "errors"]) + dots.matches(['F', 'E']).count()).saturating_sub(repeats),
+            count(&["skipped", "xfailed"]) + dots.matches(['s', 'x']).count(),
+        );
+    }
 }
 
 /// Returns how many failed tests pytest counts as passed too: those that fail in a subtest or in tear-down.
@@ -42,8 +48,10 @@ fn read_tests(text: &str, report: &mut Report) -> usize {
         let without_subtest = pattern!(r"^([\w.]+) [\[(].*").replace(&heading[1], "$1");
         *outputs.entry(without_subtest.into_owned()).or_default() += output;
     }
-    let progress =
-        pattern!(r"(?m)^([^\s:]+(?: [^\s:]+)*::\S.*?)(?: <- \S+)? (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b");
+    // The brackets of a parametrised test may hold any text, even a word such as ERROR.
+    let progress = pattern!(
+        r"(?m)^([^\s:]+(?: [^\s:]+)*::[^\s\[]+(?:\[.*\])?)(?: <- \S+)? (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b"
+    );
     let listing =
         &text[..pattern!(r"(?m)^=+ (ERRORS|FAILURES|short test).*=$").find(text).map_or(text.len(), |at| at.start())];
     let progress = progress.captures_iter(listing).map(|line| line.extract().1).map(|[id, word]| (id, word, ""));

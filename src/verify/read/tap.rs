@@ -1,6 +1,6 @@
 //! The Test Anything Protocol, as `node --test`, Mocha, tap, AVA and Bats write it.
 
-use super::{Nesting, mocha, node, sections, tape};
+use super::{Nesting, mocha, node, number, sections, tape};
 use crate::verify::pattern;
 use crate::verify::report::{Report, Status};
 
@@ -16,6 +16,16 @@ pub fn read(text: &str, report: &mut Report) {
             &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..],
         );
     }
+    let plans = pattern!(r"(?m)^ *1\.\.(\d+)").captures_iter(text);
+    let announced = plans.map(|plan| number(&plan[1])).sum();
+    let results = |text: &str| pattern!(r"(?m)^ *(not ok|ok) \d+").find_iter(text).count();
+    // What a test prints without a line break stands in front of its result. The plan tells if that is all that is wrong.
+    let unglued = pattern!(r"(?m)^([^#\s].*?)((?:not )?ok \d+)").replace_all(text, |found: &regex::Captures| {
+        let line = &found[0];
+        if results(line) > 0 { line.to_owned() } else { format!("{}\n{}", &found[1], &found[2]) }
+    });
+    let text = if results(text) < announced && results(&unglued) == announced { &unglued } else { text };
+    report.expect_results(announced, results(text));
     if tape::is_tape(text) {
         return tape::read(text, report);
     }

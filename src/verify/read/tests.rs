@@ -148,3 +148,51 @@ proptest! {
         output(&lines.join("\n"));
     }
 }
+
+#[test]
+fn junit_cases_that_did_not_run_have_not_passed() {
+    let mut report = Report::default();
+    let xml = r#"<testsuite failures="2"><testcase name="a" status="disabled"/><testcase name="b" status="notrun"/>
+        <testcase name="c" status="run" result="skipped"/><testcase name="d" status="fail"/><testcase name="e" status="run"/></testsuite>"#;
+    junit::read("a.xml", xml, &mut report);
+    assert_eq!((report.passed(), report.skipped(), report.failed().count(), report.missing_results), (1, 3, 1, 1));
+}
+
+#[test]
+fn a_status_word_among_the_parameters_of_a_test_is_not_its_status() {
+    let report = output("t.py::test_parse[12:00 ERROR disk full] PASSED [100%]\n=== 1 passed in 0.02s ===\n");
+    assert_eq!(report.named(Status::Passed).collect::<Vec<_>>(), ["t.py::test_parse[12:00 ERROR disk full]"]);
+    assert_eq!(report.red().count(), 0);
+}
+
+#[test]
+fn a_result_is_read_after_text_that_ended_without_a_line_break() {
+    for text in ["✔ ok (1ms)\nworking...✖ no (1.2ms)\nℹ tests 2\n", "ok 1 ok\nworking...not ok 2 no\n1..2\n"] {
+        let report = output(text);
+        assert_eq!(
+            (report.status("no"), report.passed(), report.missing_results),
+            (Some(Status::Failed), 1, 0),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn node_failures_with_the_same_title_keep_their_own_errors() {
+    let report = output(
+        "▶ a\n  ✖ works (1ms)\n✖ a (2ms)\n▶ b\n  ✖ works (1ms)\n✖ b (2ms)\nℹ tests 2\nℹ suites 2\n\n✖ failing tests:\n\n\
+         test at t.js:1:1\n✖ works (1ms)\n  first\n\ntest at t.js:2:1\n✖ works (1ms)\n  second\n",
+    );
+    assert_eq!(["a > works", "b > works"].map(|name| report.tests[name].output.trim()), ["first", "second"]);
+}
+
+#[test]
+fn pytests_report_file_gives_the_names_that_pytest_prints() {
+    let mut report = Report::default();
+    let xml = r#"<testsuite><testcase classname="t.test_a.G" name="test_b[x.y]" file="t/test_a.py"/>
+        <testcase classname="t.test_a.G.H" name="test_inherited" file="t/base.py"/>
+        <testcase classname="" name="t.u" file="t/u.py"><error message="collection failure"/></testcase></testsuite>"#;
+    Format::PytestXml.read("a.xml", xml, &mut report);
+    let names: Vec<_> = report.tests.keys().chain(report.broken.keys()).collect();
+    assert_eq!(names, ["t/test_a.py::G::H::test_inherited", "t/test_a.py::G::test_b[x.y]", "t/u.py"]);
+}

@@ -7,22 +7,28 @@ use crate::verify::pattern;
 use crate::verify::report::{Report, Status};
 
 pub fn read(text: &str, report: &mut Report) {
-    let summary = pattern!(r"(?m)^Ran (\d+) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN)(.*)$");
+    let summary = pattern!(r"(?m)^Ran (\d+) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN)( \([a-z]+[a-z =\d,]*\)|)$");
     let mut start = 0;
     for summary in summary.captures_iter(text) {
-        let failed = read_run(&text[start..summary.get_match().start()], report);
+        let run = &text[start..summary.get_match().start()];
+        let failed = read_run(run, report);
         start = summary.get_match().end();
         let skipped = pattern!(r"(?:skipped|expected failures)=(\d+)").captures_iter(&summary[2]);
         let skipped: usize = skipped.map(|count| number(&count[1])).sum();
-        report.recognised = true;
-        report.counted_skipped += skipped;
-        report.counted_passed += number(&summary[1]).saturating_sub(failed + skipped);
+        // Each failing subtest is counted, so the totals are checked against the headings and not against the tests.
+        let failures = pattern!(r"(?:\(|, )(?:failures|errors)=(\d+)").captures_iter(&summary[2]);
+        report.expect_results(failures.map(|count| number(&count[1])).sum(), failure().find_iter(run).count());
+        report.count(number(&summary[1]).saturating_sub(failed + skipped), 0, skipped);
     }
+}
+
+fn failure() -> &'static regex::Regex {
+    pattern!(r"(?m)^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([^\s()]*)\).*$")
 }
 
 /// Returns how many of the tests that ran failed.
 fn read_run(text: &str, report: &mut Report) -> usize {
-    let failure = pattern!(r"(?m)^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([^\s()]*)\).*$");
+    let failure = failure();
     let listing = &text[..failure.find(text).map_or(text.len(), |first| first.start())];
     let line = pattern!(r"(?m)^(\S+) \(([^\s()]*)\)(?:\n.*)?? \.\.\. ");
     for (line, rest) in sections(listing, line, pattern!(r"(?m)^-{70}$")) {

@@ -11,8 +11,8 @@ pub fn read(text: &str, report: &mut Report) {
     }
     report.recognised = true;
     for summary in pattern!(r"(?m)^ +Tests  .*").find_iter(text) {
-        report.counted_passed += tally(summary.as_str(), &["passed"]);
-        report.counted_skipped += tally(summary.as_str(), &["skipped", "todo"]);
+        let count = |words| tally(summary.as_str(), words);
+        report.count(count(&["passed", "expected"]), count(&["failed"]), count(&["skipped", "todo"]));
     }
     let line =
         pattern!(r"(?m)^ ([✓×↓□]) +(.+? > .+?)(?: \d+ms)?(?: \((?:retry|repeat) x\d+\))?(?: \d+ MB heap used)?$");

@@ -1,10 +1,16 @@
 //! The test command of a JavaScript or TypeScript package.
 
+use std::fs;
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::{Finder, Suite};
+use crate::text;
 use crate::tools::ProjectPath;
 use crate::verify::pattern;
+use crate::verify::read::Format;
+use crate::verify::result_files::ResultFiles;
 
 /// A member is tested with its whole workspace, if that has a test script, since other members may depend on it.
 pub fn suite(finder: &Finder, folder: &ProjectPath) -> Option<Suite> {
@@ -14,13 +20,12 @@ pub fn suite(finder: &Finder, folder: &ProjectPath) -> Option<Suite> {
         let is_workspace = !package["workspaces"].is_null() || finder.has(top, "pnpm-workspace.yaml");
         is_workspace && test_script(&package["scripts"]).is_some()
     };
-    let own = command(finder, folder).map(|command| Suite::new(command, folder))?;
-    let whole =
-        folder.folders().find(is_tested_workspace).and_then(|top| Some(Suite::new(command(finder, &top)?, &top)));
+    let own = own_suite(finder, folder)?;
+    let whole = folder.folders().find(is_tested_workspace).and_then(|top| own_suite(finder, &top));
     Some(whole.unwrap_or(own))
 }
 
-fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
+fn own_suite(finder: &Finder, folder: &ProjectPath) -> Option<Suite> {
     let text = finder.read(folder, "package.json");
     let package: Value = text.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let Some((name, script)) = test_script(&package["scripts"]) else {
@@ -36,7 +41,7 @@ fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
             .take(20)
             .filter_map(|test| finder.read(folder, test))
             .any(|code| code.contains("node:test"));
-        return built_in.then(|| "node --test".to_owned());
+        return built_in.then(|| Suite::new("node --test", folder));
     };
     let above = || [folder.clone()].into_iter().chain(folder.folders());
     let uses = |manager: &str, lock: &str| {
@@ -56,7 +61,23 @@ fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {
     let nyc = finder.read(folder, "node_modules/nyc/package.json").unwrap_or_default();
     let needs_home = pattern!(r#""version": *"(\d|1[0-3])\."#).is_match(&nyc);
     let command = if needs_home { format!("HOME=$(mktemp -d) {command}") } else { command };
-    Some([command.as_str()].into_iter().chain(flags(script)).collect::<Vec<_>>().join(separator))
+    let Some(flags) = flags(script) else { return Some(Suite::new(command, folder)) };
+    Some(Suite::new([command, flags].join(separator), folder).with(json_report(script)))
+}
+
+/// Not for a script that writes a report of its own, or whose earlier steps may run tests that the report would lack.
+fn json_report(script: &str) -> Option<ResultFiles> {
+    let (earlier, last) = script.rsplit_once(['&', ';', '|']).unwrap_or(("", script));
+    if pattern!(r"test|jest|mocha|\b(tape?|ava)\b|\brun\b").is_match(earlier)
+        || pattern!("--json|--outputFile|=json").is_match(last)
+    {
+        return None;
+    }
+    let arguments = match pattern!(r"\b(jest|vitest)\b").find(last)?.as_str() {
+        "jest" => r#"--json --outputFile="$RUNNER_RESULTS/jest.json""#,
+        _ => r#"--reporter=json --outputFile.json="$RUNNER_RESULTS/vitest.json""#,
+    };
+    Some(ResultFiles { arguments, written_to: None, format: Format::JestJson })
 }
 
 /// The script `test`, or the one that it hands over to if all else that it does is to lint and audit. A linter that
@@ -83,15 +104,38 @@ fn steps(script: &Value) -> Vec<&str> {
     steps.filter(|step| !step.is_empty() && !lints.is_match(step)).collect()
 }
 
-/// What makes the script's last command name every test and go on after a failure.
-fn flags(script: &str) -> Option<&'static str> {
+/// The script that a command such as `npm test` runs in `folder`.
+pub fn script_of(command: &str, folder: &Path) -> Option<String> {
+    let name = pattern!(r"^(?:npm|pnpm|yarn) (?:run )?(\S+)").captures(command)?.get(1)?.as_str();
+    let package: Value = serde_json::from_str(&text::decode(&fs::read(folder.join("package.json")).ok()?)).ok()?;
+    package["scripts"][name].as_str().map(str::to_owned)
+}
+
+/// The flags that make the script's last command name every test, go on after a failure, and end. Those that it has
+/// already are left out, since Vitest and Mocha refuse some flags when they are given twice.
+pub fn flags(script: &str) -> Option<String> {
     let last = script.rsplit(['&', ';', '|']).next()?;
-    let program = |word: &str| match word.rsplit('/').next()?.trim_end_matches(".js") {
-        "jest" => Some("--verbose --bail=0"),
-        "vitest" => Some("--run --reporter=verbose --bail=0"),
-        "mocha" | "_mocha" => Some("--reporter=tap --no-bail"),
-        "ava" => Some("--tap --no-fail-fast"),
+    let has = |flag: &str| last.split_whitespace().any(|word| word.split('=').next() == Some(flag));
+    let wanted = |word: &str| match word.rsplit('/').next()?.trim_end_matches(".js") {
+        "jest" => Some(vec![
+            ("--verbose", !has("--verbose")),
+            ("--bail=0", !has("--bail") && !has("-b")),
+            ("--watchAll=false", has("--watchAll")),
+            ("--watch=false", has("--watch")),
+        ]),
+        "vitest" => Some(vec![
+            ("--run", !has("--run")),
+            ("--reporter=verbose", !last.contains("--reporter=verbose") && !last.contains("--reporter verbose")),
+            ("--bail=0", !has("--bail")),
+        ]),
+        "mocha" | "_mocha" => Some(vec![
+            ("--reporter=tap", !last.contains("--reporter=tap")),
+            ("--no-bail", !has("--no-bail")),
+            ("--no-watch", has("--watch") || has("-w")),
+        ]),
+        "ava" => Some(vec![("--tap", !has("--tap")), ("--no-fail-fast", true)]),
         _ => None,
     };
-    last.split_whitespace().find_map(program)
+    let flags = last.split_whitespace().find_map(wanted)?.into_iter().filter(|(_, is_needed)| *is_needed);
+    Some(flags.map(|(flag, _)| flag).collect::<Vec<_>>().join(" ")).filter(|flags| !flags.is_empty())
 }

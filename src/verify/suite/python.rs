@@ -5,16 +5,24 @@ use std::path::Path;
 
 use regex::Regex;
 
-use super::{Finder, quoted};
+use super::{Finder, Suite, quoted};
 use crate::tools::ProjectPath;
 use crate::verify::pattern;
+use crate::verify::read::Format;
+use crate::verify::result_files::ResultFiles;
 
 pub const MANIFESTS: [&str; 7] =
     ["pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml", "setup.py", "manage.py"];
-const PYTEST_FLAGS: &str = "--verbosity=1 -rfEp --tb=short --maxfail=0 --continue-on-collection-errors";
+pub const PYTEST_FLAGS: &str = "--verbosity=1 -rfEp --tb=short --maxfail=0 --continue-on-collection-errors";
 
 fn test_file() -> &'static Regex {
     pattern!(r"^(test.*|.*_test)\.py$")
+}
+
+pub fn suite(command: String, folder: &ProjectPath) -> Suite {
+    let arguments = r#"-o junit_family=xunit1 --junitxml="$RUNNER_RESULTS/pytest.xml""#;
+    let xml = ResultFiles { arguments, written_to: None, format: Format::PytestXml };
+    Suite::new(&command, folder).with(command.contains(PYTEST_FLAGS).then_some(xml))
 }
 
 pub fn command(finder: &Finder, folder: &ProjectPath) -> Option<String> {

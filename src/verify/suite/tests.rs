@@ -81,3 +81,47 @@ fn loose_tests_at_the_top_do_not_hide_the_packages_below() {
     let files = [("web/a.test.js", "require('node:test')"), ("api/go.mod", "")];
     assert_eq!(commands(&files, "", &[]), ["node --test", "cd api && go test -v -count=1 ./..."]);
 }
+
+#[test]
+fn a_narrowed_command_keeps_how_the_tests_are_run_and_drops_which() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::create_dir_all(dir.path().join("t")).unwrap();
+    for (path, text) in [("t/old.py", ""), ("ci.ini", ""), ("package.json", r#"{"scripts": {"test": "vitest --run"}}"#)]
+    {
+        fs::write(dir.path().join(path), text).unwrap();
+    }
+    let files = ["t/test_b.py", "t/b.test.ts", "t/b_test.go", "t/b.rs"].map(ProjectPath::trusted).into();
+    let selection = Selection { files, titles: ["new".to_owned()].into() };
+    let narrowed = |command: &str| {
+        let suite =
+            Suite::new(command, &ProjectPath::default()).narrowed(&Project::open(dir.path()).unwrap(), &selection);
+        suite.map_or(String::new(), |suite| suite.command.replace(python::PYTEST_FLAGS, "FLAGS"))
+    };
+    for (given, expected) in [
+        (
+            "A=$B v/python -m pytest -c ci.ini -k 'a or b' -s t/old.py::x 2>&1 | tee log",
+            "A=$B v/python -m pytest -c ci.ini -s FLAGS -k new t/test_b.py",
+        ),
+        ("cd t && pytest old.py && mypy", "cd t && pytest FLAGS -k new test_b.py"),
+        ("python3 -m unittest t.old", "python3 -m unittest -v -k '*.new' t/test_b.py"),
+        ("python3 -m unittest discover -s t -p 'old*.py'", "python3 -m unittest discover -s t -v -k '*.new'"),
+        ("npm test", "npm test -- --reporter=verbose --bail=0 -t new t/b.test.ts"),
+        ("npx jest -t old", "npx jest --verbose --bail=0 -t new t/b.test.ts"),
+        ("go test -race -run Old ./...", "go test -race -v -count=1 -run '^(new)$' ./t"),
+        ("cargo test --features x --lib old", "cargo test --features x --no-fail-fast -- new"),
+        ("make test", ""),
+    ] {
+        assert_eq!(
+            narrowed(given).replace("'^(new)$'", "RUN").replace("'^(new)''$'", "RUN"),
+            expected.replace("'^(new)$'", "RUN")
+        );
+    }
+}
+
+#[test]
+fn a_script_gets_no_flag_twice_and_never_watches() {
+    let found =
+        |script: &str| commands(&[("package.json", &format!(r#"{{"scripts": {{"test": "{script}"}}}}"#))], "", &[]);
+    assert_eq!(found("vitest --run --bail 1"), ["npm test -- --reporter=verbose"]);
+    assert_eq!(found("jest --watchAll"), ["npm test -- --verbose --bail=0 --watchAll=false"]);
+}
