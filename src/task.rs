@@ -87,7 +87,7 @@ word_enum!(
         // The tests
         TestsCannotStart, TestsTimedOut, TestsFailed, Regression, NothingFixed, FindingRemains,
         // The model
-        NoModel, BadKey, QuotaSpent, Refusal, CutOff, PromptTooLong, ProviderDown, ProviderError,
+        NoModel, BadKey, QuotaSpent, Refusal, CutOff, PromptTooLong, ProviderDown, ProviderError, Batch, BatchFailed,
         // Limits
         TaskLimit, DailyLimit, AttemptLimit, LoopLimit,
         // The surroundings
@@ -118,8 +118,8 @@ impl Cause {
             | Regression | NothingFixed | FindingRemains => Fate::Rejected,
             Declined | TestsCannotStart | Refusal | CutOff | PromptTooLong | ProviderError | TaskLimit
             | AttemptLimit | LoopLimit | Conflict | Dependency | CopyUnusable => Fate::Failed,
-            ProviderDown | Environment => Fate::BackOff,
-            QuotaSpent | DailyLimit | Interrupted | NoRoom | ProjectMissing => Fate::Wait,
+            ProviderDown | BatchFailed | Environment => Fate::BackOff,
+            Batch | QuotaSpent | DailyLimit | Interrupted | NoRoom | ProjectMissing => Fate::Wait,
             NoModel | BadKey | Settings => Fate::Misconfigured,
             Cancelled | Rejected | NothingNew => Fate::Cancelled,
         }
@@ -237,6 +237,9 @@ pub struct Request {
     /// Set by `retry --max-calls`, in place of `max_calls` until the next retry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub further_calls: Option<u32>,
+    /// Whether the calls go through a batch API. `None` leaves it to the settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<bool>,
     /// Tokens of code in the prompt.
     pub budget: Option<usize>,
     /// The loop mode to go on in when `direct` fails, and the model for it.

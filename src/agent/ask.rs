@@ -5,15 +5,17 @@ use std::time::Duration;
 use jiff::ZonedDateTime;
 
 use super::{Event, Job};
+use crate::model::batch::Call;
 use crate::model::{self, Billed, Conversation, ModelInfo, Reply, Retry};
-use crate::store::{Purpose, Refusal, Shortfall};
-use crate::task::{Cause, Reason};
+use crate::store::{Purpose, Refusal, Reservation, Shortfall};
+use crate::task::{Cause, Reason, Usage};
 use crate::text;
 use crate::workspace::cancelled;
 
 impl Job {
     /// Says before a long test run whether the call after it could be made at all.
     pub fn can_ask(&self, model: &ModelInfo) -> Result<(), Reason> {
+        self.store.take_batch_failure(&self.task)?.map_or(Ok(()), Err)?;
         self.brief.settings.catalog().connect(model)?;
         let unsent =
             self.store.exchanges(self.task.id)?.pop().filter(|last| last.reply.is_none()).and_then(|last| last.prompt);
@@ -23,6 +25,8 @@ impl Job {
     }
 
     /// One call, tried again after passing faults. `prompt` is what the report keeps of it. Returns the exchange too.
+    ///
+    /// A call for a batch is only stored, and the task is stopped. Its next attempt finds the reply among its exchanges.
     pub async fn ask(
         &self,
         info: &ModelInfo,
@@ -33,39 +37,29 @@ impl Job {
         if self.brief.request.same_reply {
             return Err(Reason::new(Cause::Declined, "a further call is needed, and the task was told to make none"));
         }
+        self.store.take_batch_failure(&self.task)?.map_or(Ok(()), Err)?;
         let model = self.brief.settings.catalog().connect(info)?;
         let exchange = self.store.open_exchange(&self.task, purpose, prompt)?;
-        let worst = info.worst_case(conversation.tokens());
+        let worst = info.worst_case_of(conversation);
+        if info.batched {
+            info.check_fit(conversation)?;
+            let (call, reservation) = (Call::new(self.task.id, conversation)?, self.reserve(info, &worst).await?);
+            self.store.add_batch_call(&self.task, exchange, reservation, &info.id, &call)?;
+            let reason = Reason::new(Cause::Batch, format!("it waits for the next batch to {}", info.id));
+            return Err(reason.hint("`runner run` sends it"));
+        }
         let started = self.begin("ask", &info.id);
         let (task, observer) = (self.task.id, &self.observer);
         let progress = |progress| observer(Event::Model { task, progress });
         let mut retries = 0;
         loop {
-            if self.brief.cancel.is_cancelled() {
-                return Err(cancelled());
-            }
-            let reservation =
-                match self.store.reserve(&self.task, &info.id, &worst, &self.brief.limits(), &ZonedDateTime::now())? {
-                    Ok(reservation) => reservation,
-                    Err(refusal) => {
-                        self.explain(refusal).map_or(Ok(()), Err)?;
-                        self.pause(Duration::from_millis(100)).await;
-                        continue;
-                    }
-                };
-            let fault = match self
-                .brief
-                .cancel
-                .run_until_cancelled(model.call(conversation, &progress))
-                .await
-                .ok_or_else(cancelled)?
-            {
+            let reservation = self.reserve(info, &worst).await?;
+            let call = self.brief.cancel.run_until_cancelled(model.call(conversation, &progress));
+            let fault = match call.await.ok_or_else(cancelled)? {
                 Ok(reply) => {
                     self.store.settle(&self.task, reservation, Billed::Known(reply.usage), Some((exchange, &reply)))?;
-                    let detail = format!(
-                        "{}: {} tokens in, {} out",
-                        info.id, reply.usage.input_tokens, reply.usage.output_tokens
-                    );
+                    let Usage { input_tokens, output_tokens, .. } = reply.usage;
+                    let detail = format!("{}: {input_tokens} tokens in, {output_tokens} out", info.id);
                     self.record("ask", started.elapsed(), &detail, "")?;
                     return Ok((exchange, reply));
                 }
@@ -83,6 +77,18 @@ impl Job {
         }
     }
 
+    /// Waits if only calls that are under way leave no room.
+    async fn reserve(&self, info: &ModelInfo, worst: &Usage) -> Result<Reservation, Reason> {
+        while !self.brief.cancel.is_cancelled() {
+            match self.store.reserve(&self.task, &info.id, worst, &self.brief.limits(), &ZonedDateTime::now())? {
+                Ok(reservation) => return Ok(reservation),
+                Err(refusal) => self.explain(refusal).map_or(Ok(()), Err)?,
+            }
+            self.pause(Duration::from_millis(100)).await;
+        }
+        Err(cancelled())
+    }
+
     async fn pause(&self, delay: Duration) {
         self.brief.cancel.run_until_cancelled(tokio::time::sleep(delay)).await;
     }
@@ -94,21 +100,28 @@ impl Job {
             Refusal::Day(short) => (Cause::DailyLimit, "day", short),
             Refusal::Wait => return None,
         };
-        let Shortfall { in_dollars, spent, wanted, limit } = short;
-        let [spent, wanted, limit] = [spent, wanted, limit]
-            .map(|amount| if in_dollars { text::dollars(Some(amount)) } else { format!("{amount} tokens") });
+        let Shortfall { in_dollars, spent, doubtful, in_batches, wanted, limit } = short;
+        let shown = |amount| if in_dollars { text::dollars(Some(amount)) } else { format!("{amount} tokens") };
+        let also = |amount, what| if amount > 0.0 { format!(", {} {what}", shown(amount)) } else { String::new() };
         let message = format!(
-            "the spending limit for a {period} is {limit}: {spent} is spent, and the call could take {wanted} or more"
+            "the spending limit for a {period} is {}: {} is spent{}{}, and the call could take {} or more",
+            shown(limit),
+            shown(spent),
+            also(doubtful, "may have been charged for calls that broke off"),
+            also(in_batches, "is reserved for batches"),
+            shown(wanted),
         );
-        let (unit, file) = (if in_dollars { "usd" } else { "tokens" }, self.brief.places.config.join("config.toml"));
-        let waits = if cause == Cause::DailyLimit && short.wanted <= short.limit {
-            "it waits for tomorrow; to go on now, "
-        } else {
-            ""
+        let waits = match cause {
+            // An outage must not fail the task.
+            Cause::TaskLimit if spent + wanted <= limit => {
+                return Some(Reason::new(Cause::ProviderDown, message).hint("try again later with `runner run`"));
+            }
+            Cause::DailyLimit if spent + doubtful + wanted <= limit => "it waits for those batches; to go on now, ",
+            Cause::DailyLimit if wanted <= limit => "it waits for tomorrow; to go on now, ",
+            _ => "",
         };
-        Some(
-            Reason::new(cause, message)
-                .hint(format!("{waits}raise {period}_{unit} under [limits] in {}", file.display())),
-        )
+        let (unit, file) = (if in_dollars { "usd" } else { "tokens" }, self.brief.places.config.join("config.toml"));
+        let hint = format!("{waits}raise {period}_{unit} under [limits] in {}", file.display());
+        Some(Reason::new(cause, message).hint(hint))
     }
 }

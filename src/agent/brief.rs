@@ -99,7 +99,10 @@ impl Brief {
             );
             return Err(Reason::new(Cause::Settings, message).hint(format!("if you want it, give --model {model}")));
         }
-        self.settings.catalog().info(named.into_iter().find_map(Option::as_deref))
+        self.settings
+            .catalog()
+            .info(named.into_iter().find_map(Option::as_deref))
+            .map(|model| self.batched_if_wanted(model))
     }
 
     /// The same, where having no model at all is no fault.

@@ -2,6 +2,7 @@
 
 mod answer;
 mod ask;
+mod batch;
 mod brief;
 mod deliver;
 mod developer;

@@ -60,6 +60,7 @@ fn task_for(job: &Job, Tracked { finding, judgement, .. }: &Tracked) -> Result<N
         deliver: Some(deliver),
         base: scan.base.clone(),
         model: scan.model.clone(),
+        batch: scan.batch,
         test: scan.test.clone(),
         no_test: scan.no_test,
         test_timeout_seconds: scan.test_timeout_seconds,

@@ -46,7 +46,8 @@ pub async fn run(job: &Job, tree: &Tree, pending: &[Finding]) -> Result<Triage, 
             (exchange, prompt.text(), reply.text)
         }
     };
-    let mut judgements = scan::judgements(&brief.masks.mask(&reply), &model.id, model.small);
+    let mut judgements =
+        scan::judgements(&brief.masks.mask(crate::edit::without_thinking(&reply)), &model.id, model.small);
     judgements.retain(|(id, _)| asked.contains(&id.0));
     if judgements.is_empty() {
         let reason = Reason::new(Cause::Malformed, "the model's reply judges no finding, so all stay untriaged")

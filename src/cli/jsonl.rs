@@ -82,6 +82,7 @@ fn set(draft: &mut Draft, project: &mut Option<String>, key: &str, value: Value)
         "deliver" => request.deliver = typed(value)?,
         "mode" => request.mode = typed(value)?,
         "base" => request.base = typed(value)?,
+        "batch" => request.batch = typed(value)?,
         "model" => request.model = typed(value)?,
         "maxcalls" => request.max_calls = Some(typed::<std::num::NonZeroU32>(value)?.get()),
         "budget" => request.budget = typed(value)?,

@@ -98,8 +98,7 @@ enum Command {
     Compare(Box<compare::CompareArgs>),
     /// List the agents, and where each comes from
     Agents,
-    /// Check the queue, settings, model, tests, sandbox and git
-    Doctor,
+    Doctor(doctor::DoctorArgs),
     /// Use a direct tool, as the agents do
     #[command(subcommand)]
     Tool(tool::ToolCommand),
@@ -161,7 +160,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
         Command::Schedule(command) => schedule::schedule(global, command).await,
         Command::Compare(args) => compare::compare(global, *args).await,
         Command::Agents => agents::agents(global),
-        Command::Doctor => doctor::doctor(global),
+        Command::Doctor(args) => doctor::doctor(global, args).await,
         Command::Tool(command) => tool::tool(global, command).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

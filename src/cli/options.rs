@@ -43,6 +43,8 @@ pub struct TaskOptions {
     /// The most model calls; each further one is told why the last failed [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100))]
     max_calls: Option<u32>,
+    #[command(flatten)]
+    batch: BatchOptions,
     /// The most tokens of code in the prompt [default: 20000]
     #[arg(long, value_name = "TOKENS", value_parser = tokens)]
     budget: Option<usize>,
@@ -60,13 +62,29 @@ pub struct TaskOptions {
     priority: i32,
 }
 
+#[derive(Args, Clone, Copy)]
+pub struct BatchOptions {
+    /// Use the provider's batch API: half the price, and up to a day for each reply
+    #[arg(long, overrides_with = "no_batch")]
+    batch: bool,
+    /// Call the model at once, whatever the settings say
+    #[arg(long)]
+    no_batch: bool,
+}
+
+impl BatchOptions {
+    pub fn choice(self) -> Option<bool> {
+        (self.batch || self.no_batch).then_some(self.batch)
+    }
+}
+
 /// One mode and one model; `compare` takes several of each.
 #[derive(Args, Clone, Default)]
 pub struct ModelOptions {
     /// How the model works [default: the agent's]
     #[arg(long, ignore_case = true)]
     pub mode: Option<Mode>,
-    /// anthropic/NAME, openai/NAME, ollama/NAME, local, or one from your settings [env: RUNNER_MODEL]
+    /// PROVIDER/NAME, of anthropic, openai, gemini, openrouter or ollama; local; or one from your settings [env: RUNNER_MODEL]
     #[arg(long)]
     pub model: Option<String>,
 }
@@ -119,6 +137,7 @@ impl TaskOptions {
             mode: model.mode,
             model: model.model,
             max_calls: self.max_calls,
+            batch: self.batch.choice(),
             budget: self.budget,
             escalate: self.escalate,
             escalate_model: self.escalate_model,

@@ -1,5 +1,6 @@
 use clap::Args;
 
+use super::options::BatchOptions;
 use super::{Global, Status, output, run};
 use crate::error::Result;
 use crate::report::Report;
@@ -22,6 +23,8 @@ pub struct RetryArgs {
     /// Use this model from now on
     #[arg(long)]
     model: Option<String>,
+    #[command(flatten)]
+    batch: BatchOptions,
     /// Run it now, and print its report
     #[arg(long)]
     run: bool,
@@ -29,10 +32,10 @@ pub struct RetryArgs {
 
 pub async fn retry(
     global: &Global,
-    RetryArgs { id, same_reply, accept_red, max_calls, model, run }: RetryArgs,
+    RetryArgs { id, same_reply, accept_red, max_calls, model, batch, run }: RetryArgs,
 ) -> Result<Status> {
     let queue = global.queue()?;
-    queue.retry(id, Retry { same_reply, accept_red, max_calls, model })?;
+    queue.retry(id, Retry { same_reply, accept_red, max_calls, model, batch: batch.choice() })?;
     if run {
         return run::now(global, &queue, &[id], false).await;
     }

@@ -69,9 +69,7 @@ fn lines(reports: &[Report]) -> String {
 /// Runs just these tasks, and returns them as they are afterwards.
 pub async fn only(queue: &Queue, ids: &[TaskId]) -> Result<Vec<Task>> {
     let signals = signals::listen()?;
-    for id in ids {
-        queue.run(Until::Tried(*id), 1, &signals).await?;
-    }
+    queue.run_these(ids, &signals).await?;
     ids.iter().map(|id| queue.task(*id)).collect()
 }
 

@@ -22,6 +22,8 @@ pub struct Settings {
     /// Tokens of code in a prompt.
     pub budget: Option<usize>,
     pub max_calls: Option<NonZeroU32>,
+    /// Whether edits go through a batch API where they can.
+    pub batch: bool,
     /// The providers of the models that the user's own settings name.
     #[serde(skip)]
     chosen_providers: Vec<String>,

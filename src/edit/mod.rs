@@ -14,6 +14,7 @@ mod splice;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod thinking;
 
 pub use apply::{Journal, rebase, reversed};
 pub use fenced::parse_fenced;
@@ -21,6 +22,7 @@ pub use parse::{MAX_REPLY_BYTES, Operation, Proposal, Status, parse};
 pub use patch::{diff, patch};
 pub use plan::{plan, refused, untouched};
 pub use syntax::{Complaint, check_syntax, syntax_error};
+pub use thinking::without_thinking;
 
 /// After this long a diff settles for a longer answer, which is still right.
 const DIFF_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);

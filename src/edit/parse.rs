@@ -154,10 +154,7 @@ pub fn parse(reply: &str) -> Result<Proposal, ParseError> {
     if reply.len() > MAX_REPLY_BYTES {
         return Err(ParseError::TooLarge);
     }
-    // Some servers leave a model's thinking in its text, drafts and all.
-    let thinking =
-        reply.trim_start().strip_prefix("<think>").map(|rest| rest.split_once("</think>").map_or("", |parts| parts.1));
-    let mut reader = Reader(thinking.unwrap_or(reply).lines().enumerate());
+    let mut reader = Reader(super::without_thinking(reply).lines().enumerate());
     let (mut operations, mut revisions, mut finish) = (Vec::new(), Vec::<Revision>::new(), None);
     while let Some((index, line)) = reader.0.next() {
         let Some(tag) = tag(line) else { continue };

@@ -13,12 +13,7 @@ use super::{
 };
 use crate::text;
 
-const VERSION: &str = "2026-10-21";
-
-pub struct Anthropic {
-    pub endpoint: Endpoint,
-    pub version: Option<String>,
-}
+pub struct Anthropic(pub Endpoint);
 
 impl Provider for Anthropic {
     fn complete<'a>(
@@ -28,10 +23,9 @@ impl Provider for Anthropic {
         progress: OnProgress<'a>,
     ) -> BoxFuture<'a, Result<Completion, Fault>> {
         Box::pin(async move {
-            let request = self.endpoint.post("/v1/messages", &body(model, conversation));
-            let request = request.header("anthropic-version", self.version.as_deref().unwrap_or(VERSION));
-            let request = self.endpoint.key.iter().fold(request, |request, key| request.header("x-api-key", key));
-            let mut events = self.endpoint.stream(request, Framing::ServerSent).await?;
+            let mut body = body(model, conversation);
+            body["stream"] = json!(true);
+            let mut events = self.0.stream("/v1/messages", &body, Framing::ServerSent).await?;
             let mut draft = Draft::default();
             while let Some(event) = events.next().await? {
                 draft.take(&event);
@@ -46,9 +40,9 @@ impl Provider for Anthropic {
 }
 
 /// Current models reject sampling settings, a forced tool and a started reply, so none is ever sent.
-fn body(model: &ModelInfo, conversation: &Conversation) -> Value {
+pub fn body(model: &ModelInfo, conversation: &Conversation) -> Value {
     let messages = Vec::from_iter(conversation.messages.iter().filter_map(message));
-    let mut body = json!({ "model": model.name, "max_tokens": model.max_output, "stream": true, "messages": messages });
+    let mut body = json!({ "model": model.name, "max_tokens": model.max_output, "messages": messages });
     if !conversation.system.is_empty() {
         body["system"] = json!(conversation.system);
     }
@@ -64,6 +58,13 @@ fn body(model: &ModelInfo, conversation: &Conversation) -> Value {
         body["cache_control"] = json!({ "type": "ephemeral" });
     }
     body
+}
+
+/// Reads a message that came whole.
+pub fn read(message: &Value) -> Completion {
+    let mut draft = Draft::default();
+    draft.take(message);
+    draft.finish()
 }
 
 /// `None` for an empty reply, which the API would reject.
@@ -100,7 +101,7 @@ impl Draft {
             "content_block_start" => {
                 self.blocks.insert(index, event["content_block"].as_object().cloned().unwrap_or_default());
             }
-            // The whole of it, from a proxy that does not stream.
+            // A whole message, from a batch or from a proxy that does not stream.
             "message" => {
                 let blocks = event["content"].as_array().into_iter().flatten().filter_map(Value::as_object);
                 (self.blocks, self.ending) = ((0..).zip(blocks.cloned()).collect(), event.clone());

@@ -6,24 +6,32 @@ use std::sync::LazyLock;
 use reqwest::Url;
 use serde::Deserialize;
 
+use super::address::{base_url, is_openai, variable};
 use super::anthropic::Anthropic;
 use super::http::{self, Endpoint};
 use super::ollama::Ollama;
 use super::openai::OpenAi;
-use super::price::{Price, Tokens};
+use super::price::Price;
+use super::responses::Responses;
 use super::settings::{Format, ModelSettings, ProviderSettings};
-use super::{Model, Provider};
-use crate::task::{Cause, Reason, Usage};
+use super::{Model, ModelInfo, Provider};
+use crate::task::{Cause, Reason};
 use crate::text;
 
 const DEFAULT_WINDOW: usize = 32_768;
 /// Thinking counts against this, so it is far more than an edit needs.
 const DEFAULT_MAX_OUTPUT: usize = 32_000;
+/// For a model that no table describes, on a server that copies OpenAI's format: with a full prompt, it fits in 32k.
+const COMPATIBLE_MAX_OUTPUT: usize = 8192;
+/// For one on OpenAI's Responses API, where older models allow no more.
+const RESPONSES_MAX_OUTPUT: usize = 16_384;
 /// A small model returns one function.
 const SMALL_MAX_OUTPUT: usize = 1024;
-const OLLAMA_PORT: u16 = 11434;
+/// When several keys are set, these providers come first, then the user's own, then the rest.
+const FIRST_CHOICES: [&str; 2] = ["anthropic", "openai"];
 
-const WAYS_TO_A_MODEL: &str = "set ANTHROPIC_API_KEY or OPENAI_API_KEY; or name a model with --model or RUNNER_MODEL: \
+const WAYS_TO_A_MODEL: &str = "set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY; \
+    or name a model with --model or RUNNER_MODEL: \
     ollama/NAME, openai/NAME with OPENAI_BASE_URL for a compatible server, or `local` for the small embedded one; \
     or bring a reply with --reply FILE";
 
@@ -38,30 +46,6 @@ pub struct Catalog {
     pub models: BTreeMap<String, ModelSettings>,
 }
 
-#[derive(Debug, Clone)]
-pub struct ModelInfo {
-    /// `PROVIDER/NAME`.
-    pub id: String,
-    /// Tokens of prompt and reply together.
-    pub window: usize,
-    /// The most tokens that a call asks for.
-    pub max_output: usize,
-    /// It cannot write edits, and is shown one function to return whole.
-    pub small: bool,
-    pub(super) provider: String,
-    pub(super) name: String,
-    pub(super) effort: Option<String>,
-    pub(super) price: Option<Price>,
-}
-
-impl ModelInfo {
-    /// The most that one call with a prompt of this size can use.
-    pub fn worst_case(&self, input_tokens: usize) -> Usage {
-        let dearest = self.price.clone().map(|price| Price { input: price.input.max(price.cache_write), ..price });
-        Tokens::plain(input_tokens as u64, self.max_output as u64).usage(dearest.as_ref())
-    }
-}
-
 impl Catalog {
     /// Needs no key and no network. With no name, the key that is set picks the model.
     pub fn info(&self, name: Option<&str>) -> Result<ModelInfo, Reason> {
@@ -73,7 +57,9 @@ impl Catalog {
                 Reason::new(Cause::Settings, format!("`{typed}` names no model"))
                     .hint(format!("write {provider_name}/NAME"))
             })?;
-        let is_embedded = provider.format == Some(Format::Embedded);
+        let is_openais_own = base_url(&provider).is_ok_and(|url| is_openai(&url));
+        let format = provider.format.unwrap_or(if is_openais_own { Format::Responses } else { Format::Openai });
+        let is_embedded = format == Format::Embedded;
         // A folder is named in full, since the task may be run from somewhere else.
         let folder = is_embedded.then(|| std::fs::canonicalize(name).ok()).flatten();
         let name = folder.as_ref().and_then(|folder| folder.to_str()).unwrap_or(name);
@@ -82,10 +68,21 @@ impl Catalog {
         let model = own.over(built_in);
         let window = model.window.or(provider.window).map_or(DEFAULT_WINDOW, usize::from);
         let small = model.small.unwrap_or(is_embedded);
-        let usual_output = if small { SMALL_MAX_OUTPUT } else { DEFAULT_MAX_OUTPUT };
+        let usual_output = match format {
+            _ if small => SMALL_MAX_OUTPUT,
+            Format::Openai if model.window.is_none() => COMPATIBLE_MAX_OUTPUT,
+            Format::Responses if model.window.is_none() => RESPONSES_MAX_OUTPUT,
+            _ => DEFAULT_MAX_OUTPUT,
+        };
+        let max_output = model.max_output.or(provider.max_output.filter(|_| !small));
         Ok(ModelInfo {
             window,
-            max_output: model.max_output.map_or(usual_output.min(window.div_ceil(4)), usize::from),
+            max_output: max_output.map_or(usual_output.min(window.div_ceil(4)), usize::from),
+            output_is_a_guess: max_output.is_none(),
+            format,
+            max_tokens_field: provider.max_tokens_field.unwrap_or_default(),
+            can_batch: !matches!(format, Format::Ollama | Format::Embedded) && provider.batch != Some(false),
+            batched: false,
             small,
             price: model.price().or_else(|| runs_on_this_machine(&provider, name).then(Price::default)),
             effort: model.effort,
@@ -97,23 +94,11 @@ impl Catalog {
 
     /// Reads the key, and sends nothing yet.
     pub fn connect(&self, info: &ModelInfo) -> Result<Model, Reason> {
-        let settings = self.provider(&info.provider)?;
-        let endpoint = || {
-            let url = base_url(&settings).map_err(|problem| {
-                let variable = settings.base_url_env.iter().map(|name| format!("{name}, or ")).collect::<String>();
-                Reason::new(Cause::Settings, format!("the address of the provider `{}` {problem}", info.provider))
-                    .hint(format!("set {variable}base_url under [providers.{}], to an http(s) URL", info.provider))
-            })?;
-            let key = key(info, &settings, &url)?;
-            Endpoint::new(&info.id, url, key, &settings)
-        };
-        let provider: Box<dyn Provider> = match settings.format.unwrap_or_default() {
-            Format::Anthropic => Box::new(Anthropic { endpoint: endpoint()?, version: settings.api_version }),
-            Format::OpenAi => Box::new(OpenAi {
-                endpoint: endpoint()?,
-                max_tokens_field: settings.max_tokens_field.unwrap_or_default(),
-            }),
-            Format::Ollama => Box::new(Ollama { endpoint: endpoint()? }),
+        let provider: Box<dyn Provider> = match info.format {
+            Format::Anthropic => Box::new(Anthropic(self.endpoint(info)?)),
+            Format::Openai => Box::new(OpenAi(self.endpoint(info)?)),
+            Format::Responses => Box::new(Responses(self.endpoint(info)?)),
+            Format::Ollama => Box::new(Ollama(self.endpoint(info)?)),
             #[cfg(feature = "local")]
             Format::Embedded => Box::new(super::local::Local),
             #[cfg(not(feature = "local"))]
@@ -125,6 +110,17 @@ impl Catalog {
         Ok(Model { info: info.clone(), provider })
     }
 
+    pub(super) fn endpoint(&self, info: &ModelInfo) -> Result<Endpoint, Reason> {
+        let settings = self.provider(&info.provider)?;
+        let url = base_url(&settings).map_err(|problem| {
+            let variable = settings.base_url_env.iter().map(|name| format!("{name}, or ")).collect::<String>();
+            Reason::new(Cause::Settings, format!("the address of the provider `{}` {problem}", info.provider))
+                .hint(format!("set {variable}base_url under [providers.{}], to an http(s) URL", info.provider))
+        })?;
+        let key = key(info, &settings, &url)?;
+        Endpoint::new(&info.id, url, key, &settings)
+    }
+
     /// Every variable that may hold a provider's key.
     pub fn key_variables(&self) -> Vec<String> {
         let providers = BUILT_IN.providers.values().chain(self.providers.values());
@@ -132,8 +128,10 @@ impl Catalog {
     }
 
     fn provider_names(&self) -> impl Iterator<Item = &str> {
-        let own = self.providers.keys().filter(|name| !BUILT_IN.providers.contains_key(*name));
-        BUILT_IN.providers.keys().chain(own).map(String::as_str)
+        let all =
+            FIRST_CHOICES.into_iter().chain(self.providers.keys().chain(BUILT_IN.providers.keys()).map(String::as_str));
+        let mut seen = BTreeSet::new();
+        all.filter(move |name| seen.insert(*name))
     }
 
     fn provider(&self, name: &str) -> Result<ProviderSettings, Reason> {
@@ -158,13 +156,12 @@ impl Catalog {
     }
 }
 
-/// An empty variable counts as unset.
-fn variable(name: &Option<String>) -> Option<String> {
-    Some(std::env::var(name.as_ref()?).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
 fn key(info: &ModelInfo, provider: &ProviderSettings, url: &Url) -> Result<Option<String>, Reason> {
-    let is_compatible_server = info.provider == "openai" && url.host_str() != Some("api.openai.com");
+    // A built-in provider of OpenAI's format may be pointed at a server that needs no key.
+    let usual =
+        BUILT_IN.providers.get(&info.provider).and_then(|built_in| Url::parse(built_in.base_url.as_ref()?).ok());
+    let is_compatible_server =
+        info.format != Format::Anthropic && usual.is_some_and(|usual| usual.host() != url.host());
     match (variable(&provider.key_env), &provider.key_env) {
         (None, Some(name)) if !is_compatible_server => {
             Err(Reason::new(Cause::NoModel, format!("{} needs a key, and {name} is not set", info.id))
@@ -174,34 +171,11 @@ fn key(info: &ModelInfo, provider: &ProviderSettings, url: &Url) -> Result<Optio
     }
 }
 
-/// The error does not quote the address, which may hold a password.
-fn base_url(provider: &ProviderSettings) -> Result<Url, &'static str> {
-    let address = variable(&provider.base_url_env).or(provider.base_url.clone()).ok_or("is not set")?;
-    let is_bare_host = provider.format == Some(Format::Ollama) && !address.contains("://");
-    let url = if is_bare_host { ollama_host(&address) } else { Url::parse(&address).ok() };
-    url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or("is not a URL")
-}
-
-/// `OLLAMA_HOST` may be `host`, `host:port` or `:port`.
-fn ollama_host(address: &str) -> Option<Url> {
-    let host = if address.starts_with(':') { "127.0.0.1" } else { "" };
-    // A scheme without a default port, so that `:80` is not mistaken for no port.
-    let url = Url::parse(&format!("tcp://{host}{address}")).ok()?;
-    Url::parse(&format!("http://{}:{}{}", url.host_str()?, url.port().unwrap_or(OLLAMA_PORT), url.path())).ok()
-}
-
 /// Other servers on loopback may be proxies for a paid model, and so is Ollama for its `cloud` models.
 fn runs_on_this_machine(provider: &ProviderSettings, name: &str) -> bool {
-    match provider.format.unwrap_or_default() {
-        Format::Embedded => true,
-        Format::Ollama => !name.ends_with("cloud") && base_url(provider).is_ok_and(|url| http::is_loopback(&url)),
-        Format::Anthropic | Format::OpenAi => false,
+    match provider.format {
+        Some(Format::Embedded) => true,
+        Some(Format::Ollama) => !name.ends_with("cloud") && base_url(provider).is_ok_and(|url| http::is_loopback(&url)),
+        _ => false,
     }
-}
-
-#[cfg(test)]
-#[test]
-fn ollamas_host_may_leave_out_any_part() {
-    let urls = ["box", ":8080", "box:80", "[::1]/ai"].map(|host| ollama_host(host).unwrap().to_string());
-    assert_eq!(urls, ["http://box:11434/", "http://127.0.0.1:8080/", "http://box/", "http://[::1]:11434/ai"]);
 }

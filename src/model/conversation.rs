@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::task::Usage;
 use crate::text;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Conversation {
     pub system: String,
     pub messages: Vec<Message>,
@@ -21,22 +21,48 @@ impl Conversation {
     /// An estimate of the size of the prompt.
     pub fn tokens(&self) -> usize {
         let tools = self.tools.iter().map(|tool| text::tokens(&tool.as_function().to_string()));
-        let messages = self.messages.iter().map(|message| match message {
-            Message::User(text) => text::tokens(text),
-            Message::Assistant(reply) => reply.tokens(),
-            Message::Results(results) => results.iter().map(|result| text::tokens(&result.text)).sum(),
-        });
-        text::tokens(&self.system) + tools.chain(messages).sum::<usize>()
+        text::tokens(&self.system) + tools.chain(self.messages.iter().map(Message::tokens)).sum::<usize>()
+    }
+
+    /// The most tokens that the prompt can have. Where the provider has counted the turns so far, its count is used.
+    pub(super) fn most_tokens(&self) -> usize {
+        let mut uncounted = 0;
+        for message in self.messages.iter().rev() {
+            match message {
+                Message::Assistant(reply) if reply.usage.input_tokens > 0 => {
+                    return reply.usage.tokens() as usize + most_tokens(uncounted);
+                }
+                message => uncounted += message.tokens(),
+            }
+        }
+        most_tokens(self.tokens())
     }
 }
 
-#[derive(Debug, Clone)]
+/// The most tokens that a prompt of this estimated size can have, with any tokenizer: one for each byte.
+pub(super) fn most_tokens(estimate: usize) -> usize {
+    /// Room for what a provider adds, such as role markers and its instructions on tools.
+    const ADDED_TOKENS: usize = 1000;
+    text::bytes_in(estimate) + ADDED_TOKENS
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Message {
     User(String),
     /// An earlier reply of the same model.
     Assistant(Reply),
     /// One result for each tool call of the reply before it.
     Results(Vec<ToolResult>),
+}
+
+impl Message {
+    fn tokens(&self) -> usize {
+        match self {
+            Self::User(text) => text::tokens(text),
+            Self::Assistant(reply) => reply.tokens(),
+            Self::Results(results) => results.iter().map(|result| text::tokens(&result.text)).sum(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -57,7 +83,7 @@ impl Reply {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
@@ -92,7 +118,7 @@ impl ToolCall {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call: ToolCall,
     pub text: String,

@@ -41,18 +41,29 @@ impl<'a> Events<'a> {
             return Ok(None);
         }
         let event: Value = serde_json::from_str(&data).map_err(|_| self.broken("a part of it was not JSON"))?;
-        if !event["error"].is_null() {
-            let reason = self.endpoint.explain(None, &event["error"]);
-            let fault = if reason.cause == Cause::ProviderDown { Fault::passing } else { Fault::lasting };
-            return Err(Fault { billed: self.billed(), ..fault(reason) });
+        if [&event, &event[0], &event["choices"][0]].iter().any(|part| !part["error"].is_null())
+            || event["type"] == "error"
+        {
+            return Err(self.reported(&event));
         }
         self.count += 1;
         Ok(Some(event))
     }
 
+    /// The fault of a stream in which the provider reported an error.
+    pub fn reported(&self, event: &Value) -> Fault {
+        let reason = self.endpoint.explain(None, event);
+        let fault = if reason.cause == Cause::ProviderDown { Fault::passing } else { Fault::lasting };
+        Fault { billed: self.billed(), ..fault(reason) }
+    }
+
     /// The fault of a stream that ended without its provider's closing event.
     pub fn unfinished(&self) -> Fault {
-        self.broken("the stream ended early")
+        self.broken(if self.count == 0 {
+            "the server sent nothing in this provider's format"
+        } else {
+            "the stream ended early"
+        })
     }
 
     fn broken(&self, why: &str) -> Fault {

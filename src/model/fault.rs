@@ -8,7 +8,7 @@ use crate::task::{Cause, Reason, Usage};
 
 const MAX_RETRIES: u32 = 4;
 const FIRST_DELAY: Duration = Duration::from_millis(500);
-/// Asked to wait longer than this, a worker does better to leave the task queued.
+/// If the provider asks for a longer wait, the task goes back to the queue instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// Types and codes, from all providers, of errors that waiting will not mend.
@@ -21,14 +21,23 @@ const QUOTA_CODES: &[&str] = &[
 ];
 /// For errors that have no code of their own.
 const QUOTA_PHRASES: &[&str] = &["credit balance", "usage limit", "spend limit"];
+/// Gemini and xAI refuse a wrong key with status 400.
+const KEY_PHRASES: &[&str] =
+    &["api key not valid", "valid api key", "incorrect api key", "api key expired", "anthropic-workspace-id"];
+/// How servers name the limit on a reply when they find it too high.
+const OUTPUT_LIMIT_PHRASES: &[&str] =
+    &["max_tokens", "max_completion_tokens", "max_output_tokens", "in the completion", "output tokens"];
 const OVERFLOW_CODES: &[&str] = &["context_length_exceeded", "exceed_context_size_error", "request_too_large"];
-const OVERFLOW_PHRASES: &[&str] = &["prompt is too long", "context length", "context size", "context window"];
+const OVERFLOW_PHRASES: &[&str] =
+    &["prompt is too long", "context length", "context size", "context window", "exceeds the maximum number of tokens"];
 
 #[derive(Debug, Clone)]
 pub struct Fault {
     pub reason: Reason,
     pub retry: Retry,
     pub billed: Billed,
+    /// The HTTP status with which the request was refused.
+    pub status: Option<u16>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,17 +51,24 @@ pub enum Retry {
 pub enum Billed {
     Nothing,
     Known(Usage),
-    /// The model had started, and its count never arrived.
+    /// The model may have started, and its token count never arrived.
     Unknown,
+    /// The same, with the most that it can have used in the time that it had.
+    AtMost(Usage),
 }
 
 impl Fault {
-    pub(super) fn lasting(reason: Reason) -> Self {
-        Self { reason, retry: Retry::No, billed: Billed::Nothing }
+    pub fn lasting(reason: Reason) -> Self {
+        Self { reason, retry: Retry::No, billed: Billed::Nothing, status: None }
     }
 
     pub(super) fn passing(reason: Reason) -> Self {
         Self { retry: Retry::Later(None), ..Self::lasting(reason) }
+    }
+
+    pub(super) fn blames_the_output_limit(&self) -> bool {
+        matches!(self.status, Some(400 | 422))
+            && OUTPUT_LIMIT_PHRASES.iter().any(|phrase| self.reason.message.contains(phrase))
     }
 }
 
@@ -72,6 +88,21 @@ pub fn backoff(fault: &Fault, retries_so_far: u32) -> Option<Duration> {
 pub(super) fn too_long(model: &str, detail: &str) -> Reason {
     Reason::new(Cause::PromptTooLong, format!("the prompt is too long for {model}: {detail}"))
         .hint(format!("lower --budget or name fewer files, or set the true window under [models.\"{model}\"]"))
+}
+
+/// The error object in a body, and its message.
+pub(super) fn unwrap_error(body: &Value) -> (&Value, String) {
+    // Gemini puts the body in an array, and OpenRouter may put the error in a choice.
+    let found = ["/error", "/0/error", "/choices/0/error"].into_iter().filter_map(|at| body.pointer(at));
+    let error = found.into_iter().find(|error| !error.is_null()).unwrap_or(body);
+    let said = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
+    // OpenRouter says only "Provider returned error", and quotes that provider's own body, mostly as a string.
+    let quoted = match &error["metadata"]["raw"] {
+        Value::Null => return (error, said),
+        Value::String(raw) => serde_json::from_str(raw).unwrap_or_else(|_| raw.as_str().into()),
+        raw => raw.clone(),
+    };
+    (error, format!("{said}: {}", unwrap_error(&quoted).1))
 }
 
 /// The cause of an error that a provider reported with an HTTP `status`, or with none from inside a stream.
@@ -95,6 +126,7 @@ pub(super) fn classify(status: Option<u16>, error: &Value, message: &str) -> Cau
         Some(402) => Cause::QuotaSpent,
         Some(408 | 409 | 429) => Cause::ProviderDown,
         Some(413) => Cause::PromptTooLong,
+        Some(400) if mentions(KEY_PHRASES) => Cause::BadKey,
         Some(400) if mentions(QUOTA_PHRASES) => Cause::QuotaSpent,
         _ if mentions(OVERFLOW_PHRASES) => Cause::PromptTooLong,
         Some(500..) | None => Cause::ProviderDown,
@@ -105,7 +137,7 @@ pub(super) fn classify(status: Option<u16>, error: &Value, message: &str) -> Cau
 /// The status that an error of this type has when it does not come inside a stream.
 fn status_of(code: &str) -> Option<u16> {
     match code {
-        "invalid_request_error" => Some(400),
+        "invalid_request_error" | "invalid_prompt" => Some(400),
         "authentication_error" | "invalid_api_key" => Some(401),
         "permission_error" => Some(403),
         "not_found_error" | "model_not_found" => Some(404),

@@ -1,27 +1,35 @@
 //! Models: which there are and what they cost ([`Catalog`]), and one attempt at a call ([`Model::call`]).
 //!
 //! A provider only translates. What counts as a usable reply, and what it cost, is decided here for all of them.
+#![allow(clippy::result_large_err, reason = "a fault is returned once for a whole network call")]
 
+mod address;
 mod anthropic;
+pub mod batch;
 mod catalog;
 mod conversation;
 mod events;
 mod fault;
 mod http;
+mod info;
 #[cfg(feature = "local")]
 mod local;
 mod ollama;
 mod openai;
 mod price;
+mod responses;
 mod settings;
 #[cfg(test)]
 mod tests;
 
+use std::time::Instant;
+
 use futures::future::BoxFuture;
 
-pub use catalog::{Catalog, ModelInfo};
+pub use catalog::Catalog;
 pub use conversation::{Conversation, Message, Reply, ToolCall, ToolResult, ToolSpec};
 pub use fault::{Billed, Fault, Retry, backoff};
+pub use info::ModelInfo;
 use price::Tokens;
 pub use settings::{ModelSettings, ProviderSettings};
 
@@ -64,6 +72,15 @@ enum Stop {
     Other(String),
 }
 
+impl Stop {
+    fn filtered() -> Self {
+        Self::Refused("its content filter stopped the reply".to_owned())
+    }
+}
+
+/// A guessed limit on a reply is never lowered below this.
+const LEAST_OUTPUT: usize = 2048;
+
 /// A model that is ready to be called.
 pub struct Model {
     info: ModelInfo,
@@ -73,15 +90,38 @@ pub struct Model {
 impl Model {
     /// Makes one attempt. Dropping the future cancels it.
     pub async fn call(&self, conversation: &Conversation, progress: OnProgress<'_>) -> Result<Reply, Fault> {
-        let ModelInfo { id, window, max_output, .. } = &self.info;
-        let estimate = conversation.tokens();
-        if estimate > *window {
-            let detail = format!("it has about {estimate} tokens, and the window holds {window}");
-            return Err(Fault::lasting(fault::too_long(id, &detail)));
+        self.info.check_fit(conversation).map_err(Fault::lasting)?;
+        let (mut info, started) = (self.info.clone(), Instant::now());
+        loop {
+            match self.provider.complete(&info, conversation, progress).await {
+                Ok(completion) => return completion.judge(&info, conversation),
+                // The refusal cost nothing, and the user cannot be expected to know the server's limit.
+                Err(fault)
+                    if fault.blames_the_output_limit()
+                        && info.output_is_a_guess
+                        && info.max_output >= 2 * LEAST_OUTPUT =>
+                {
+                    info.max_output /= 2;
+                }
+                Err(fault) if fault.billed == Billed::Unknown => {
+                    return Err(Fault {
+                        billed: Billed::AtMost(info.most_used_in(started.elapsed(), conversation)),
+                        ..fault
+                    });
+                }
+                Err(fault) => return Err(fault),
+            }
         }
-        let Completion { reply, stop, tokens } = self.provider.complete(&self.info, conversation, progress).await?;
+    }
+}
+
+impl Completion {
+    /// Prices the reply, and accepts it only if it is whole.
+    fn judge(self, info: &ModelInfo, conversation: &Conversation) -> Result<Reply, Fault> {
+        let (Self { reply, stop, tokens }, ModelInfo { id, max_output, .. }) = (self, info);
+        let estimate = conversation.tokens();
         let tokens = tokens.unwrap_or_else(|| Tokens::plain(estimate as u64, reply.tokens() as u64));
-        let usage = tokens.usage(self.info.price.as_ref());
+        let usage = tokens.usage(info.price.as_ref());
         let reason = match stop {
             _ if was_cut_silently(usage.input_tokens, estimate as u64) => {
                 fault::too_long(id, &format!("the server read only {} of about {estimate} tokens", usage.input_tokens))

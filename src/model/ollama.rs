@@ -10,9 +10,7 @@ use super::{Completion, Conversation, Fault, ModelInfo, OnProgress, Progress, Pr
 use super::{ToolCall, ToolResult, openai};
 use crate::text;
 
-pub struct Ollama {
-    pub endpoint: Endpoint,
-}
+pub struct Ollama(pub Endpoint);
 
 impl Provider for Ollama {
     fn complete<'a>(
@@ -22,8 +20,7 @@ impl Provider for Ollama {
         progress: OnProgress<'a>,
     ) -> BoxFuture<'a, Result<Completion, Fault>> {
         Box::pin(async move {
-            let request = self.endpoint.post_as_bearer("/api/chat", &body(model, conversation));
-            let mut events = self.endpoint.stream(request, Framing::Lines).await?;
+            let mut events = self.0.stream("/api/chat", &body(model, conversation), Framing::Lines).await?;
             let mut draft = Draft::default();
             while let Some(line) = events.next().await? {
                 draft.take(&line["message"]);
@@ -40,6 +37,7 @@ impl Provider for Ollama {
 fn body(model: &ModelInfo, conversation: &Conversation) -> Value {
     let mut body = openai::chat_body(model, conversation, tool_message);
     body["options"] = json!({ "num_ctx": model.window, "num_predict": model.max_output });
+    body["stream"] = json!(true);
     body["truncate"] = json!(false);
     body["shift"] = json!(false);
     if let Some(effort) = &model.effort {

@@ -1,22 +1,18 @@
-//! OpenAI's Chat Completions API, and the servers that copy it.
-
-use std::collections::BTreeMap;
+//! OpenAI's Chat Completions API, as the many servers that copy it speak it.
 
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::events::Framing;
 use super::http::Endpoint;
-use super::price::{self, Tokens};
-use super::settings::MaxTokensField;
+use super::price::Tokens;
 use super::{Completion, Conversation, Fault, Message, ModelInfo, OnProgress, Progress, Provider, Reply, Stop};
 use super::{ToolCall, ToolResult, ToolSpec};
 use crate::text;
 
-pub struct OpenAi {
-    pub endpoint: Endpoint,
-    pub max_tokens_field: MaxTokensField,
-}
+pub const ROUTE: &str = "/chat/completions";
+
+pub struct OpenAi(pub Endpoint);
 
 impl Provider for OpenAi {
     fn complete<'a>(
@@ -26,22 +22,33 @@ impl Provider for OpenAi {
         progress: OnProgress<'a>,
     ) -> BoxFuture<'a, Result<Completion, Fault>> {
         Box::pin(async move {
-            let mut body = chat_body(model, conversation, tool_message);
-            body["stream_options"] = json!({ "include_usage": true });
-            body[<&str>::from(self.max_tokens_field)] = json!(model.max_output);
-            if let Some(effort) = &model.effort {
-                body["reasoning_effort"] = json!(effort);
-            }
-            let request = self.endpoint.post_as_bearer("/chat/completions", &body);
-            let mut events = self.endpoint.stream(request, Framing::ServerSent).await?;
+            let mut body = body(model, conversation);
+            (body["stream"], body["stream_options"]) = (json!(true), json!({ "include_usage": true }));
+            let mut events = self.0.stream(ROUTE, &body, Framing::ServerSent).await?;
             let mut draft = Draft::default();
             while let Some(chunk) = events.next().await? {
                 draft.take(&chunk);
                 progress(Progress::Output { tokens: text::tokens_in(draft.bytes) });
             }
-            draft.finish().ok_or_else(|| events.unfinished())
+            if draft.finish_reason.is_some() { Ok(draft.finish()) } else { Err(events.unfinished()) }
         })
     }
+}
+
+pub fn body(model: &ModelInfo, conversation: &Conversation) -> Value {
+    let mut body = chat_body(model, conversation, tool_message);
+    body[<&str>::from(model.max_tokens_field)] = json!(model.max_output);
+    if let Some(effort) = &model.effort {
+        body["reasoning_effort"] = json!(effort);
+    }
+    body
+}
+
+/// Reads a completion that came whole.
+pub fn read(completion: &Value) -> Completion {
+    let mut draft = Draft::default();
+    draft.take(completion);
+    draft.finish()
 }
 
 /// The part of a request that Ollama's own route shares.
@@ -57,7 +64,7 @@ pub fn chat_body(model: &ModelInfo, conversation: &Conversation, result: fn(&Too
             Message::Results(results) => messages.extend(results.iter().map(result)),
         }
     }
-    let mut body = json!({ "model": model.name, "stream": true, "messages": messages });
+    let mut body = json!({ "model": model.name, "messages": messages });
     if !conversation.tools.is_empty() {
         body["tools"] = conversation.tools.iter().map(ToolSpec::as_function).collect();
     }
@@ -73,10 +80,10 @@ fn tool_message(result: &ToolResult) -> Value {
 struct Draft {
     text: String,
     refusal: String,
-    /// Compatible servers that show their model's thinking want it back, in one of these two forms.
+    /// Servers that show their model's thinking want it back on the next turn, in one of these two forms.
     reasoning_content: String,
     reasoning_details: Vec<Value>,
-    calls: BTreeMap<u64, DraftCall>,
+    calls: Vec<DraftCall>,
     bytes: usize,
     finish_reason: Option<String>,
     tokens: Option<Tokens>,
@@ -84,67 +91,98 @@ struct Draft {
 
 #[derive(Default)]
 struct DraftCall {
+    index: Option<u64>,
     id: Option<String>,
     name: String,
     arguments: String,
+    /// Gemini's signature of its thinking, without which it rejects the next turn.
+    extra_content: Option<Value>,
 }
 
 impl Draft {
     fn take(&mut self, chunk: &Value) {
-        self.tokens = tokens(&chunk["usage"]).or(self.tokens);
+        self.tokens = Tokens::from_openai(&chunk["usage"], "prompt", "completion").or(self.tokens);
         let choice = &chunk["choices"][0];
         if let Some(reason) = filled(&choice["finish_reason"]) {
             self.finish_reason = Some(reason.to_owned());
         }
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
-        let mut append = |so_far: &mut String, more: &Value| {
-            let more = more.as_str().unwrap_or_default();
-            so_far.push_str(more);
-            self.bytes += more.len();
+        self.bytes += append(&mut self.text, &delta["content"])
+            + append(&mut self.refusal, &delta["refusal"])
+            + append(&mut self.reasoning_content, &delta["reasoning_content"]);
+        delta["reasoning_details"].as_array().into_iter().flatten().for_each(|part| self.take_reasoning(part));
+        delta["tool_calls"].as_array().into_iter().flatten().for_each(|part| self.take_call(part));
+    }
+
+    /// OpenRouter streams a block of reasoning in fragments that share an index. Its signature fits only the whole.
+    fn take_reasoning(&mut self, fragment: &Value) {
+        let same_block = |block: &&mut Value| ["index", "type"].iter().all(|key| block[key] == fragment[key]);
+        // Encrypted blocks come whole, and several may have the same index.
+        let comes_whole = filled(&fragment["data"]).is_some();
+        let block = self.reasoning_details.iter_mut().rfind(same_block).filter(|_| !comes_whole);
+        let (Some(Value::Object(block)), Some(fields)) = (block, fragment.as_object()) else {
+            return self.reasoning_details.push(fragment.clone());
         };
-        append(&mut self.text, &delta["content"]);
-        append(&mut self.refusal, &delta["refusal"]);
-        append(&mut self.reasoning_content, &delta["reasoning_content"]);
-        self.reasoning_details.extend(delta["reasoning_details"].as_array().into_iter().flatten().cloned());
-        for part in delta["tool_calls"].as_array().into_iter().flatten() {
-            // Servers that send no index send each call whole.
-            let call = self.calls.entry(part["index"].as_u64().unwrap_or(self.calls.len() as u64)).or_default();
-            call.id = call.id.take().or(filled(&part["id"]).map(str::to_owned));
-            if let Some(name) = filled(&part["function"]["name"]) {
-                name.clone_into(&mut call.name);
+        for (name, value) in fields.iter().filter(|(_, value)| !value.is_null() && *value != "") {
+            match block.get_mut(name) {
+                Some(Value::String(so_far)) if name == "text" || name == "summary" => _ = append(so_far, value),
+                _ => _ = block.insert(name.clone(), value.clone()),
             }
-            append(&mut call.arguments, &part["function"]["arguments"]);
         }
     }
 
-    /// `None` if the stream never said that the message was over.
-    fn finish(self) -> Option<Completion> {
-        let stop = match self.finish_reason?.as_str() {
+    /// A fragment continues the last call with its index, unless it starts another. Gemini numbers no call, or all 0.
+    fn take_call(&mut self, fragment: &Value) {
+        let (index, id) = (fragment["index"].as_u64(), filled(&fragment["id"]));
+        let name = filled(&fragment["function"]["name"]);
+        let continues = |call: &DraftCall| match (id, &call.id) {
+            (Some(id), Some(known)) if id != known => name.is_none(),
+            (None, _) if index.is_none() => name.is_none(),
+            _ => true,
+        };
+        let last = self.calls.iter().rposition(|call| index.is_none() || call.index == index);
+        let at = last.filter(|at| continues(&self.calls[*at])).unwrap_or_else(|| {
+            self.calls.push(DraftCall { index, ..DraftCall::default() });
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[at];
+        call.id = call.id.take().or(id.map(str::to_owned));
+        name.into_iter().for_each(|name| name.clone_into(&mut call.name));
+        if fragment["extra_content"].is_object() {
+            call.extra_content = Some(fragment["extra_content"].clone());
+        }
+        self.bytes += append(&mut call.arguments, &fragment["function"]["arguments"]);
+    }
+
+    fn finish(self) -> Completion {
+        let stop = match self.finish_reason.as_deref().unwrap_or("no reason given") {
             _ if !self.refusal.is_empty() => Stop::Refused(self.refusal),
             "stop" | "tool_calls" => Stop::Finished,
             "length" => Stop::OutOfRoom,
-            "content_filter" => Stop::Refused("its content filter stopped the reply".to_owned()),
+            "content_filter" => Stop::filtered(),
             other => Stop::Other(other.to_owned()),
         };
-        let tool_calls = Vec::from_iter(self.calls.into_iter().map(|(index, call)| ToolCall {
-            id: call.id.unwrap_or_else(|| format!("call_{index}")),
-            name: call.name,
-            arguments: ToolCall::parse_arguments(&call.arguments),
-        }));
-        let sent_calls = tool_calls.iter().map(|call| {
+        let calls = self.calls.into_iter().enumerate().map(|(number, draft)| {
+            let id = draft.id.unwrap_or_else(|| format!("call_{number}"));
+            let call = ToolCall { id, name: draft.name, arguments: ToolCall::parse_arguments(&draft.arguments) };
             let function = json!({ "name": call.name, "arguments": call.arguments_to_send().to_string() });
-            json!({ "id": call.id, "type": "function", "function": function })
+            let mut sent = json!({ "id": call.id, "type": "function", "function": function });
+            if let Some(extra) = draft.extra_content {
+                sent["extra_content"] = extra;
+            }
+            (call, sent)
         });
+        let (tool_calls, sent_calls): (Vec<_>, Vec<_>) = calls.unzip();
         let raw = assistant_message(
             &self.text,
             [
-                ("tool_calls", sent_calls.collect()),
+                ("tool_calls", sent_calls.into()),
                 ("reasoning_content", self.reasoning_content.into()),
                 ("reasoning_details", self.reasoning_details.into()),
             ],
         );
         let reply = Reply { text: self.text, tool_calls, raw, ..Reply::default() };
-        Some(Completion { reply, stop, tokens: self.tokens })
+        Completion { reply, stop, tokens: self.tokens }
     }
 }
 
@@ -154,14 +192,13 @@ pub fn assistant_message(text: &str, fields: impl IntoIterator<Item = (&'static 
     filled.chain([("role", json!("assistant")), ("content", json!(text))]).collect()
 }
 
-fn filled(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
+/// Returns how many bytes were added.
+fn append(so_far: &mut String, more: &Value) -> usize {
+    let more = more.as_str().unwrap_or_default();
+    so_far.push_str(more);
+    more.len()
 }
 
-/// Here the cached tokens are part of the prompt's count.
-fn tokens(usage: &Value) -> Option<Tokens> {
-    let cache_read = price::count(usage, "/prompt_tokens_details/cached_tokens").unwrap_or_default();
-    let cache_write = price::count(usage, "/prompt_tokens_details/cache_write_tokens").unwrap_or_default();
-    let input = price::count(usage, "/prompt_tokens")?.saturating_sub(cache_read + cache_write);
-    Some(Tokens { input, cache_read, cache_write, output: price::count(usage, "/completion_tokens")? })
+fn filled(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
 }

@@ -1,6 +1,7 @@
 //! Tokens as providers bill them, and what they cost.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::task::Usage;
 
@@ -12,6 +13,14 @@ pub struct Price {
     pub cache_read: f64,
     pub cache_write: f64,
     pub long_prompt: Option<LongPrompt>,
+}
+
+impl Price {
+    pub fn times(&self, factor: f64) -> Self {
+        let [input, output, cache_read, cache_write] =
+            [self.input, self.output, self.cache_read, self.cache_write].map(|price| price * factor);
+        Self { input, output, cache_read, cache_write, long_prompt: self.long_prompt }
+    }
 }
 
 /// The factors by which prices rise for a call with more than `above` tokens of input.
@@ -37,6 +46,18 @@ impl Tokens {
         Self { input, output, ..Self::default() }
     }
 
+    /// Reads the usage of either OpenAI format, whose fields start with these names for input and output.
+    pub fn from_openai(usage: &Value, input: &str, output: &str) -> Option<Self> {
+        let total = |side: &str| count(usage, &format!("/{side}_tokens"));
+        let part = |side: &str, kind: &str| count(usage, &format!("/{side}_tokens_details/{kind}_tokens")).unwrap_or(0);
+        let (prompt, written, thinking) = (total(input)?, total(output)?, part(output, "reasoning"));
+        let (cache_read, cache_write) = (part(input, "cached"), part(input, "cache_write"));
+        // Gemini and xAI bill thinking as output, but leave it out of the output's count. It shows in the total.
+        let itemised = if thinking > written { written + thinking } else { written };
+        let output = itemised.max(total("total").unwrap_or(0).saturating_sub(prompt));
+        Some(Self { input: prompt.saturating_sub(cache_read + cache_write), cache_read, cache_write, output })
+    }
+
     pub fn usage(self, price: Option<&Price>) -> Usage {
         let input_tokens = self.input + self.cache_read + self.cache_write;
         let cost_usd = price.map(|price| {
@@ -51,7 +72,7 @@ impl Tokens {
     }
 }
 
-/// The count at `pointer` in a provider's report. One too large to be real is no count.
-pub fn count(report: &serde_json::Value, pointer: &str) -> Option<u64> {
+/// The count at `pointer` in a provider's report. An absurdly large one is ignored.
+pub fn count(report: &Value, pointer: &str) -> Option<u64> {
     report.pointer(pointer)?.as_u64().filter(|count| *count <= u32::MAX.into())
 }

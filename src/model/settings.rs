@@ -1,10 +1,12 @@
 //! The `[providers.NAME]` and `[models."PROVIDER/NAME"]` tables, built in or the user's.
 
+use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 
 use serde::{Deserialize, Deserializer, de};
 
 use super::price::{LongPrompt, Price};
+use crate::task::word_enum;
 
 /// A table in which every key is optional, so that one can be laid over another key by key.
 macro_rules! layered {
@@ -32,11 +34,17 @@ layered!(ProviderSettings {
     default_model: String,
     /// For models that have no `window` of their own.
     window: NonZeroUsize,
+    /// For models that have no `max_output` of their own.
+    max_output: NonZeroUsize,
     /// How long the server may stay silent.
     timeout_seconds: NonZeroU32,
     /// Anthropic's `anthropic-version` header.
     api_version: String,
     max_tokens_field: MaxTokensField,
+    /// Sent with every request. They may be secret, so they are never stored or shown.
+    headers: BTreeMap<String, String>,
+    /// False where the server copies a format but not its batch API.
+    batch: bool,
 });
 
 layered!(ModelSettings {
@@ -56,15 +64,7 @@ layered!(ModelSettings {
     long_prompt: LongPrompt,
 });
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    Anthropic,
-    #[default]
-    OpenAi,
-    Ollama,
-    Embedded,
-}
+word_enum!(Format { Anthropic, Openai, Responses, Ollama, Embedded });
 
 /// OpenAI wants its newer name for the limit on a reply, which many compatible servers ignore.
 #[derive(Debug, Clone, Copy, Default, Deserialize, strum::IntoStaticStr)]

@@ -2,23 +2,25 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::settings::Format;
 use super::*;
 
 fn catalog(tables: &str) -> Catalog {
     toml::from_str(tables).unwrap()
 }
 
-fn cost(model: &str, tokens: Tokens) -> f64 {
-    tokens.usage(Catalog::default().info(Some(model)).unwrap().price.as_ref()).cost_usd.unwrap()
+fn priced() -> ModelInfo {
+    let prices = "input_price = 4\noutput_price = 20\ncache_read_price = 0.5\nlong_prompt = { above = 272_000, input = 2, output = 1.5 }";
+    catalog(&format!("[models.'anthropic/m']\n{prices}")).info(Some("anthropic/m")).unwrap()
 }
 
 #[test]
 fn a_users_table_overrides_a_built_in_one_key_by_key() {
-    let catalog = catalog("[models.'anthropic/claude-haiku-4-5']\noutput_price = 7\nmax_output = 1000");
-    let info = catalog.info(Some("anthropic/claude-haiku-4-5")).unwrap();
-    assert_eq!(info.window, 200_000);
-    assert_eq!(Tokens::plain(1_000_000, 1_000_000).usage(info.price.as_ref()).cost_usd, Some(8.0));
-    assert_eq!(info.worst_case(0).cost_usd, Some(0.007));
+    let name = Some("anthropic/claude-haiku-4-5");
+    let built_in = Catalog::default().info(name).unwrap();
+    let info = catalog("[models.'anthropic/claude-haiku-4-5']\noutput_price = 7").info(name).unwrap();
+    let (price, usual) = (info.price.unwrap(), built_in.price.unwrap());
+    assert_eq!((info.window, price.input, price.output), (built_in.window, usual.input, 7.0));
 }
 
 #[test]
@@ -29,7 +31,10 @@ fn a_provider_alone_names_its_default_model_and_a_model_may_have_slashes() {
     assert_eq!(local.worst_case(1000).cost_usd, Some(0.0));
     let routed = catalog.info(Some("router/maker/coder")).unwrap();
     assert_eq!((routed.name.as_str(), routed.worst_case(1000).cost_usd), ("maker/coder", None));
-    assert_eq!(catalog.key_variables(), ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "ROUTER_KEY"]);
+    assert_eq!(
+        catalog.key_variables(),
+        ["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "ROUTER_KEY"]
+    );
 }
 
 #[test]
@@ -49,11 +54,55 @@ fn impossible_prices_and_windows_are_refused() {
 
 #[test]
 fn cached_tokens_and_long_prompts_have_their_own_prices() {
-    let million = 1_000_000;
-    assert_eq!(cost("anthropic/claude-sonnet-5-6", Tokens { cache_read: million, ..Tokens::default() }), 0.1);
-    assert_eq!(cost("anthropic/claude-sonnet-5-6", Tokens { cache_write: million, ..Tokens::default() }), 2.5);
-    assert_eq!(cost("openai/gpt-6.2-sol", Tokens::plain(250_000, million)), 10.5);
-    assert_eq!(cost("openai/gpt-6.2-sol", Tokens::plain(500_000, million)), 17.0);
+    let (info, million) = (priced(), 1_000_000);
+    let cost = |tokens: Tokens| tokens.usage(info.price.as_ref()).cost_usd.unwrap();
+    assert_eq!(cost(Tokens { cache_read: 100_000, ..Tokens::default() }), 0.05);
+    assert_eq!(cost(Tokens { cache_write: 100_000, ..Tokens::default() }), 0.5);
+    assert_eq!([250_000, 500_000].map(|input| cost(Tokens::plain(input, million))), [21.0, 34.0]);
+    assert_eq!(info.clone().in_batches().worst_case(900).cost_usd, info.worst_case(900).cost_usd.map(|usd| usd / 2.0));
+}
+
+#[test]
+fn the_worst_case_holds_for_a_token_a_byte_and_uses_what_the_provider_has_counted() {
+    let mut conversation = Conversation::single("s".repeat(1001), "7".repeat(50_000));
+    let worst = priced().worst_case_of(&conversation);
+    assert!(worst.input_tokens > 51_001 && worst == priced().worst_case(conversation.tokens()));
+    let usage = Tokens::plain(9000, 500).usage(None);
+    conversation
+        .messages
+        .extend([Message::Assistant(Reply { usage, ..Reply::default() }), Message::User("7".repeat(2000))]);
+    assert!((11_500..13_000).contains(&priced().worst_case_of(&conversation).input_tokens));
+}
+
+#[test]
+fn thinking_is_counted_as_output_wherever_a_server_puts_it() {
+    let output = |usage: serde_json::Value| Tokens::from_openai(&usage, "prompt", "completion").unwrap().output;
+    let thinking = json!({ "reasoning_tokens": 700 });
+    assert_eq!(output(json!({ "prompt_tokens": 10, "completion_tokens": 50, "total_tokens": 760 })), 750);
+    assert_eq!(
+        output(json!({ "prompt_tokens": 10, "completion_tokens": 50, "completion_tokens_details": thinking })),
+        750
+    );
+    let included = json!({ "prompt_tokens": 10, "completion_tokens": 750, "total_tokens": 760, "completion_tokens_details": thinking });
+    assert_eq!(output(included), 750);
+}
+
+#[test]
+fn only_openais_own_address_gets_the_responses_format() {
+    let format = |keys: &str| catalog(&format!("[providers.p]\n{keys}")).info(Some("p/m")).unwrap().format;
+    assert_eq!(format("base_url = 'https://api.openai.com/v1'"), Format::Responses);
+    assert_eq!(format("base_url = 'https://eu.api.openai.com/v1'"), Format::Responses);
+    assert_eq!(format("base_url = 'https://api.openai.com/v1'\nformat = 'openai'"), Format::Openai);
+    assert_eq!(format("base_url = 'https://notapi.openai.com.example/v1'"), Format::Openai);
+    let built_in = catalog("[providers.openai]\nbase_url_env = 'NEVER_SET'").info(Some("openai")).unwrap();
+    assert_eq!(built_in.format, Format::Responses);
+}
+
+#[test]
+fn every_built_in_default_model_has_a_price() {
+    for provider in ["anthropic", "openai", "gemini", "openrouter", "local"] {
+        assert!(Catalog::default().info(Some(provider)).unwrap().price.is_some(), "{provider}");
+    }
 }
 
 #[test]

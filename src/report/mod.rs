@@ -116,8 +116,9 @@ impl Report {
         let mut notes: Vec<String> = record::NOTES.get(store, id)?.unwrap_or_default();
         if let (calls @ 1.., usd) = store.lost(id)? {
             let (calls, most) = (text::count(calls as usize, "call"), text::dollars(usd));
-            notes
-                .push(format!("{calls} broke off and may have been charged; the limits count the worst case ({most})"));
+            notes.push(format!(
+                "{calls} broke off and may have been charged; the day's limit counts the worst case ({most})"
+            ));
         }
         let (delivered, steps) = (record::DELIVERED.get(store, id)?, store.steps(id)?);
         let diff: String = record::DIFF.get(store, id)?.unwrap_or_default();

@@ -49,10 +49,11 @@ pub struct Attempt {
     pub reason: Option<Reason>,
 }
 
-/// Queued, in scope, due by `?1`, and not waiting for another task.
+/// Queued, in scope, due by `?1`, and not waiting for another task or for a batch.
 const DUE: &str = "FROM tasks AS task INDEXED BY tasks_to_claim
     WHERE state = 'queued' AND not_before <= ?1 AND (?2 IS NULL OR id = ?2) AND id NOT IN (SELECT value FROM json_each(?3))
-    AND (after_id IS NULL OR (SELECT state FROM tasks WHERE id = task.after_id) = 'succeeded')";
+    AND (after_id IS NULL OR (SELECT state FROM tasks WHERE id = task.after_id) = 'succeeded')
+    AND NOT EXISTS (SELECT 1 FROM batch_calls WHERE task_id = task.id AND exchange_id IS NOT NULL)";
 
 fn next(connection: &Connection, scope: &Scope, now: Timestamp) -> rusqlite::Result<Option<(TaskId, String)>> {
     let sql = format!(
@@ -180,7 +181,7 @@ impl Store {
     }
 }
 
-/// A call that was still under way may have been charged in full, so its reservation stays.
+/// A call that was still under way may have been charged in full, so it counts as lost. One in a batch goes on.
 fn close_attempt(
     tx: &Transaction<'_>,
     task: &Task,
@@ -190,5 +191,7 @@ fn close_attempt(
 ) -> rusqlite::Result<()> {
     let sql = "UPDATE attempts SET finished_at = ?, state = ?, reason = ? WHERE task_id = ? AND number = ? AND finished_at IS NULL";
     tx.execute(sql, params![At(now), state, reason.map(Json), task.id, task.attempt])?;
-    tx.execute("UPDATE spending SET state = 'lost' WHERE task_id = ? AND state = 'reserved'", [task.id]).map(drop)
+    let sql = "UPDATE spending SET state = 'lost' WHERE task_id = ? AND state = 'reserved'
+               AND id NOT IN (SELECT spending_id FROM batch_calls)";
+    tx.execute(sql, [task.id]).map(drop)
 }

@@ -5,6 +5,7 @@
 
 mod attempts;
 mod backups;
+mod batches;
 mod columns;
 mod error;
 mod findings;
@@ -26,18 +27,23 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 pub use attempts::{Attempt, Ending, Scope};
+pub use batches::{Batch, Waiting};
 pub use error::StoreError;
 pub use findings::{Sighting, Sightings};
 pub use listing::{Effort, Filter, Group, MAX_COUNTED};
 pub use records::{Exchange, Purpose, Rejected, Step};
 pub use schedules::Schedule;
-pub use spending::{Refusal, Shortfall};
+pub use spending::{Refusal, Reservation, Shortfall};
 pub use tasks::{NewTask, Task};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
 /// Released migrations are never edited: add the next one.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/01_queue.sql"), include_str!("migrations/02_findings.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/01_queue.sql"),
+    include_str!("migrations/02_findings.sql"),
+    include_str!("migrations/03_batches.sql"),
+];
 
 /// "RUNQ": tells a queue from any other SQLite file.
 const APPLICATION_ID: i32 = 0x5255_4E51;

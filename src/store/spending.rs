@@ -2,9 +2,9 @@
 //! pass a limit together.
 
 use jiff::{Timestamp, ZonedDateTime};
-use rusqlite::{Connection, ToSql, params};
+use rusqlite::{Connection, ToSql, Transaction, params};
 
-use super::columns::{At, Json, column};
+use super::columns::{At, Json};
 use super::{Result, Store, Task};
 use crate::config::Limits;
 use crate::model::{Billed, Reply};
@@ -15,6 +15,10 @@ use crate::task::{TaskId, Usage};
 pub struct Shortfall {
     pub in_dollars: bool,
     pub spent: f64,
+    /// The most that calls which broke off can have cost.
+    pub doubtful: f64,
+    /// The worst case of the calls that wait in batches.
+    pub in_batches: f64,
     pub wanted: f64,
     pub limit: f64,
 }
@@ -28,7 +32,7 @@ pub enum Refusal {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Reservation(i64);
+pub struct Reservation(pub(super) i64);
 
 fn refusal(
     connection: &Connection,
@@ -45,25 +49,57 @@ fn refusal(
             ("iif(usd IS NULL, tokens, 0)", worst.tokens() as f64, limits.task_tokens as f64, limits.day_tokens as f64)
         }
     };
-    let short = |condition: &str, value: &dyn ToSql, limit: f64| {
-        let spent = column(connection, &format!("SELECT total({amount}) FROM spending WHERE {condition}"), [value])?
-            .pop()
-            .unwrap_or(0.0);
-        Ok::<_, rusqlite::Error>((spent + wanted > limit).then_some(Shortfall {
-            in_dollars: worst.cost_usd.is_some(),
-            spent,
-            wanted,
-            limit,
-        }))
+    // What is used up for good or for long, and apart from that the calls that are under way.
+    let tally = |condition: &str, value: &dyn ToSql, limit: f64| {
+        let sql = format!(
+            "SELECT total({amount}) FILTER (WHERE state = 'settled'), total({amount}) FILTER (WHERE state = 'lost'),
+                    total({amount}) FILTER (WHERE state = 'reserved' AND id IN (SELECT spending_id FROM batch_calls)),
+                    total({amount}) FROM spending WHERE {condition}"
+        );
+        let (spent, doubtful, in_batches, all): (f64, f64, f64, f64) =
+            connection.prepare_cached(&sql)?.query_row([value], |row| row.try_into())?;
+        let short = Shortfall { in_dollars: worst.cost_usd.is_some(), spent, doubtful, in_batches, wanted, limit };
+        Ok::<_, rusqlite::Error>((all + wanted > limit).then_some(short))
     };
+    // Calls that broke off in earlier attempts count only against the day. Else one outage would use a task up for good.
+    let own = "task_id = ?1 AND (state != 'lost' OR at >= (SELECT started_at FROM tasks WHERE id = ?1))";
+    if let Some(short) = tally(own, &id, task_limit)? {
+        return Ok(Some(Refusal::Task(short)));
+    }
     let today = At(now.start_of_day().map_or(Timestamp::UNIX_EPOCH, |start| start.timestamp()));
-    Ok(if let Some(short) = short("task_id = ?", &id, task_limit)? {
-        Some(Refusal::Task(short))
-    } else if short("at >= ?", &today, day_limit)?.is_some() {
-        Some(short("at >= ? AND state != 'reserved'", &today, day_limit)?.map_or(Refusal::Wait, Refusal::Day))
-    } else {
-        None
-    })
+    Ok(tally("at >= ?", &today, day_limit)?.map(|short| {
+        let lasting = short.spent + short.doubtful + short.in_batches;
+        if lasting + wanted > day_limit { Refusal::Day(short) } else { Refusal::Wait }
+    }))
+}
+
+/// Records what a call cost, and the reply that it bought for an exchange.
+pub(super) fn settle(
+    tx: &Transaction<'_>,
+    task: TaskId,
+    Reservation(id): Reservation,
+    bill: Billed,
+    reply: Option<(i64, &Reply)>,
+) -> rusqlite::Result<()> {
+    let close = |state: &str, usage: Usage| {
+        let sql = "UPDATE spending SET state = ?, tokens = ?, usd = ? WHERE id = ?";
+        tx.execute(sql, params![state, usage.tokens().cast_signed(), usage.cost_usd, id])
+    };
+    match bill {
+        Billed::Nothing => tx.execute("DELETE FROM spending WHERE id = ?", [id])?,
+        Billed::Unknown => tx.execute("UPDATE spending SET state = 'lost' WHERE id = ?", [id])?,
+        Billed::AtMost(usage) => close("lost", usage)?,
+        Billed::Known(usage) => {
+            close("settled", usage)?;
+            let [input, output] = [usage.input_tokens, usage.output_tokens].map(u64::cast_signed);
+            let sql = "UPDATE tasks SET calls = calls + 1, input_tokens = input_tokens + ?,
+                       output_tokens = output_tokens + ?, cost_usd = cost_usd + ? WHERE id = ?";
+            tx.execute(sql, params![input, output, usage.cost_usd, task])?
+        }
+    };
+    let store =
+        |(exchange, reply)| tx.execute("UPDATE exchanges SET reply = ? WHERE id = ?", params![Json(reply), exchange]);
+    reply.map(store).transpose().map(drop)
 }
 
 impl Store {
@@ -98,7 +134,7 @@ impl Store {
         })
     }
 
-    /// Records what a call cost and, in the same transaction, the reply that it bought for an exchange.
+    /// Stores the cost and the reply in one transaction, so that no crash can part them.
     pub fn settle(
         &self,
         task: &Task,
@@ -106,27 +142,10 @@ impl Store {
         bill: Billed,
         reply: Option<(i64, &Reply)>,
     ) -> Result<()> {
-        self.guarded(task, |tx| {
-            match bill {
-                Billed::Nothing => tx.execute("DELETE FROM spending WHERE id = ?", [reservation.0])?,
-                Billed::Unknown => tx.execute("UPDATE spending SET state = 'lost' WHERE id = ?", [reservation.0])?,
-                Billed::Known(usage) => {
-                    let [input, output] = [usage.input_tokens, usage.output_tokens].map(u64::cast_signed);
-                    let sql = "UPDATE spending SET state = 'settled', tokens = ?, usd = ? WHERE id = ?";
-                    tx.execute(sql, params![input.saturating_add(output), usage.cost_usd, reservation.0])?;
-                    let sql = "UPDATE tasks SET calls = calls + 1, input_tokens = input_tokens + ?,
-                               output_tokens = output_tokens + ?, cost_usd = cost_usd + ? WHERE id = ?";
-                    tx.execute(sql, params![input, output, usage.cost_usd, task.id])?
-                }
-            };
-            let store = |(exchange, reply)| {
-                tx.execute("UPDATE exchanges SET reply = ? WHERE id = ?", params![Json(reply), exchange])
-            };
-            reply.map(store).transpose().map(drop)
-        })
+        self.guarded(task, |tx| settle(tx, task.id, reservation, bill, reply))
     }
 
-    /// The calls of a task that broke off, at their worst case. They count against the limits, but not in its usage.
+    /// The calls of a task that broke off, and the most that they cost. They count against the limits, but not in its usage.
     pub fn lost(&self, id: TaskId) -> Result<(u32, Option<f64>)> {
         let sql = "SELECT count(*), sum(usd) FROM spending WHERE task_id = ? AND state = 'lost'";
         self.read(|connection| connection.query_row(sql, [id], |row| row.try_into()))

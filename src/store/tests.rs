@@ -199,7 +199,7 @@ fn reservations_keep_workers_within_the_day_and_a_dead_workers_counts_as_spent()
     store.requeue(&b, &Reason::new(Cause::Interrupted, ""), true, hour(2), hour(2)).unwrap();
     finish(&store, &a, State::Succeeded);
     store.prune(None, hour(9), false).unwrap();
-    assert!(matches!(reserve(&c, hour(23)), Err(Refusal::Day(Shortfall { spent, .. })) if (spent - 0.7).abs() < 1e-9));
+    assert!(matches!(reserve(&c, hour(23)), Err(Refusal::Day(Shortfall { spent: 0.1, doubtful: 0.6, .. }))));
     assert!(reserve(&c, hour(24)).is_ok());
 }
 

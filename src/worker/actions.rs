@@ -8,9 +8,11 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::Queue;
+use super::batches::Chore;
 use super::turn::conclude;
 use crate::agent::{self, Job};
 use crate::error::{Error, Result};
+use crate::model::ModelInfo;
 use crate::scan::FindingId;
 use crate::secrets;
 use crate::store::Task;
@@ -28,6 +30,7 @@ pub struct Retry {
     pub accept_red: bool,
     pub max_calls: Option<u32>,
     pub model: Option<String>,
+    pub batch: Option<bool>,
 }
 
 fn refuse(task: &Task, action: &str, needed: &str) -> Error {
@@ -89,7 +92,12 @@ impl Queue {
             }
             let task = self.task(id)?;
             match task.state {
-                State::Cancelled => return Ok(()),
+                State::Cancelled => {
+                    if self.store.has_batch_calls(Some(id))? {
+                        self.tend_batches(Chore::Withdraw).await;
+                    }
+                    return Ok(());
+                }
                 State::Running if self.is_orphan(&task) => drop(self.recover(&[task], Timestamp::now())?),
                 State::Running | State::Queued => tokio::time::sleep(POLL).await,
                 _ => return Err(refuse(&task, "cancelled", "a queued or running")),
@@ -111,16 +119,19 @@ impl Queue {
         }
         let request = Request {
             model: retry.model.or(task.request.model.clone()),
+            batch: retry.batch.or(task.request.batch),
             same_reply: retry.same_reply,
             accept_red: retry.accept_red || task.request.accept_red,
             further_calls: retry.max_calls,
             ..task.request.clone()
         };
         let brief = agent::Brief::new(&self.places, &workspace::project_at(&task.project)?, request)?;
-        brief.model_if_any()?;
+        brief.check_batch()?;
+        let is_same_batch = |model: ModelInfo| model.batched && Some(&model.id) == task.model.as_ref();
+        let keeps_waiting = !retry.same_reply && brief.model_if_any()?.is_some_and(is_same_batch);
         let calls = if retry.same_reply { 0 } else { brief.replies_allowed() };
         if self.store.retry(id, &brief.request, calls)? {
-            return Ok(());
+            return if keeps_waiting { self.describe_batches() } else { Ok(self.store.abandon_batch_call(id)?) };
         }
         Err(refuse(&task, "retried", "a failed, cancelled or undone"))
     }

@@ -84,6 +84,7 @@ impl Brief {
         let mut brief = Self { request, ..self.clone() };
         brief.model_if_any()?;
         agent::check_loop(&brief)?;
+        brief.check_batch()?;
         if brief.agent.kind == Kind::Edit {
             brief.request.deliver = Some(brief.delivery());
             if brief.request.base.is_some() && brief.delivery() != Delivery::Branch && !brief.request.trial {

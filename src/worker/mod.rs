@@ -1,6 +1,7 @@
 //! Working the queue: add, claim, run, recover, fire schedules, shut down. The commands and the web pages share it.
 
 mod actions;
+mod batches;
 mod intake;
 mod notice;
 mod owner;

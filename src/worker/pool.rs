@@ -15,7 +15,7 @@ use super::watch::Watch;
 use crate::agent::Event;
 use crate::error::{Error, Result};
 use crate::store::{Scope, Task};
-use crate::task::{Fate, State, TaskId};
+use crate::task::{Cause, Fate, State, TaskId};
 use crate::time::later;
 use crate::verify::Results;
 
@@ -86,7 +86,11 @@ impl Queue {
             warned: HashSet::new(),
             ended: Vec::new(),
         };
-        pool.work().await?;
+        match until {
+            // Whoever runs chosen tasks sends their calls together, after the last.
+            Until::Tried(_) => pool.work().await?,
+            _ => self.with_batches(signals, pool.work()).await?,
+        }
         let asked_for = |task: &Task| pool.scope().only.is_none_or(|only| only == task.id);
         let put_off = self.store.put_off()?.into_iter().filter(asked_for).collect();
         Ok(Worked { ended: pool.ended, put_off })
@@ -221,6 +225,8 @@ impl Pool<'_> {
 
     fn account(&mut self, task: Task) {
         match (&task.reason, task.state) {
+            // It is not due until its reply has come, and then it is wanted at once.
+            (Some(reason), State::Queued) if reason.cause == Cause::Batch => {}
             (Some(reason), State::Queued) => {
                 _ = self.set_aside.insert(task.id, (reason.cause.fate(), Instant::now() + HOLD))
             }

@@ -23,6 +23,7 @@ mod schedules;
 mod serve;
 mod support;
 mod tools;
+mod upgrade;
 mod verdicts;
 mod workers;
 mod writes;

@@ -71,8 +71,8 @@ fn thinking_goes_back_intact_and_results_answer_their_calls() {
         let provider = Provider::script([vec![read, mend()], vec![finish(&[])]].map(Answer::Calls));
         work(&connected(World::calc(), &provider, format), &["--mode", "tools"]).exits(0);
         assert_told(&provider, &["$1 - $2", "$1 + $2"]);
-        let body = provider.requests().remove(1).body;
-        let messages = &body["messages"];
+        let request = provider.requests().remove(1);
+        let (body, messages) = (&request.body, request.messages());
         match format {
             Format::Anthropic => {
                 let thinking = json!({ "type": "thinking", "thinking": THOUGHT, "signature": SIGNATURE });
@@ -84,6 +84,11 @@ fn thinking_goes_back_intact_and_results_answer_their_calls() {
             Format::OpenAi => {
                 assert_eq!(messages[2]["reasoning_content"], THOUGHT);
                 assert_eq!([&messages[2]["tool_calls"][1]["id"], &messages[4]["tool_call_id"]], ["id1", "id1"]);
+            }
+            Format::Responses => {
+                assert_eq!([&messages[1]["encrypted_content"], &messages[2]["phase"]], [SIGNATURE, "final_answer"]);
+                assert_eq!([&messages[4]["call_id"], &messages[6]["call_id"]], ["id1", "id1"]);
+                assert!(body["prompt_cache_options"].is_null(), "a loop reads its cache");
             }
             Format::Ollama => assert_eq!([&messages[2]["thinking"], &messages[4]["tool_name"]], [THOUGHT, "edit"]),
         }

@@ -17,6 +17,8 @@ use tempfile::TempDir;
 
 use provider::{Format, Provider};
 
+const USER_SETTINGS: &str = ".config/runner/config.toml";
+
 /// A project that needs only `sh`: `add` subtracts, and its tests speak TAP.
 pub const CALC: &str = "add() {\n    echo $(($1 - $2))\n}\n\ndouble() {\n    echo $(($1 * 2))\n}\n";
 const CALC_TESTS: &str = r#". ./calc.sh
@@ -56,6 +58,8 @@ pub struct World {
     pub home: PathBuf,
     pub project: PathBuf,
     env: BTreeMap<String, String>,
+    /// The user's settings describe the scripted models.
+    is_scripted: bool,
 }
 
 #[derive(Debug)]
@@ -74,7 +78,7 @@ impl World {
             fs::create_dir_all(folder).unwrap();
         }
         let env = [("PATH".into(), std::env::var("PATH").unwrap()), ("HOME".into(), home.display().to_string())].into();
-        Self { scratch: scratch.into(), home, project, env }
+        Self { scratch: scratch.into(), home, project, env, is_scripted: false }
     }
 
     /// With the buggy calculator.
@@ -99,7 +103,9 @@ impl World {
     }
 
     pub fn using(self, provider: &Provider, format: Format) -> Self {
-        provider.env(format).into_iter().fold(self, |world, (name, value)| world.env(name, value))
+        let world = Self { is_scripted: true, ..self };
+        world.user_settings(&fs::read_to_string(world.home.join(USER_SETTINGS)).unwrap_or_default());
+        provider.env(format).into_iter().fold(world, |world, (name, value)| world.env(name, value))
     }
 
     /// The calculator's tests stop, while `calc.sh` holds `text`, until the returned file is removed.
@@ -128,7 +134,12 @@ impl World {
 
     /// Writes the user's own `config.toml`.
     pub fn user_settings(&self, toml: &str) -> &Self {
-        self.write(self.home.join(".config/runner/config.toml"), toml)
+        let is_missing = |name: &str| self.is_scripted && !toml.replace('"', "'").contains(&format!("[{name}]"));
+        let tables = provider::TABLES
+            .iter()
+            .filter(|table| is_missing(table.0))
+            .map(|(name, keys)| format!("\n[{name}]\n{keys}\n"));
+        self.write(self.home.join(USER_SETTINGS), toml.to_owned() + &tables.collect::<String>())
     }
 
     /// Every file and folder of the project but git's, with its mode and bytes.

@@ -1,5 +1,6 @@
-//! A scripted model on a loopback port. It streams in Anthropic's, OpenAI's or Ollama's format, chosen by the route.
+//! A scripted model on a loopback port. It speaks every provider's format, chosen by the route.
 
+pub mod batches;
 mod wire;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -11,6 +12,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use batches::{Batches, Stage};
+
 pub const KEY: &str = concat!("loopback", "-only-", "0123456789");
 /// What every complete answer says that it used.
 pub const INPUT_TOKENS: u64 = 1000;
@@ -19,22 +22,34 @@ pub const OUTPUT_TOKENS: u64 = 100;
 pub const THOUGHT: &str = "Let me think it över.";
 pub const SIGNATURE: &str = "c2lnbmVk";
 
+/// The user's tables for the scripted models. The prices are the tests' own, so that the catalogue's can change.
+pub const TABLES: [(&str, &str); 4] = [
+    ("providers.own", "format = 'responses'\nbase_url_env = 'OWN_BASE_URL'\nkey_env = 'OWN_API_KEY'\nwindow = 900_000"),
+    ("models.'own/gpt-6.2-sol'", PRICES),
+    ("models.'openai/gpt-6.2-sol'", PRICES),
+    ("models.'anthropic/claude-sonnet-5-6'", PRICES),
+];
+const PRICES: &str = "input_price = 2\noutput_price = 10";
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Format {
     Anthropic,
     OpenAi,
     Ollama,
+    Responses,
 }
 
 impl Format {
-    pub const ALL: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::Ollama];
+    pub const ALL: [Self; 4] = [Self::Anthropic, Self::OpenAi, Self::Ollama, Self::Responses];
+    pub const WITH_BATCHES: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::Responses];
 
-    /// The first two cost $2 in and $10 out for a million tokens, and the third is free.
+    /// Ollama's is free, and the others cost $2 in and $10 out for a million tokens.
     pub fn model(self) -> &'static str {
         match self {
             Self::Anthropic => "anthropic/claude-sonnet-5-6",
             Self::OpenAi => "openai/gpt-6.2-sol",
             Self::Ollama => "ollama/coder",
+            Self::Responses => "own/gpt-6.2-sol",
         }
     }
 }
@@ -85,6 +100,7 @@ impl Answer {
 
 #[derive(Debug, Clone)]
 pub struct Request {
+    pub method: String,
     pub path: String,
     /// By name in lower case.
     pub headers: BTreeMap<String, String>,
@@ -96,18 +112,24 @@ impl Request {
         match self.path.as_str() {
             "/v1/messages" => Format::Anthropic,
             "/v1/chat/completions" => Format::OpenAi,
+            "/v1/responses" => Format::Responses,
             "/api/chat" => Format::Ollama,
             other => panic!("no provider has the route {other}"),
         }
     }
 
+    pub fn messages(&self) -> &Value {
+        self.body.get("messages").unwrap_or(&self.body["input"])
+    }
+
     /// The texts of the tool results so far, oldest first.
     pub fn results(&self) -> Vec<String> {
-        let messages = self.body["messages"].as_array().unwrap().iter();
+        let messages = self.messages().as_array().unwrap().iter();
         let parts =
             messages.flat_map(|message| message["content"].as_array().cloned().unwrap_or(vec![message.clone()]));
-        let results = parts.filter(|part| part["type"] == "tool_result" || part["role"] == "tool");
-        results.map(|result| result["content"].as_str().unwrap().to_owned()).collect()
+        let results =
+            parts.filter(|part| part["type"] == "tool_result" || part["role"] == "tool" || part["output"].is_string());
+        results.map(|result| result.get("output").unwrap_or(&result["content"]).as_str().unwrap().to_owned()).collect()
     }
 
     /// The names of the tools that are offered.
@@ -126,7 +148,7 @@ impl Request {
                 _ => String::new(),
             }
         }
-        strings(&self.body["system"]) + &strings(&self.body["messages"])
+        [&self.body["system"], &self.body["instructions"], self.messages()].map(strings).concat()
     }
 }
 
@@ -134,6 +156,7 @@ impl Request {
 struct Seen {
     requests: Vec<Request>,
     released: bool,
+    batches: Batches,
 }
 
 pub struct Provider {
@@ -170,12 +193,25 @@ impl Provider {
         let mut variables = match format {
             Format::Anthropic => vec![("ANTHROPIC_BASE_URL", self.url.clone()), ("ANTHROPIC_API_KEY", KEY.into())],
             Format::OpenAi => vec![("OPENAI_BASE_URL", format!("{}/v1", self.url)), ("OPENAI_API_KEY", KEY.into())],
+            Format::Responses => vec![("OWN_BASE_URL", format!("{}/v1", self.url)), ("OWN_API_KEY", KEY.into())],
             Format::Ollama => vec![("OLLAMA_HOST", self.url.replace("http://", ""))],
         };
         variables.push(("RUNNER_MODEL", format.model().into()));
         variables
     }
 
+    pub fn batches<T>(&self, look: impl FnOnce(&mut Batches) -> T) -> T {
+        look(&mut self.seen.0.lock().unwrap().batches)
+    }
+
+    /// Moves every running batch on to `stage`.
+    pub fn end_batches(&self, stage: Stage) {
+        self.batches(|batches| {
+            batches.all.iter_mut().filter(|batch| batch.stage == Stage::Running).for_each(|batch| batch.stage = stage);
+        });
+    }
+
+    /// The calls to the model, those in batches too.
     pub fn requests(&self) -> Vec<Request> {
         self.seen.0.lock().unwrap().requests.clone()
     }
@@ -200,8 +236,15 @@ fn serve(
     answer: &dyn Fn(&Request) -> Answer,
 ) -> std::io::Result<()> {
     let request = read_request(&stream)?;
-    let mut answer = answer(&request);
-    seen.lock().unwrap().requests.push(request.clone());
+    let of_batches = {
+        let Seen { batches, requests, .. } = &mut *seen.lock().unwrap();
+        batches.serve(&request, &mut |call| answer(requests.push_mut(call)))
+    };
+    let mut answer = of_batches.unwrap_or_else(|| {
+        let answer = answer(&request);
+        seen.lock().unwrap().requests.push(request.clone());
+        answer
+    });
     changed.notify_all();
     let (status, headers, body) = loop {
         answer = match answer {
@@ -231,13 +274,18 @@ fn read_request(stream: &TcpStream) -> std::io::Result<Request> {
     let mut reader = BufReader::new(stream);
     let mut head = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let start = head.next().unwrap_or_default();
-    let path = start.split(' ').nth(1).unwrap_or_default().to_owned();
+    let [method, path] = [0, 1].map(|word| start.split(' ').nth(word).unwrap_or_default().to_owned());
     let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
     let headers: BTreeMap<_, _> = head.filter_map(header).collect();
     let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
     let mut body = vec![0; length];
     reader.read_exact(&mut body)?;
+    let is_json = headers.get("content-type").is_some_and(|kind| kind == "application/json") && length > 0;
     // A request that was cut short by a kill is an error, so that it is not counted as a call.
-    let is_download = start.starts_with("GET ") || start.starts_with("HEAD ");
-    Ok(Request { path, headers, body: if is_download { Value::Null } else { serde_json::from_slice(&body)? } })
+    if method.is_empty() || (method == "POST" && !headers.contains_key("content-length") && !path.ends_with("/cancel"))
+    {
+        return Err(std::io::ErrorKind::UnexpectedEof.into());
+    }
+    let body = if is_json { serde_json::from_slice(&body)? } else { String::from_utf8_lossy(&body).into() };
+    Ok(Request { method, path, headers, body })
 }

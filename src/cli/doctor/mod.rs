@@ -1,6 +1,9 @@
-//! Checks what a night's work depends on. It sends nothing, and runs no test.
+//! Checks what a night's work depends on. It runs no test, and sends nothing unless it is given `--call`.
+
+mod call;
 
 use anstyle::AnsiColor;
+use clap::Args;
 use serde::Serialize;
 
 use super::{Global, Status, output};
@@ -10,6 +13,17 @@ use crate::error::{Error, Result};
 use crate::task::Request;
 use crate::tools::{Git, Project, Sandbox};
 use crate::{secrets, text, verify};
+
+/// Check the queue, settings, model, tests, sandbox and git
+#[derive(Args)]
+pub struct DoctorArgs {
+    /// Also send the model two tiny requests, one with a tool, to check the key, the name and the address
+    #[arg(long)]
+    call: bool,
+    /// The model to check [default: the one that tasks would use]
+    #[arg(long)]
+    model: Option<String>,
+}
 
 #[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -35,14 +49,19 @@ fn check(name: &'static str, if_not: Health, found: Result<String>) -> Check {
     Check { name, status, detail: secrets::redact(&detail).into_owned(), hint }
 }
 
-pub fn doctor(global: &Global) -> Result<Status> {
+pub async fn doctor(global: &Global, args: DoctorArgs) -> Result<Status> {
     let (places, project) = (global.places()?, global.project()?);
-    let request = Request { agent: "developer".into(), ..Request::default() };
+    let request = Request { agent: "developer".into(), model: args.model, ..Request::default() };
     let mut checks = vec![check("database", Health::Problem, database(global))];
     let brief = Brief::new(&places, &project, request);
     checks.push(check("settings", Health::Problem, brief.as_ref().map_err(Clone::clone).and_then(settings)));
     if let Ok(brief) = &brief {
-        checks.push(check("model", Health::Problem, model(brief)));
+        let ready = model(brief, args.call);
+        let to_call = brief.model().ok().filter(|_| args.call && ready.is_ok());
+        checks.push(check("model", Health::Problem, ready));
+        if let Some(model) = to_call {
+            checks.extend(call::checks(brief, model).await);
+        }
         checks.push(check("tests", Health::Warning, tests(brief)));
         checks.push(check("sandbox", Health::Warning, sandbox(brief)));
     }
@@ -91,14 +110,15 @@ fn settings(brief: &Brief) -> Result<String> {
     Ok(format!("valid; spending is limited to {task} a task and {day} a day"))
 }
 
-fn model(brief: &Brief) -> Result<String> {
+fn model(brief: &Brief, will_call: bool) -> Result<String> {
     let model = brief.model()?;
     brief.settings.catalog().connect(&model)?;
     let worst = model.worst_case(brief.budget().min(model.window));
     let price = worst
         .cost_usd
         .map_or("its price is unknown".into(), |usd| format!("about {} a call at worst", text::dollars(Some(usd))));
-    Ok(format!("{}, {price} (not contacted)", model.id))
+    let batched = if model.batched { ", in batches" } else { "" };
+    Ok(format!("{}{batched}, {price}{}", model.id, if will_call { "" } else { " (not contacted)" }))
 }
 
 fn tests(brief: &Brief) -> Result<String> {

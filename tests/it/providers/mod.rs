@@ -1,10 +1,15 @@
 //! One conformance suite for every provider's wire format.
 
+mod batches;
+mod dialects;
+mod doctor;
+mod sdks;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::provider::{Answer, Format, KEY, Provider};
+use crate::support::provider::{Answer, Format, KEY, Provider, TABLES};
 use crate::support::{CALC, Ran, World, right_fix};
 
 fn fix(world: &World) -> Ran {
@@ -55,6 +60,16 @@ fn a_streamed_reply_is_applied_counted_and_priced() {
             Format::OpenAi => {
                 ("max_completion_tokens messages model stream stream_options", [None, Some(format!("Bearer {KEY}"))])
             }
+            Format::Responses => {
+                assert_eq!(
+                    (&request.body["store"], &request.body["prompt_cache_options"]),
+                    (&json!(false), &json!({ "mode": "explicit" }))
+                );
+                (
+                    "input instructions max_output_tokens model prompt_cache_options store stream",
+                    [None, Some(format!("Bearer {KEY}"))],
+                )
+            }
             Format::Ollama => ("messages model options shift stream truncate", [None, None]),
         };
         assert_eq!((fields.join(" ").as_str(), credentials), expected);
@@ -87,6 +102,29 @@ fn a_provider_that_stays_down_leaves_the_task_queued() {
 }
 
 #[test]
+fn streams_that_keep_breaking_leave_the_task_queued_and_its_limit_unspent() {
+    for format in Format::WITH_BATCHES {
+        let provider =
+            Provider::script(vec![Answer::Dropped("Let me".into()); 2].into_iter().chain([Answer::text(right_fix())]));
+        let world = World::calc().using(&provider, format);
+        // The limit has room for the worst case of one call, and for the doubt about one more.
+        let worst = world.run(&["context", "add() is wrong", "--json"]).json()["worst_case"].take();
+        let doubt = worst["input_tokens"].as_f64().unwrap() * 2.5e-6 + 0.01;
+        world.user_settings(&format!("[limits]\ntask_usd = {}", worst["cost_usd"].as_f64().unwrap() + doubt * 0.9));
+        for _ in 0..2 {
+            let ran = if provider.requests().is_empty() {
+                fix(&world)
+            } else {
+                world.run(&["retry", "1", "--run", "--json"])
+            };
+            let report = ran.exits(3).says("$0.00 is spent, $0.0").says("may have been charged").json();
+            assert_eq!((&report["state"], &report["usage"]["calls"]), (&json!("queued"), &json!(0)));
+        }
+        world.run(&["retry", "1", "--run"]).exits(0).says("2 calls broke off");
+    }
+}
+
+#[test]
 fn a_long_wait_is_spent_in_the_queue() {
     for header in [("retry-after", "3000.5"), ("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")] {
         let report = stopped_by(Format::OpenAi, http(429, &[header], "{}"), 3, "provider-down");
@@ -101,7 +139,7 @@ fn each_lasting_fault_has_its_own_cause_and_edits_nothing() {
     for format in Format::ALL {
         let too_long = match format {
             Format::Anthropic => json!({ "type": "invalid_request_error", "message": "prompt is too long: 9 > 8" }),
-            Format::OpenAi => json!({ "code": "context_length_exceeded", "message": "Too many" }),
+            Format::OpenAi | Format::Responses => json!({ "code": "context_length_exceeded", "message": "Too many" }),
             Format::Ollama => json!("the input length exceeds the context length"),
         };
         stopped_by(format, http(400, &[], json!({ "error": too_long })), 1, "prompt-too-long");
@@ -128,11 +166,14 @@ fn a_server_that_does_not_stream_is_understood() {
     let message =
         json!({ "type": "message", "content": content, "stop_reason": "end_turn", "usage": { "output_tokens": 7 } });
     assert_eq!(run(Format::Anthropic, [whole(message)]).2.exits(0).json()["usage"]["output_tokens"], 7);
+    let output = ["I will mend it.".to_owned(), right_fix()]
+        .map(|text| json!({ "type": "message", "content": [{ "text": text }] }));
+    run(Format::Responses, [whole(json!({ "status": "completed", "error": null, "output": output }))]).2.exits(0);
 }
 
 #[test]
 fn a_key_is_never_shown_and_never_follows_a_redirect() {
-    for format in [Format::Anthropic, Format::OpenAi] {
+    for format in Format::WITH_BATCHES {
         let (world, _, ran) = run(format, [Answer::error(401, "authentication_error", &format!("{KEY} is wrong"))]);
         let ran = ran.says("_API_KEY");
         assert!(!format!("{ran:?}{}", world.report(1)).contains(KEY));
@@ -140,6 +181,23 @@ fn a_key_is_never_shown_and_never_follows_a_redirect() {
         let elsewhere = Provider::script([]);
         stopped_by(format, http(307, &[("location", &elsewhere.url)], ""), 1, "provider-error");
         assert!(elsewhere.requests().is_empty());
+    }
+}
+
+#[test]
+fn the_users_headers_are_sent_and_never_shown_or_stored() {
+    const VALUE: &str = "wrkspc_only_for_the_server";
+    for format in Format::ALL {
+        let provider = Provider::script([Answer::error(400, "invalid_request_error", &format!("Unknown: {VALUE}"))]);
+        let world = World::calc().using(&provider, format);
+        let name = format.model().split('/').next().unwrap();
+        let rest = if format == Format::Responses { TABLES[0].1 } else { "" };
+        let headers = |value: &str| format!("[providers.{name}]\n{rest}\nheaders = {{ X-Team = \"{value}\" }}");
+        let ran = fix(world.user_settings(&headers(VALUE))).exits(1).says("Unknown: [hidden]");
+        assert_eq!(provider.requests()[0].headers["x-team"], VALUE);
+        let stored = String::from_utf8_lossy(&std::fs::read(world.database()).unwrap()).into_owned();
+        let refused = fix(world.user_settings(&headers(&format!("{VALUE}\\nHost: other")))).exits(2).says("`X-Team`");
+        assert!(!format!("{ran:?}{stored}{refused:?}").contains(VALUE));
     }
 }
 
