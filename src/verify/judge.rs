@@ -230,14 +230,15 @@ impl Trial<'_, '_> {
             let again = self.run(suite, Stage::BeforeAgain, Vec::new()).await?;
             let repeat = Comparison::new(before, &again);
             if again.is_read() && again.obstacle().is_none() && repeat.newly_broken().is_empty() {
-                // A line that was lost from either run must not make a test seem flaky.
                 let is_whole =
                     |run: &Run| run.gap().is_none() && run.report.unnamed_failures() == 0 && run.report.has_totals;
-                let are_whole = is_whole(before) && is_whole(&again);
-                let is_seen_twice = |change: &TestChange| {
-                    are_whole || change.before.is_some() && again.report.status(&change.test).is_some()
+                // A line that was lost must not excuse a failure. A test may be missing twice because its name varies.
+                let is_seen =
+                    |test: &str| again.report.status(test).is_some() || runs.after(test).is_none() && is_whole(after);
+                let differs = |change: &TestChange| {
+                    is_seen(&change.test) && (change.before.is_some() || is_whole(before)) && again.gap().is_none()
                 };
-                flaky = repeat.changes().into_iter().filter(is_seen_twice).map(|change| change.test).collect();
+                flaky = repeat.changes().into_iter().filter(differs).map(|change| change.test).collect();
             }
             self.evidence.flaky.extend(flaky.iter().cloned());
             worse.retain(|change| !flaky.contains(&change.test));
