@@ -91,7 +91,7 @@ word_enum!(
         // Limits
         TaskLimit, DailyLimit, AttemptLimit, LoopLimit,
         // The surroundings
-        Settings, Environment, NoRoom, ProjectMissing, CopyUnusable, Conflict, Dependency, Interrupted, Cancelled, Rejected, NothingNew,
+        Settings, Environment, NoRoom, ProjectMissing, CopyUnusable, Conflict, Dependency, Interrupted, Cancelled, Rejected, Amended, NothingNew,
     }
 );
 
@@ -121,7 +121,7 @@ impl Cause {
             ProviderDown | BatchFailed | Environment => Fate::BackOff,
             Batch | QuotaSpent | DailyLimit | Interrupted | NoRoom | ProjectMissing => Fate::Wait,
             NoModel | BadKey | Settings => Fate::Misconfigured,
-            Cancelled | Rejected | NothingNew => Fate::Cancelled,
+            Cancelled | Rejected | Amended | NothingNew => Fate::Cancelled,
         }
     }
 }
@@ -254,6 +254,9 @@ pub struct Request {
     pub scan: ScanOptions,
     /// The id of the finding that this task is to remove.
     pub fixes: Option<String>,
+    /// The first task of the series whose change this one builds on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amends: Option<TaskId>,
     /// A trial for `compare`: it works on a private copy, and delivers nothing.
     pub trial: bool,
     /// The few variables that find the project's tools, as they were when the task was added.

@@ -34,6 +34,8 @@ pub struct Brief {
     pub mark: String,
     /// Test runs that need not be repeated.
     pub results: Arc<verify::Results>,
+    /// The change that this task builds on.
+    pub earlier: Option<super::earlier::Earlier>,
 }
 
 impl Brief {
@@ -49,6 +51,7 @@ impl Brief {
             cancel: CancellationToken::new(),
             mark: format!("process-{}", std::process::id()),
             results: Arc::default(),
+            earlier: None,
         })
     }
 

@@ -1,23 +1,27 @@
 //! What becomes of a checked change: it stays, is held for a person, or goes to a branch.
 
-use super::Job;
 use super::evaluate::{Accepted, Candidate};
 use super::record;
+use super::{Job, Series};
 use crate::store::Ending;
 use crate::task::{Cause, Delivered, Delivery, Reason, State, Verdict};
 use crate::text;
-use crate::workspace::{Tree, commit_to_branch};
+use crate::workspace::{Tip, Tree, commit_to_branch};
 
 /// `tree` holds the candidate's changes.
-pub fn deliver(job: &Job, tree: &mut Tree, candidate: Candidate, accepted: Accepted) -> Result<Ending, Reason> {
+pub fn deliver(job: &Job, tree: &Tree, candidate: Candidate, accepted: Accepted) -> Result<Ending, Reason> {
     let Accepted { verdict, needs_a_person, fingerprint } = accepted;
     let (request, Candidate { changes, summary, .. }) = (&job.brief.request, candidate);
-    let ending = Ending { verdict: Some(verdict), summary, patch: changes, ..Ending::new(State::Succeeded) };
+    let ending =
+        Ending { verdict: Some(verdict), summary, patch: tree.with_floor(&changes), ..Ending::new(State::Succeeded) };
+    let ending = match Series::before(&job.store, &job.task)? {
+        Some(series) => series.conclude(job, ending)?,
+        None => ending,
+    };
     if request.trial {
         return Ok(ending);
     }
     if needs_a_person || job.brief.delivery() == Delivery::Stage {
-        tree.roll_back(job.task.id)?;
         let checked_against = tree.base.clone().unwrap_or(fingerprint);
         record::DELIVERED.set(job, &Delivered::Stage { checked_against })?;
         return Ok(Ending { state: State::Staged, ..ending });
@@ -39,15 +43,21 @@ pub fn to_branch(job: &Job, base: &str, ending: Ending) -> Result<Ending, Reason
     let verdict = ending.verdict.unwrap_or(Verdict::Unverified);
     let message = format!("{subject}\n\n{}\n\nVerdict: {verdict}", ending.summary.as_deref().unwrap_or_default());
     let message = text::printable(&text::head_and_tail(&job.brief.masks.mask(&message), 8000));
-    let delivered =
-        commit_to_branch(&job.brief.project, base, job.task.id, &ending.patch, &message).map_err(|error| {
-            let cause = if error.retryable() { Cause::Environment } else { Cause::Conflict };
-            let id = job.task.id;
-            Reason::new(cause, format!("the checked change could not be committed: {error}")).hint(format!(
+    let onto = record::START.get(&job.store, job.task.id)?.and_then(|start| start.onto);
+    let Tip { name, commit } =
+        commit_to_branch(&job.brief.project, base, onto.as_ref(), job.task.id, &ending.patch, &message).map_err(
+            |error| {
+                let cause = if error.retryable() { Cause::Environment } else { Cause::Conflict };
+                let id = job.task.id;
+                Reason::new(cause, format!("the checked change could not be committed: {error}")).hint(format!(
                 "`runner retry {id} --same-reply` tries again for free, and `runner show {id} --reply` gives the reply"
             ))
-        })?;
-    record::DELIVERED.set(job, &delivered)?;
+            },
+        )?;
+    if let Some(onto) = onto.filter(|onto| onto.name != name) {
+        job.note(&format!("{} is checked out or has moved, so it was left alone and {name} continues it", onto.name))?;
+    }
+    record::DELIVERED.set(job, &Delivered::Branch { name, commit })?;
     job.record("commit", started.elapsed(), "", "")?;
     Ok(ending)
 }

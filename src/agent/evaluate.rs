@@ -95,6 +95,10 @@ async fn judge(
     LeftOut::refuse_created(&tree.project, changes)?;
     let remarks = syntax::check(&site.confinement(tree), changes).await?;
     let allowed = Allowed { globs: &brief.request.allow_test_edits, revisions };
+    let is_refused = |change: &Change| {
+        verify::protect(&tree.project, std::slice::from_ref(change), &brief.settings.test, allowed).is_err()
+    };
+    let allowed = Allowed { revisions: &super::amend::revisions(job, revisions, changes, is_refused), ..allowed };
     verify::protect(&tree.project, changes, &brief.settings.test, allowed)?;
     let proofs = remedy::rescan(job, changes, notes)?;
     // In a repository of several packages, the edit may reach one whose tests have not run yet.

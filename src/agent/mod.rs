@@ -1,15 +1,18 @@
 //! The agents: one short pipeline for each kind. Start with [`developer`].
 
+mod amend;
 mod answer;
 mod ask;
 mod batch;
 mod brief;
 mod deliver;
 mod developer;
+mod earlier;
 mod evaluate;
 mod extras;
 mod job;
 mod loop_developer;
+mod merge;
 mod prompt;
 mod proposal;
 pub mod record;
@@ -24,9 +27,11 @@ mod templates;
 mod tool_loop;
 mod triage;
 
+pub use amend::Series;
 pub use brief::{Brief, known_secrets};
 pub use job::{Event, Job, Observer};
 pub use loop_developer::check_loop;
+pub use merge::merge;
 pub use prompt::Prompt;
 pub use review::{approve, undo};
 pub use tool_loop::{Claim, Queried};
@@ -49,6 +54,16 @@ impl From<Reason> for Stop {
     fn from(reason: Reason) -> Self {
         Self { reason, last: Candidate::default() }
     }
+}
+
+/// The tree that a claimed task works in, and the task as it is told of those that it builds on.
+pub async fn open(job: &Job) -> Result<(Job, Tree), Reason> {
+    if let Some(series) = Series::before(&job.store, &job.task)? {
+        return series.open(job).await;
+    }
+    let brief = job.brief.clone().following(&job.store, job.task.after)?;
+    let tree = brief.site().tree(&job.store).await?;
+    Ok((Job { brief, ..job.clone() }, tree))
 }
 
 /// Works a claimed task in its tree. Whatever the ending does not leave in the tree, the caller rolls back.

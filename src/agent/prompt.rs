@@ -66,6 +66,7 @@ impl Material<'_> {
         let mut sections = shared(&extras.sections, aside * 2);
         let mut fields = json!({
             "description": brief.masks.mask(&brief.request.description),
+            "before": brief.earlier,
             "allow_test_edits": brief.request.allow_test_edits,
             "log": cut(brief.request.log.as_deref().unwrap_or_default(), aside),
             "commands": baseline.commands().iter().map(|command| format!("`{}`", cut(command, 300))).collect::<Vec<_>>(),

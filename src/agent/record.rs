@@ -15,6 +15,7 @@ use crate::store::{Store, StoreError};
 use crate::task::{Delivered, Reason, TaskId};
 use crate::tools::Containment;
 use crate::verify::Evidence;
+use crate::workspace::Tip;
 
 pub const DIFF: Field<String> = Field::masked("diff");
 pub const EVIDENCE: Field<Evidence> = Field::masked("evidence");
@@ -26,9 +27,20 @@ pub const QUERIES: Field<Vec<Queried>> = Field::masked("queries");
 /// Added to by [`Job::note`].
 pub const NOTES: Field<Vec<String>> = Field::masked("notes");
 pub const DELIVERED: Field<Delivered> = Field::exact("delivered");
+pub const START: Field<super::amend::Start> = Field::exact("start");
+/// Set once `merge` has found that the branch no longer fits, so that an amendment starts from today's code.
+pub const MERGE_REFUSED: Field<bool> = Field::exact("merge_refused");
 /// Digests of the project and of its failing tests when a scheduled task made its call.
 pub const ASKED_ABOUT: Field<String> = Field::exact("asked_about");
 pub const FAILING_WHEN_ASKED: Field<String> = Field::exact("failing_when_asked");
+
+/// The branch that a task was delivered to, at the commit that it made.
+pub fn branch(store: &Store, task: TaskId) -> Result<Option<Tip>, StoreError> {
+    Ok(match DELIVERED.get(store, task)? {
+        Some(Delivered::Branch { name, commit }) => Some(Tip { name, commit }),
+        _ => None,
+    })
+}
 
 pub struct Field<T> {
     name: &'static str,

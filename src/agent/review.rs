@@ -32,7 +32,7 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
             Cause::Conflict,
             format!("nothing was applied: the same lines of {} have changed since", ProjectPath::listed(&conflicts)),
         )
-        .hint(format!("merge `runner show {id} --patch` by hand, or `runner reject {id}` and then `runner retry {id}`"))
+        .hint(format!("`runner amend {id} \"bring it up to date\" --run` has the model do that"))
     })?;
     let paths: Vec<ProjectPath> = fitted.iter().map(|change| change.path.clone()).collect();
     let (tester, site) = (job.tester(tree), job.brief.site());
@@ -66,7 +66,8 @@ pub fn undo(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
         Some(Delivered::Tree { new_folders }) if !ending.patch.is_empty() => new_folders,
         Some(Delivered::Branch { name, .. }) => {
             let message = format!("task {id} changed none of your files: it made the branch {name}");
-            return Err(Reason::new(Cause::Settings, message).hint(format!("`git branch -D {name}` removes that")));
+            return Err(Reason::new(Cause::Settings, message)
+                .hint(format!("`runner reject {id}` drops that; once it is merged, use `git revert`")));
         }
         _ => {
             return Err(Reason::new(

@@ -10,6 +10,7 @@ use crate::model::ModelInfo;
 use crate::report::document::{Block, Cell, Section};
 use crate::report::figures::grouped;
 use crate::report::terminal;
+use crate::task::State;
 use crate::text;
 
 /// Show what `add` would send, why, and the price; nothing is sent
@@ -34,8 +35,15 @@ pub async fn context(global: &Global, mut args: ContextArgs) -> Result<Status> {
     let draft = args.when.apply(args.task.draft(global, &project, text, args.model)?)?;
     let queue = global.queue()?;
     let brief = Brief { cancel: signals::cancellation()?, ..Brief::taken_in(&queue.places, &project, draft.request)? };
-    let preview =
-        async { agent::preview(&brief, &brief.site().tree(&queue.store).await?, &queue.store, &queue.observer).await };
+    let after = draft.after.map(|id| queue.task(id)).transpose()?;
+    if let Some(after) = after.as_ref().filter(|after| !matches!(after.state, State::Staged | State::Succeeded)) {
+        output::warning(&format!("task {} is {}, so this does not show its change", after.id, after.state));
+    }
+    let brief = brief.following(&queue.store, draft.after)?;
+    let preview = async {
+        agent::preview(&brief, &brief.tree_after(&queue.store, after.as_ref()).await?, &queue.store, &queue.observer)
+            .await
+    };
     let prompt = preview.await.map_err(|reason| brief.mask_reason(reason))?;
     let (tokens, model) = (prompt.conversation().tokens(), brief.model_if_any()?);
     if args.prompt {

@@ -87,7 +87,7 @@ fn set(draft: &mut Draft, project: &mut Option<String>, key: &str, value: Value)
         "maxcalls" => request.max_calls = Some(typed::<std::num::NonZeroU32>(value)?.get()),
         "budget" => request.budget = typed(value)?,
         "database" => request.database = std::path::absolute(typed::<String>(value)?).ok(),
-        "priority" => draft.priority = typed(value)?,
+        "priority" => draft.priority = Some(typed(value)?),
         "after" => draft.after = Some(typed::<TaskId>(value)?),
         "at" => draft.at = Some(time::parse_moment(&typed::<String>(value)?, &jiff::ZonedDateTime::now())?),
         "reply" => draft.reply = typed(value)?,

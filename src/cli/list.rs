@@ -50,7 +50,7 @@ pub fn list(global: &Global, args: ListArgs) -> Result<Status> {
     let filter = Filter { states: args.state, text: Some(args.words.join(" ")), ..args.among.filter(global)? };
     let tasks = store.list(&filter, limit + 1)?;
     let is_cut = tasks.len() > limit;
-    let reports: Vec<Report> = tasks.into_iter().take(limit).map(Report::brief).collect();
+    let reports = Report::listed(&store, tasks.into_iter().take(limit).collect())?;
     if global.json {
         output::json(&reports)?;
     } else if !reports.is_empty() {

@@ -9,6 +9,7 @@ mod findings;
 mod input;
 mod jsonl;
 mod list;
+mod merge;
 mod options;
 mod output;
 mod progress;
@@ -80,11 +81,16 @@ enum Command {
     Context(Box<context::ContextArgs>),
     /// Apply a staged change, testing it again if the tree has moved on
     Approve(review::Ids),
-    /// Drop a staged change
+    /// Test a task's branch on today's code, and merge it into the current branch
+    ///
+    /// A conflict or a failing test changes nothing, and `amend` can then bring the branch up to date.
+    Merge(review::Ids),
+    Amend(Box<retry::AmendArgs>),
+    /// Drop a staged change, or a task's branch
     Reject(review::Ids),
     /// Take an applied change back, keeping what you have changed since
     Undo(review::Ids),
-    Retry(retry::RetryArgs),
+    Retry(Box<retry::RetryArgs>),
     /// Stop a queued or running task, and roll back its edit
     Cancel(review::Ids),
     /// Wait until a task has ended, and exit as it did
@@ -153,7 +159,9 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
         Command::Undo(ids) => review::review(global, review::Action::Undo, ids).await,
         Command::Cancel(ids) => review::review(global, review::Action::Cancel, ids).await,
         Command::Wait(ids) => review::review(global, review::Action::Wait, ids).await,
-        Command::Retry(args) => retry::retry(global, args).await,
+        Command::Retry(args) => retry::retry(global, *args).await,
+        Command::Amend(args) => retry::amend(global, *args).await,
+        Command::Merge(ids) => merge::merge(global, ids).await,
         Command::Prune(args) => prune::prune(global, args),
         Command::Scan(args) => scan::scan(global, *args).await,
         Command::Findings(args) => findings::findings(global, args),

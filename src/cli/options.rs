@@ -1,4 +1,4 @@
-//! The options of a task, which `add`, `context`, `schedule add` and `compare` share.
+//! The options of a task, which `add`, `retry`, `amend`, `context`, `schedule add` and `compare` share.
 
 use std::path::PathBuf;
 
@@ -13,9 +13,9 @@ use crate::worker::Draft;
 
 #[derive(Args, Clone)]
 pub struct TaskOptions {
-    /// The agent to do it; `runner agents` lists them
-    #[arg(long, default_value = "developer", value_name = "NAME")]
-    agent: String,
+    /// The agent to do it; `runner agents` lists them [default: developer]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
     /// Files or folders that the model must see
     #[arg(long, num_args = 1.., value_name = "PATH")]
     file: Vec<PathBuf>,
@@ -57,9 +57,9 @@ pub struct TaskOptions {
     /// The SQLite file for the analyst to query
     #[arg(long, visible_alias = "sqlite", value_name = "FILE")]
     database: Option<PathBuf>,
-    /// Higher runs first
-    #[arg(long, default_value_t = 0, allow_negative_numbers = true, value_name = "N")]
-    priority: i32,
+    /// Higher runs first [default: 0]
+    #[arg(long, allow_negative_numbers = true, value_name = "N")]
+    priority: Option<i32>,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -117,14 +117,27 @@ impl TaskOptions {
             .text(given.or_else(|| Some(self.file.pop_if(is_text)?.to_string_lossy().into_owned())).unwrap_or_default())
     }
 
-    pub fn draft(self, global: &Global, project: &Project, description: String, model: ModelOptions) -> Result<Draft> {
+    /// A new task.
+    pub fn draft(
+        mut self,
+        global: &Global,
+        project: &Project,
+        description: String,
+        model: ModelOptions,
+    ) -> Result<Draft> {
+        self.agent.get_or_insert_with(|| "developer".into());
+        self.given(global, project, description, model)
+    }
+
+    /// The options that were given, with all others unset.
+    pub fn given(self, global: &Global, project: &Project, description: String, model: ModelOptions) -> Result<Draft> {
         let database = self.database.map(|file| {
             let found =
                 file.canonicalize().or_else(|_| project.root().join(global.path_in(project, &file)).canonicalize());
             found.map_err(|error| Error::usage(format!("{} cannot be read: {error}", file.display())))
         });
         let request = Request {
-            agent: self.agent,
+            agent: self.agent.unwrap_or_default(),
             description,
             files: self.file.iter().map(|file| global.path_in(project, file).to_string_lossy().into_owned()).collect(),
             log: self.log.map(|file| global.text_of(&file)).transpose()?,

@@ -1,43 +1,92 @@
+//! `retry` and `amend`, which both take the options of `add` and lay them over those of an earlier task.
+
+use std::path::PathBuf;
+
 use clap::Args;
 
-use super::options::BatchOptions;
+use super::options::{ModelOptions, TaskOptions, WhenOptions};
 use super::{Global, Status, output, run};
 use crate::error::Result;
 use crate::report::Report;
 use crate::task::TaskId;
-use crate::worker::Retry;
+use crate::worker::{Draft, Queue, Retry};
+use crate::workspace;
 
 /// Queue a failed, cancelled or undone task again; the model is told what happened
+///
+/// Options that are not given stay as they were, and --file adds to the earlier files. --max-calls counts the further
+/// calls.
 #[derive(Args)]
 pub struct RetryArgs {
     id: TaskId,
+    /// A remark for the model, added to the task's text; - reads standard input
+    remark: Option<String>,
     /// Check the stored reply again, and call no model
-    #[arg(long, conflicts_with_all = ["max_calls", "model"])]
+    #[arg(long, conflicts_with_all = ["max_calls", "model", "remark", "reply"])]
     same_reply: bool,
     /// Let tests that failed before the edit go on failing, even under --test
     #[arg(long)]
     accept_red: bool,
-    /// The most further calls [default: as when it was added]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100))]
-    max_calls: Option<u32>,
-    /// Use this model from now on
-    #[arg(long)]
-    model: Option<String>,
     #[command(flatten)]
-    batch: BatchOptions,
-    /// Run it now, and print its report
-    #[arg(long)]
-    run: bool,
+    changes: Changes,
 }
 
-pub async fn retry(
-    global: &Global,
-    RetryArgs { id, same_reply, accept_red, max_calls, model, batch, run }: RetryArgs,
-) -> Result<Status> {
-    let queue = global.queue()?;
-    queue.retry(id, Retry { same_reply, accept_red, max_calls, model, batch: batch.choice() })?;
+/// Build on a change that is applied, staged or on a branch; the result is one change to review
+///
+/// This adds a task, which has the earlier one's options unless others are given, and delivers to the same place.
+#[derive(Args)]
+#[command(mut_arg("deliver", |arg| arg.hide(true)), mut_arg("base", |arg| arg.hide(true)))]
+pub struct AmendArgs {
+    id: TaskId,
+    /// What else should change; - reads standard input
+    #[arg(required_unless_present = "file")]
+    text: Option<String>,
+    #[command(flatten)]
+    changes: Changes,
+}
+
+#[derive(Args)]
+struct Changes {
+    /// Run it now, and print its report
+    #[arg(long, conflicts_with = "at")]
+    run: bool,
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    task: TaskOptions,
+    #[command(flatten)]
+    when: WhenOptions,
+    /// Use this reply, and call no model; - reads standard input
+    #[arg(long, value_name = "FILE")]
+    reply: Option<PathBuf>,
+}
+
+impl Changes {
+    /// Just what was given.
+    fn draft(mut self, global: &Global, queue: &Queue, id: TaskId, text: Option<String>) -> Result<Draft> {
+        let project = workspace::project_at(&queue.task(id)?.project)?;
+        let text = self.task.text(global, &project, text)?;
+        let draft = self.when.apply(self.task.given(global, &project, text, self.model)?)?;
+        Ok(Draft { reply: self.reply.map(|file| global.text_of(&file)).transpose()?, ..draft })
+    }
+}
+
+pub async fn retry(global: &Global, args: RetryArgs) -> Result<Status> {
+    let RetryArgs { id, remark, same_reply, accept_red, changes } = args;
+    let (queue, run) = (global.queue()?, changes.run);
+    queue.retry(id, Retry { same_reply, accept_red, changes: changes.draft(global, &queue, id, remark)? })?;
+    queued(global, &queue, id, run).await
+}
+
+pub async fn amend(global: &Global, AmendArgs { id, text, changes }: AmendArgs) -> Result<Status> {
+    let (queue, run) = (global.queue()?, changes.run);
+    let amendment = queue.amend(id, changes.draft(global, &queue, id, text)?)?;
+    queued(global, &queue, amendment, run).await
+}
+
+async fn queued(global: &Global, queue: &Queue, id: TaskId, run: bool) -> Result<Status> {
     if run {
-        return run::now(global, &queue, &[id], false).await;
+        return run::now(global, queue, &[id], false).await;
     }
     if global.json {
         output::json(&Report::full(&queue.store, queue.task(id)?)?)?;

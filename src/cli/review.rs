@@ -6,12 +6,13 @@ use super::{Global, Status, output, signals};
 use crate::error::Result;
 use crate::report::Report;
 use crate::task::TaskId;
+use crate::workspace::BranchState;
 
 #[derive(Args)]
 pub struct Ids {
     /// One task or several
     #[arg(required = true, value_name = "ID")]
-    ids: Vec<TaskId>,
+    pub(super) ids: Vec<TaskId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +46,9 @@ pub async fn review(global: &Global, action: Action, Ids { ids }: Ids) -> Result
             // Approving is the moment for what is left to do, such as rotating a secret.
             let is_due = |note: &&String| matches!(action, Action::Approve | Action::Wait) || !told.contains(note);
             notes.filter(is_due).for_each(|note| output::remark(note));
+            if let Some(branch) = report.branch.as_ref().filter(|branch| branch.state == BranchState::Waiting) {
+                output::remark(&format!("it is on the branch {}; `runner merge {id}` takes it in", branch.name));
+            }
         }
         reports.push(report);
     }

@@ -137,7 +137,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
         name: args.name.trim().to_owned(),
         next_at: trigger.next(None, Timestamp::now()).map_err(Error::usage)?,
         trigger,
-        priority: draft.priority,
+        priority: draft.priority.unwrap_or_default(),
         paused: false,
         request: brief.request,
     };

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use similar::TextMerge;
-
-use super::plan::{refused, untouched};
+use super::merge::merge;
+use super::plan::refused;
 use crate::task::{Cause, Reason};
 use crate::tools::{Backup, Change, MAX_FILE_BYTES, Project, ProjectPath, ToolError, atomic};
 
@@ -115,7 +114,7 @@ impl Journal {
         if now == *after || now == backup.previous {
             return self.write(backup, before.as_deref()).map(|()| None);
         }
-        let Some(merged) = merge(after, &now, before) else { return Ok(left) };
+        let Some(merged) = merge(path, after, &now, before) else { return Ok(left) };
         if Some(&merged) != now.as_ref() {
             self.write(backup, Some(&merged))?;
         }
@@ -160,36 +159,4 @@ fn unwritable(error: ToolError) -> Reason {
     let cause = if error.retryable() { Cause::Environment } else { Cause::EditRefused };
     Reason::new(cause, format!("a file could not be written: {error}"))
         .hint("check the free space and the permissions there")
-}
-
-/// `changes`, carried over to files that may have moved on since they were planned. `Err` lists the files where they
-/// no longer fit.
-pub fn rebase(project: &Project, changes: &[Change]) -> Result<Vec<Change>, Vec<ProjectPath>> {
-    let (mut fitted, mut conflicts) = (Vec::new(), Vec::new());
-    for change in changes {
-        let fit = |now: Change| match &now.before {
-            bytes if *bytes == change.before || *bytes == change.after => {
-                Some(Change { after: change.after.clone(), mode: now.mode.or(change.mode), ..now })
-            }
-            bytes => Some(Change { after: Some(merge(&change.before, bytes, &change.after)?), ..now }),
-        };
-        match untouched(project, &change.path).ok().and_then(fit) {
-            Some(change) if change.before == change.after => {}
-            Some(change) => fitted.push(change),
-            None => conflicts.push(change.path.clone()),
-        }
-    }
-    if conflicts.is_empty() { Ok(fitted) } else { Err(conflicts) }
-}
-
-/// The changes that take `changes` back.
-pub fn reversed(changes: &[Change]) -> Vec<Change> {
-    changes.iter().cloned().map(|change| Change { before: change.after, after: change.before, ..change }).collect()
-}
-
-/// What two sides made of `base`, unless they touched the same lines.
-fn merge(base: &Option<Vec<u8>>, ours: &Option<Vec<u8>>, theirs: &Option<Vec<u8>>) -> Option<Vec<u8>> {
-    let merge = TextMerge::from_lines(base.as_deref()?, ours.as_deref()?, theirs.as_deref()?);
-    let mut merged = Vec::new();
-    (!merge.is_conflicted() && merge.to_writer(&mut merged).is_ok()).then_some(merged)
 }

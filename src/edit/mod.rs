@@ -5,6 +5,7 @@ mod fenced;
 mod indent;
 mod json;
 mod locate;
+mod merge;
 mod parse;
 mod patch;
 mod placeholder;
@@ -16,8 +17,9 @@ mod syntax;
 mod tests;
 mod thinking;
 
-pub use apply::{Journal, rebase, reversed};
+pub use apply::Journal;
 pub use fenced::parse_fenced;
+pub use merge::{joined, merge, rebase, rebase_what_fits, reversed};
 pub use parse::{MAX_REPLY_BYTES, Operation, Proposal, Status, parse};
 pub use patch::{diff, patch};
 pub use plan::{plan, refused, untouched};

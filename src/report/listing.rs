@@ -5,7 +5,7 @@ use std::path::Path;
 use super::document::{Cell, Tone};
 use super::terminal::{self, Overflow};
 use super::{Report, figures};
-use crate::task::State;
+use crate::task::{Cause, State};
 use crate::text;
 
 /// The last part of a project's path.
@@ -33,10 +33,11 @@ type Column = (&'static str, bool, fn(&Report) -> Cell);
 /// A column that is empty gives its room to the description.
 pub fn table(reports: &[Report], with_project: bool, width: Option<usize>) -> String {
     let has_room = width.is_none_or(|width| width >= 100);
-    let columns: [Column; 8] = [
+    let columns: [Column; 9] = [
         ("ID", true, |report| Cell::number(report.id)),
         ("STATE", true, |report| report.state.into()),
         ("RESULT", true, result),
+        ("BRANCH", true, |report| report.branch_cell().unwrap_or_default()),
         ("AGENT", has_room, |report| Cell::new(text::headline(&report.agent, 16))),
         ("PROJECT", with_project, |report| Cell::new(name_of(&report.project))),
         ("AGE", true, |report| Cell::number(figures::distance(report.moment())).tone(Tone::Quiet)),
@@ -58,6 +59,7 @@ fn result(report: &Report) -> Cell {
         (State::Queued, Some(cause), ..) => Cell::new(cause).tone(Tone::Doubt),
         (State::Queued, _, Some(due), _) => Cell::quiet(format!("due in {}", figures::distance(due))),
         (State::Queued, .., Some(after)) => Cell::quiet(format!("after {after}")),
+        (State::Cancelled, Some(cause @ Cause::Amended), ..) => Cell::quiet(cause),
         _ => report.verdict_cell().unwrap_or_default(),
     }
 }

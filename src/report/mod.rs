@@ -1,6 +1,7 @@
 //! One model of a task's report. JSON is its fields; text, Markdown and HTML are renderings of its [`document`].
 
 mod answer;
+mod branches;
 pub mod diff;
 pub mod document;
 pub mod figures;
@@ -45,6 +46,9 @@ pub struct Report {
     pub parent: Option<TaskId>,
     pub after: Option<TaskId>,
     pub state: State,
+    /// Only in full reports and those of [`Report::listed`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<branches::Branch>,
     pub verdict: Option<Verdict>,
     pub summary: Option<String>,
     pub reason: Option<String>,
@@ -95,6 +99,7 @@ impl Report {
             parent: task.parent,
             after: task.after,
             state: task.state,
+            branch: None,
             verdict: task.verdict,
             summary: task.summary,
             cause: task.reason.as_ref().map(|reason| reason.cause),
@@ -123,8 +128,9 @@ impl Report {
         let (delivered, steps) = (record::DELIVERED.get(store, id)?, store.steps(id)?);
         let diff: String = record::DIFF.get(store, id)?.unwrap_or_default();
         let linked = store.linked(&task, MAX_LINKED + 1)?;
+        let branch = Self::listed(store, vec![task.clone()])?.pop().and_then(|listed| listed.branch);
         let body = Body {
-            next: next::commands(&task, delivered.as_ref(), &steps, !diff.is_empty()),
+            next: next::commands(&task, delivered.as_ref(), branch.as_ref(), &steps, !diff.is_empty()),
             more_linked: linked.len() > MAX_LINKED,
             linked: linked.into_iter().take(MAX_LINKED).map(Self::brief).collect(),
             diff,
@@ -140,6 +146,6 @@ impl Report {
             queries: record::QUERIES.get(store, id)?.unwrap_or_default(),
             notes,
         };
-        Ok(Self { body: Some(body), ..Self::brief(task) })
+        Ok(Self { body: Some(body), branch, ..Self::brief(task) })
     }
 }

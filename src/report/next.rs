@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 
+use super::branches::Branch;
 use crate::store::{Step, Task};
 use crate::task::{Cause, Delivered, State};
+use crate::workspace::BranchState;
 
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
@@ -13,20 +15,32 @@ pub struct Next {
     pub purpose: &'static str,
 }
 
-pub fn commands(task: &Task, delivered: Option<&Delivered>, steps: &[Step], has_change: bool) -> Vec<Next> {
+pub fn commands(
+    task: &Task,
+    delivered: Option<&Delivered>,
+    branch: Option<&Branch>,
+    steps: &[Step],
+    has_change: bool,
+) -> Vec<Next> {
     let id = task.id;
     let next = |command: String, purpose| Next { command, purpose };
     let on_task =
         |verb: &str, options: &str, purpose| next(format!("runner {verb} {id} {options}").trim_end().into(), purpose);
     let cancel = on_task("cancel", "", "drop it");
+    let amend = on_task("amend", "TEXT", "ask for more, as one change");
     match (task.state, delivered) {
         (State::Queued, _) => vec![next("runner run".into(), "work the queue"), cancel],
         (State::Running, _) => vec![on_task("wait", "", "wait until it has ended"), cancel],
-        (State::Staged, _) => vec![on_task("approve", "", "apply the change"), on_task("reject", "", "drop it")],
-        (State::Succeeded, Some(Delivered::Tree { .. })) => vec![on_task("undo", "", "take the change back")],
-        (State::Succeeded, Some(Delivered::Branch { name, .. })) => {
-            let describe = on_task("show", "--format markdown", "describe it for a pull request");
-            vec![next(format!("git merge {name}"), "take the change in"), describe]
+        (State::Staged, _) => vec![on_task("approve", "", "apply the change"), on_task("reject", "", "drop it"), amend],
+        (State::Succeeded, Some(Delivered::Tree { .. })) => vec![on_task("undo", "", "take the change back"), amend],
+        (State::Succeeded, _) if branch.is_some_and(|branch| branch.state == BranchState::Waiting) => vec![
+            on_task("merge", "", "test it on today's code, and take it in"),
+            on_task("show", "--format markdown", "describe it for a pull request"),
+            amend,
+            on_task("reject", "", "drop the branch"),
+        ],
+        (State::Cancelled, _) if task.reason.as_ref().is_some_and(|reason| reason.cause == Cause::Amended) => {
+            Vec::new()
         }
         (State::Succeeded, _) => Vec::new(),
         (State::Failed | State::Cancelled | State::Undone, _) => {

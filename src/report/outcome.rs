@@ -5,6 +5,7 @@ use super::{Body, Report, figures};
 use crate::task::{Delivered, Revision, State, Verdict};
 use crate::tools::Containment;
 use crate::verify::{Author, Evidence, LISTED, Proof};
+use crate::workspace::BranchState;
 use crate::{text, time};
 
 /// Further proving tests, and further red ones, are only counted.
@@ -90,9 +91,15 @@ impl Report {
             (State::Running, _) => format!("It has been running for {}.", figures::distance(self.started_at?)),
             (State::Staged, _) => "The change is held until it is approved.".into(),
             (State::Succeeded, Some(Delivered::Tree { .. })) => "The change was applied.".into(),
-            (State::Succeeded, Some(Delivered::Branch { name, .. })) => {
-                format!("The change is on the branch `{name}`.")
-            }
+            (State::Succeeded, Some(Delivered::Branch { name, .. })) => match self.branch.as_ref().map(|now| now.state)
+            {
+                Some(BranchState::Merged) => format!("The branch `{name}` has been merged."),
+                Some(BranchState::Deleted) => {
+                    format!("The branch `{name}` was deleted, and no other holds its commit.")
+                }
+                _ => format!("The change is on the branch `{name}`."),
+            },
+            _ if self.cause == Some(crate::task::Cause::Amended) => return None,
             (State::Succeeded, None) if !body.diff.is_empty() => "It was a trial, so nothing was delivered.".into(),
             (State::Undone, _) => "The change was taken back.".into(),
             (State::Queued, _) => return None,

@@ -32,11 +32,21 @@ pub struct Ending {
     pub patch: Vec<Change>,
     /// What stays written in the project. The backups of those files are dropped in the same transaction.
     pub left_in_tree: Vec<Change>,
+    /// The staged task whose change is now part of this one's.
+    pub replaces: Option<TaskId>,
 }
 
 impl Ending {
     pub fn new(state: State) -> Self {
-        Self { state, verdict: None, summary: None, reason: None, patch: Vec::new(), left_in_tree: Vec::new() }
+        Self {
+            state,
+            verdict: None,
+            summary: None,
+            reason: None,
+            patch: Vec::new(),
+            left_in_tree: Vec::new(),
+            replaces: None,
+        }
     }
 }
 
@@ -128,6 +138,7 @@ impl Store {
             tx.execute(sql, params![ending.state, ending.verdict, ending.summary, reason, At(now), task.id])?;
             close_attempt(tx, task, ending.state, ending.reason.as_ref(), now)?;
             save_patch(tx, task.id, &ending.patch)?;
+            ending.replaces.iter().try_for_each(|earlier| super::amendments::replace(tx, *earlier, task.id))?;
             backups::keep(tx, task, &ending.left_in_tree)?;
             Ok([vec![task.id], stop_dependants(tx, task.id, now)?].concat())
         })

@@ -3,6 +3,7 @@
 //! Writes begin `IMMEDIATE`, because a transaction that reads and then writes fails at once when another writer is
 //! about. None is held across a model call or a test run.
 
+mod amendments;
 mod attempts;
 mod backups;
 mod batches;

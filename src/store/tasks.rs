@@ -131,14 +131,16 @@ pub(super) fn insert(
         task.replies_allowed,
         At(now),
     ])?);
-    if let Some(reply) = &task.reply {
-        let sql = "INSERT INTO exchanges (task_id, purpose, reply) VALUES (?, ?, ?)";
-        tx.execute(sql, params![id, Purpose::Edit, Json(reply)])?;
-    }
+    give_reply(tx, id, task)?;
     if let Some(after) = task.after {
         stop_dependants(tx, after, now)?;
     }
     Ok(Added { id, new: true })
+}
+
+fn give_reply(tx: &Transaction<'_>, id: TaskId, task: &NewTask) -> rusqlite::Result<()> {
+    let sql = "INSERT INTO exchanges (task_id, purpose, reply) VALUES (?, ?, ?)";
+    task.reply.iter().try_for_each(|reply| tx.execute(sql, params![id, Purpose::Edit, Json(reply)]).map(drop))
 }
 
 pub(super) fn find(connection: &Connection, id: TaskId) -> rusqlite::Result<Option<Task>> {
@@ -190,25 +192,28 @@ impl Store {
     }
 
     /// Queues a task that ended without a result, and the tasks that it stopped, with `calls` further replies allowed.
-    /// With none, its last reply is judged again. False if it is running or has a result.
-    pub fn retry(&self, id: TaskId, request: &Request, calls: u32) -> Result<bool> {
+    /// With none, its last reply is judged again, or the one that `again` brings.
+    /// False if it is running or has a result.
+    pub fn retry(&self, id: TaskId, again: &NewTask, calls: u32) -> Result<bool> {
         const AFRESH: &str = "state = 'queued', tries = 0, not_before = 0, cancel_requested = 0, finished_at = NULL,
                               verdict = NULL, reason = NULL";
         self.write(|tx| {
-            let was_kept = find(tx, id)?.is_some_and(|task| task.verdict.is_some());
+            let is_superseded =
+                |task: Task| task.verdict.is_some() || task.request.description != again.request.description;
+            let wants_another = again.reply.is_some() || find(tx, id)?.is_some_and(is_superseded);
             let sql = format!(
                 "UPDATE tasks SET {AFRESH}, request = ?2, replies_allowed = ?3 +
                      (SELECT count(*) FROM exchanges WHERE task_id = ?1 AND purpose = 'edit' AND reply IS NOT NULL)
                  WHERE id = ?1 AND state IN ('queued', 'failed', 'cancelled', 'undone')"
             );
-            if tx.execute(&sql, params![id, Json(request), calls])? == 0 {
+            if tx.execute(&sql, params![id, Json(&again.request), calls + u32::from(again.reply.is_some())])? == 0 {
                 return Ok(false);
             }
-            if calls == 0 {
+            if calls == 0 && again.reply.is_none() {
                 let sql = "UPDATE exchanges SET rejection = NULL
                            WHERE id = (SELECT max(id) FROM exchanges WHERE task_id = ? AND reply IS NOT NULL)";
                 tx.execute(sql, [id])?;
-            } else if was_kept {
+            } else if wants_another {
                 let rejection = Rejected::from(Reason::new(Cause::Rejected, "the owner did not keep it"));
                 let sql =
                     "UPDATE exchanges SET rejection = ? WHERE task_id = ? AND reply IS NOT NULL AND rejection IS NULL";
@@ -221,7 +226,13 @@ impl Store {
                      WHERE +state = 'failed' AND reason ->> 'cause' = 'dependency')
                  UPDATE tasks SET {AFRESH} WHERE id IN stopped"
             );
-            tx.execute(&sql, [id]).map(|_| true)
+            tx.execute(&sql, [id])?;
+            give_reply(tx, id, again)?;
+            let due = At(again.not_before.unwrap_or(Timestamp::UNIX_EPOCH));
+            let sql =
+                "UPDATE tasks SET agent = ?, priority = ?, not_before = ?, after_id = ?, exclusive = ? WHERE id = ?";
+            tx.execute(sql, params![again.request.agent, again.priority, due, again.after, !again.side_by_side, id])
+                .map(|_| true)
         })
     }
 

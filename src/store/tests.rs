@@ -125,7 +125,7 @@ fn a_failure_stops_all_its_dependants_and_a_retry_brings_them_back() {
     assert!(claim(&store, hour(0)).is_none());
     assert_eq!(finish(&store, &running, State::Failed), [first, second, third]);
     assert!(store.task(second).unwrap().unwrap().reason.unwrap().message.contains("task 1, which failed"));
-    assert!(store.retry(first, &running.request, 1).unwrap());
+    assert!(store.retry(first, &NewTask { request: running.request.clone(), ..NewTask::default() }, 1).unwrap());
     assert_eq!(state(&store, third), State::Queued);
 }
 

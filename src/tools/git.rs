@@ -90,11 +90,25 @@ impl Git {
     }
 
     pub fn bytes(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, ToolError> {
+        self.call(args, input, |output| output.status.success()).map(|output| output.stdout)
+    }
+
+    /// For commands that say no with the exit status 1: whether the answer is yes, and what was printed.
+    pub fn answer(&self, args: &[&str]) -> Result<(bool, String), ToolError> {
+        let is_no = |output: &Output| {
+            output.status.code() == Some(1) && (output.stderr.is_empty() || !output.stdout.is_empty())
+        };
+        let output = self.call(args, &[], |output| output.status.success() || is_no(output))?;
+        Ok((output.status.success(), String::from_utf8_lossy(&output.stdout).into_owned()))
+    }
+
+    fn call(&self, args: &[&str], input: &[u8], is_good: impl Fn(&Output) -> bool) -> Result<Output, ToolError> {
         let name = args.iter().copied().find(|arg| *arg != "-c" && !arg.contains('=')).unwrap_or_default();
         let failed = |message: String| ToolError::Git { command: name.to_owned(), message };
         let mut git = self.command();
-        if !INERT.contains(&name) {
-            self.switch_off_commands(&mut git, matches!(name, "add" | "hash-object"))?;
+        let needs_filters = matches!(name, "add" | "hash-object" | "merge") || args.contains(&"--filters");
+        if needs_filters || !INERT.contains(&name) {
+            self.switch_off_commands(&mut git, needs_filters)?;
         }
         if !input.is_empty() {
             let spooled = tempfile::tempfile().and_then(|mut file| {
@@ -104,13 +118,13 @@ impl Git {
             git.stdin(spooled.map_err(|error| ToolError::io("a temporary file", error))?);
         }
         let output = self.output(name, git.args(args))?;
-        if output.status.success() {
-            return Ok(output.stdout);
+        if is_good(&output) {
+            return Ok(output);
         }
         let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
         let said = String::from_utf8_lossy(said);
-        let why = if said.contains("clean filter") {
-            " (runner runs no filter from .git/config: commit this file yourself)"
+        let why = if said.contains("clean filter") || said.contains("smudge filter") {
+            " (runner runs no filter from .git/config: use git yourself for this file)"
         } else {
             ""
         };
@@ -153,13 +167,13 @@ impl Git {
         git
     }
 
-    /// Switches off the hooks that any settings define, and the filters that the repository's own do. The user's filters
-    /// (LFS) stay on. A command that `stores` a file fails if the file needs a filter: it might be what encrypts it.
-    fn switch_off_commands(&self, git: &mut Command, stores: bool) -> Result<(), ToolError> {
-        let pattern = r"^(filter\..*\.(clean|smudge|process)|hook\..*\.(command|event))$";
+    /// Switches off the hooks that any settings define, and the filters and merge drivers that the repository's own do.
+    /// The user's (LFS) stay on. A command that `needs_filters` fails on a file that has one: it might encrypt the file.
+    fn switch_off_commands(&self, git: &mut Command, needs_filters: bool) -> Result<(), ToolError> {
+        let pattern = r"^(filter\..*\.(clean|smudge|process)|hook\..*\.(command|event)|merge\..*\.driver)$";
         let list = ["config", "--show-scope", "--name-only", "--get-regexp", pattern];
         let listed = self.output("config", self.command().args(list))?.stdout;
-        git.envs([("RUNNER_NOTHING", ""), ("RUNNER_NO", "false"), ("RUNNER_STORES", &stores.to_string())]);
+        git.envs([("RUNNER_NOTHING", ""), ("RUNNER_NO", "false"), ("RUNNER_REQUIRED", &needs_filters.to_string())]);
         for line in listed.split(|byte| *byte == b'\n') {
             // A name that cannot be repeated exactly could not be switched off.
             let line = str::from_utf8(line)
@@ -168,9 +182,14 @@ impl Git {
             let section = key.rsplit_once('.').map_or(key, |parts| parts.0);
             if key.starts_with("hook.") {
                 git.arg(format!("--config-env={section}.enabled=RUNNER_NO"));
-            } else if matches!(scope, "local" | "worktree") {
+            } else if !matches!(scope, "local" | "worktree") {
+                continue;
+            } else if key.starts_with("merge.") {
+                // The command `false` reports a conflict.
+                git.arg(format!("--config-env={key}=RUNNER_NO"));
+            } else {
                 git.arg(format!("--config-env={key}=RUNNER_NOTHING"));
-                git.arg(format!("--config-env={section}.required=RUNNER_STORES"));
+                git.arg(format!("--config-env={section}.required=RUNNER_REQUIRED"));
             }
         }
         Ok(())

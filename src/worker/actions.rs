@@ -12,34 +12,34 @@ use super::batches::Chore;
 use super::turn::conclude;
 use crate::agent::{self, Job};
 use crate::error::{Error, Result};
-use crate::model::ModelInfo;
 use crate::scan::FindingId;
 use crate::secrets;
 use crate::store::Task;
-use crate::task::{Request, State, TaskId};
+use crate::task::{Cause, State, TaskId};
 use crate::tools::end_leftovers;
 use crate::workspace::{self, Tree};
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// What `retry` may change about a task.
-#[derive(Debug, Clone, Default)]
-pub struct Retry {
-    /// Judge the last stored reply again, and make no call.
-    pub same_reply: bool,
-    pub accept_red: bool,
-    pub max_calls: Option<u32>,
-    pub model: Option<String>,
-    pub batch: Option<bool>,
-}
-
-fn refuse(task: &Task, action: &str, needed: &str) -> Error {
+pub(super) fn refuse(task: &Task, action: &str, needed: &str) -> Error {
     let message = format!("task {} is {}, and only {needed} task can be {action}", task.id, task.state);
-    Error::usage(message).hint(format!("`runner show {}` says what can be done with it", task.id))
+    match task.reason.as_ref().filter(|reason| reason.cause == Cause::Amended) {
+        Some(reason) => Error::usage(message).hint(&reason.message),
+        None => Error::usage(message).hint(format!("`runner show {}` says what can be done with it", task.id)),
+    }
 }
 
 impl Queue {
     pub async fn approve(&self, id: TaskId, cancel: &CancellationToken) -> Result<()> {
+        // Approving for the second time is no mistake.
+        let was_staged = self.store.attempts(id)?.last().is_some_and(|last| last.state == Some(State::Staged));
+        if let Some((_, tip)) = self.on_branch(&self.task(id)?)?.pop().filter(|_| !was_staged) {
+            return Err(Error::usage(format!(
+                "task {id} is on the branch {}, so there is nothing to approve",
+                tip.name
+            ))
+            .hint(format!("`runner merge {id}` takes it in, and `runner reject {id}` drops it")));
+        }
         let Some((job, mut tree)) = self.review(id, State::Staged, State::Succeeded, cancel).await? else {
             return Ok(());
         };
@@ -79,9 +79,15 @@ impl Queue {
     }
 
     pub fn reject(&self, id: TaskId) -> Result<()> {
+        self.drop_branch(&self.task(id)?)?;
         self.store.reject(id, Timestamp::now())?;
         let task = self.task(id)?;
-        if task.state == State::Cancelled { Ok(()) } else { Err(refuse(&task, "rejected", "a staged")) }
+        let is_replaced = task.reason.as_ref().is_some_and(|reason| reason.cause == Cause::Amended);
+        if task.state == State::Cancelled && !is_replaced {
+            Ok(())
+        } else {
+            Err(refuse(&task, "rejected", "a staged or branch"))
+        }
     }
 
     /// A running task's tests are ended and its edit is rolled back before this returns.
@@ -103,37 +109,6 @@ impl Queue {
                 _ => return Err(refuse(&task, "cancelled", "a queued or running")),
             }
         }
-    }
-
-    pub fn retry(&self, id: TaskId, retry: Retry) -> Result<()> {
-        let task = self.task(id)?;
-        if retry.same_reply && self.store.exchanges(id)?.iter().all(|exchange| exchange.reply.is_none()) {
-            return Err(Error::usage(format!("task {id} has no stored reply"))
-                .hint(format!("`runner retry {id}` asks for one")));
-        }
-        if let Some(after) = task.after.map(|after| self.task(after)).transpose()?
-            && matches!(after.state, State::Failed | State::Cancelled | State::Undone)
-        {
-            let message = format!("task {id} comes after task {}, which is {}", after.id, after.state);
-            return Err(Error::usage(message).hint(format!("`runner retry {}` queues them both", after.id)));
-        }
-        let request = Request {
-            model: retry.model.or(task.request.model.clone()),
-            batch: retry.batch.or(task.request.batch),
-            same_reply: retry.same_reply,
-            accept_red: retry.accept_red || task.request.accept_red,
-            further_calls: retry.max_calls,
-            ..task.request.clone()
-        };
-        let brief = agent::Brief::new(&self.places, &workspace::project_at(&task.project)?, request)?;
-        brief.check_batch()?;
-        let is_same_batch = |model: ModelInfo| model.batched && Some(&model.id) == task.model.as_ref();
-        let keeps_waiting = !retry.same_reply && brief.model_if_any()?.is_some_and(is_same_batch);
-        let calls = if retry.same_reply { 0 } else { brief.replies_allowed() };
-        if self.store.retry(id, &brief.request, calls)? {
-            return if keeps_waiting { self.describe_batches() } else { Ok(self.store.abandon_batch_call(id)?) };
-        }
-        Err(refuse(&task, "retried", "a failed, cancelled or undone"))
     }
 
     /// Dismisses a finding for a reason or, with none, opens it again.

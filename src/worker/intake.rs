@@ -24,7 +24,7 @@ const MAX_LOG_BYTES: usize = 1 << 20;
 #[derive(Debug, Clone, Default)]
 pub struct Draft {
     pub request: Request,
-    pub priority: i32,
+    pub priority: Option<i32>,
     pub at: Option<Timestamp>,
     pub after: Option<TaskId>,
     pub reply: Option<String>,
@@ -133,7 +133,12 @@ impl<'a> Intake<'a> {
             );
             (self.queue.observer)(Event::Warning(warning));
         }
-        if let Some(base) = brief.request.base.as_deref().or((to_branch && !follows).then_some("HEAD")) {
+        if let Some(base) = brief
+            .request
+            .base
+            .as_deref()
+            .or((to_branch && !follows && brief.request.amends.is_none()).then_some("HEAD"))
+        {
             brief.request.base = Some(brief.site().commit(base)?);
             if !std::mem::replace(&mut self.warned, true) && !project.git().status().unwrap_or_default().is_empty() {
                 (self.queue.observer)(Event::Warning(
@@ -141,8 +146,12 @@ impl<'a> Intake<'a> {
                 ));
             }
         }
-        let mut task =
-            NewTask { priority: draft.priority, not_before: draft.at, after: draft.after, ..brief.new_task() };
+        let mut task = NewTask {
+            priority: draft.priority.unwrap_or_default(),
+            not_before: draft.at,
+            after: draft.after,
+            ..brief.new_task()
+        };
         if let Some(text) = draft.reply {
             if brief.agent.kind != Kind::Edit || brief.mode() != Mode::Direct {
                 return Err(Error::usage("a reply can be given only to an agent that edits, in the mode `direct`"));

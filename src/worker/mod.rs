@@ -1,7 +1,9 @@
 //! Working the queue: add, claim, run, recover, fire schedules, shut down. The commands and the web pages share it.
 
 mod actions;
+mod again;
 mod batches;
+mod branches;
 mod intake;
 mod notice;
 mod owner;
@@ -14,7 +16,7 @@ mod watch;
 
 use std::path::Path;
 
-pub use actions::Retry;
+pub use again::Retry;
 pub use intake::{Draft, Intake};
 pub use pool::{Signals, Until};
 

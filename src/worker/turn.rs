@@ -7,11 +7,10 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::{Queue, pause};
-use crate::agent::record;
 use crate::agent::{self, Brief, Event, Job, Stop};
 use crate::error::Result;
 use crate::store::{Ending, Task};
-use crate::task::{Cause, Delivered, Delivery, Fate, Reason, State, TaskId};
+use crate::task::{Cause, Fate, Reason, State, TaskId};
 use crate::time::later;
 use crate::verify::Results;
 use crate::workspace::{self, Tree};
@@ -45,12 +44,7 @@ impl Queue {
     }
 
     pub(super) fn job(&self, task: &Task, cancel: CancellationToken, results: Arc<Results>) -> Result<Job, Reason> {
-        let mut request = task.request.clone();
-        if let (Some(Delivery::Branch), None, Some(after)) = (request.deliver, &request.base, task.after)
-            && let Some(Delivered::Branch { commit, .. }) = record::DELIVERED.get(&self.store, after)?
-        {
-            request.base = Some(commit);
-        }
+        let request = task.request.clone();
         let brief = Brief::new(&self.places, &workspace::project_at(&task.project)?.stopping_on(&cancel), request)?;
         let brief = Brief { cancel, results, mark: workspace::mark(&self.store, task.id, task.attempt), ..brief };
         Ok(Job { brief, store: self.store.clone(), task: task.clone(), observer: self.observer.clone() })
@@ -78,18 +72,18 @@ impl Queue {
             self.store.requeue(task, &reason, false, until, Timestamp::now())?;
             return Ok(vec![task.id]);
         }
-        let mut tree = match job.brief.site().tree(&self.store).await {
-            Ok(tree) => tree,
+        let (job, mut tree) = match agent::open(job).await {
+            Ok(opened) => opened,
             Err(reason) => return stop(reason.into()),
         };
-        let outcome = match agent::run(job, &mut tree).await {
+        let outcome = match agent::run(&job, &mut tree).await {
             // A commit is made by now, and stays.
             Ok(_) if tree.base.is_none() && self.task(task.id).is_ok_and(|now| now.cancel_requested) => {
                 Err(workspace::cancelled().into())
             }
             outcome => outcome,
         };
-        conclude(job, &mut tree, outcome).or_else(stop)
+        conclude(&job, &mut tree, outcome).or_else(stop)
     }
 
     /// Fails, cancels or requeues the task, as the cause demands.
@@ -127,7 +121,7 @@ pub(super) fn conclude<E: From<Reason>>(
 ) -> Result<Vec<TaskId>, E> {
     let finished = outcome.and_then(|mut ending| {
         if ending.left_in_tree.is_empty() {
-            tree.roll_back(job.task.id)?;
+            tree.restore(job.task.id)?;
         }
         tree.leftovers.notes().iter().try_for_each(|note| job.note(note))?;
         ending.summary = ending.summary.map(|summary| job.brief.masks.mask(&summary).into_owned());
@@ -135,7 +129,7 @@ pub(super) fn conclude<E: From<Reason>>(
         Ok(job.store.finish(&job.task, &ending, Timestamp::now()).map_err(Reason::from)?)
     });
     if finished.is_err() {
-        tree.roll_back(job.task.id)?;
+        tree.restore(job.task.id)?;
         tree.leftovers.notes().iter().try_for_each(|note| job.note(note))?;
     }
     finished

@@ -1,57 +1,115 @@
-//! Commits a change to a new branch, without touching the user's files, index or HEAD.
+//! The branches that tasks deliver to. Nothing here touches the user's files, index or HEAD.
 
-use crate::task::{Delivered, TaskId};
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::index::{Index, commit_tree};
+use crate::task::{TaskId, word_enum};
 use crate::tools::{Change, Project, ToolError};
 
+/// A branch, and the commit that it was at.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tip {
+    pub name: String,
+    pub commit: String,
+}
+
+word_enum!(BranchState { Waiting, Merged, Deleted });
+
+/// Commits `changes` to `base`. The commit continues the branch `onto` if that is still where it was and is not checked
+/// out, and else starts the branch runner/ID.
 pub fn commit_to_branch(
     project: &Project,
     base: &str,
+    onto: Option<&Tip>,
     id: TaskId,
     changes: &[Change],
     message: &str,
-) -> Result<Delivered, ToolError> {
-    let scratch = tempfile::tempdir().map_err(|error| ToolError::io("a temporary folder", error))?;
-    let git = project.git().with("GIT_INDEX_FILE", scratch.path().join("index"));
-    let prefix = git.text(&["rev-parse", "--show-prefix"])?;
-    git.text(&["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "read-tree", base])?;
-    let submodules = super::copy::submodules(&git)?;
-    let mut entries = String::new();
-    for change in changes {
-        if let Some(submodule) = change.path.folders().find(|folder| submodules.contains(folder)) {
-            return Err(ToolError::refused(
-                &change.path,
-                format!("it is in the submodule {submodule}, so add the task there"),
-            ));
-        }
-        let entry = match &change.after {
-            None => format!("0 {}", "0".repeat(base.len())),
-            Some(bytes) => {
-                let blob = git.bytes(&["hash-object", "-w", "--stdin", "--path", change.path.as_str()], bytes)?;
-                let mode = if change.mode.is_some_and(|mode| mode & 0o100 != 0) { "100755" } else { "100644" };
-                format!("{mode} {}", String::from_utf8_lossy(&blob).trim())
-            }
-        };
-        entries += &format!("{entry}\t{prefix}{}\0", change.path);
-    }
-    git.bytes(&["update-index", "-z", "--index-info"], entries.as_bytes())?;
-    let tree = git.text(&["write-tree"])?;
-    let nobody = git.text(&["var", "GIT_COMMITTER_IDENT"]).is_err();
-    let identity: &[&str] = if nobody { &["-c", "user.name=runner", "-c", "user.email=runner@localhost"] } else { &[] };
-    let commit = git.text(&[identity, &["commit-tree", &tree, "-p", base, "-m", message]].concat())?;
+) -> Result<Tip, ToolError> {
+    let git = project.git();
+    let tree = tree_with(project, base, changes)?;
+    let mut parents: Vec<&str> = onto.map(|tip| tip.commit.as_str()).into_iter().chain([base]).collect();
+    parents.dedup();
+    let commit = commit_tree(&git, &tree, &parents, message)?;
 
-    // An existing branch is never moved. It may be this very change, from an attempt that was killed after its commit.
-    for number in 1.. {
-        let name = if number == 1 { format!("runner/{id}") } else { format!("runner/{id}-{number}") };
+    let continued = match onto {
+        Some(tip) if !is_checked_out(project, &tip.name)? => Some((tip.name.clone(), Some(&tip.commit))),
+        _ => None,
+    };
+    let new = (1..).map(|number| if number == 1 { format!("runner/{id}") } else { format!("runner/{id}-{number}") });
+    let same_change = format!("{tree} {}", parents.join(" "));
+    for (name, expected) in continued.into_iter().chain(new.map(|name| (name, None))) {
         let reference = format!("refs/heads/{name}");
-        match git.commit_of(&reference) {
-            Ok(there) if git.text(&["log", "-1", "--format=%T %P", &there])? == format!("{tree} {base}") => {
-                return Ok(Delivered::Branch { name, commit: there });
+        match git.commit_of(&reference).ok() {
+            there if there.as_ref() == expected => {
+                git.text(&["update-ref", &reference, &commit, &there.unwrap_or_default()])?;
+                return Ok(Tip { name, commit });
             }
-            Ok(_) => {}
-            Err(_) => {
-                return git.text(&["update-ref", &reference, &commit, ""]).map(|_| Delivered::Branch { name, commit });
+            // An attempt that was killed just after its commit has left this very change.
+            Some(there) if git.text(&["log", "-1", "--format=%T %P", &there, "--"])? == same_change => {
+                return Ok(Tip { name, commit: there });
             }
+            _ => {}
         }
     }
     unreachable!("a repository has finitely many branches")
+}
+
+fn tree_with(project: &Project, base: &str, changes: &[Change]) -> Result<String, ToolError> {
+    let prefix = project.git().text(&["rev-parse", "--show-prefix"])?;
+    let mut index = Index::of(project.git(), base)?;
+    let submodules = super::copy::submodules(&index.git)?;
+    for change in changes {
+        if let Some(submodule) = change.path.folders().find(|folder| submodules.contains(folder)) {
+            let why = format!("it is in the submodule {submodule}, so add the task there");
+            return Err(ToolError::refused(&change.path, why));
+        }
+        let path = format!("{prefix}{}", change.path);
+        match &change.after {
+            None => index.remove(&path),
+            Some(bytes) => {
+                let blob = index.git.bytes(&["hash-object", "-w", "--stdin", "--path", change.path.as_str()], bytes)?;
+                let mode = if change.mode.is_some_and(|mode| mode & 0o100 != 0) { "100755" } else { "100644" };
+                index.set(&path, mode, String::from_utf8_lossy(&blob).trim());
+            }
+        }
+    }
+    index.write_tree()
+}
+
+/// In any work tree of the repository.
+pub fn is_checked_out(project: &Project, name: &str) -> Result<bool, ToolError> {
+    let place = project.git().text(&["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{name}")])?;
+    Ok(!place.is_empty())
+}
+
+/// What has become of each branch since it was `delivered`, and where it is now. It is merged once a branch of the user's
+/// own holds its commits.
+pub fn branch_states(project: &Project, delivered: &[Tip]) -> Result<Vec<(BranchState, Tip)>, ToolError> {
+    let git = project.git();
+    let listed = git.text(&["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads/runner/"])?;
+    let tips: HashMap<&str, &str> = listed.lines().filter_map(|line| line.split_once(' ')).collect();
+    let now = |tip: &Tip| tips.get(&*tip.name).map_or(tip.commit.clone(), ToString::to_string);
+    let ask = |args: &[&str], lines: String| {
+        git.bytes(args, lines.as_bytes()).map(|said| String::from_utf8_lossy(&said).into_owned())
+    };
+
+    // Git may have collected the commit of a deleted branch.
+    let found =
+        ask(&["cat-file", "--batch-check=%(objectname)"], delivered.iter().map(|tip| now(tip) + "\n").collect())?;
+    let found: HashSet<&str> = found.lines().filter(|line| !line.contains(' ')).collect();
+    let outside = ["rev-list", "--stdin", "--not", "--exclude=runner/*", "--branches"];
+    let unmerged = ask(&outside, found.iter().map(|commit| format!("{commit}\n")).collect())?;
+    let unmerged: HashSet<&str> = unmerged.lines().collect();
+    let state = |tip: &Tip| match now(tip) {
+        commit if found.contains(&*commit) && !unmerged.contains(&*commit) => BranchState::Merged,
+        _ if tips.contains_key(&*tip.name) => BranchState::Waiting,
+        _ => BranchState::Deleted,
+    };
+    Ok(delivered.iter().map(|tip| (state(tip), Tip { commit: now(tip), ..tip.clone() })).collect())
+}
+
+pub fn branch_state(project: &Project, delivered: Tip) -> Result<(BranchState, Tip), ToolError> {
+    Ok(branch_states(project, std::slice::from_ref(&delivered))?.pop().unwrap_or((BranchState::Deleted, delivered)))
 }

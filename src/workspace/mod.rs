@@ -3,6 +3,8 @@
 mod branch;
 mod carry;
 mod copy;
+mod index;
+mod merge;
 mod mirror;
 pub mod obstacles;
 mod repository;
@@ -14,8 +16,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-pub use branch::commit_to_branch;
+pub use branch::{BranchState, Tip, branch_state, branch_states, commit_to_branch, is_checked_out};
 pub use copy::{Copier, Source};
+pub use merge::Merge;
 
 use crate::edit::Journal;
 use crate::store::{Store, Task};
@@ -32,6 +35,8 @@ pub struct Tree {
     pub journal: Journal,
     /// What the task's commands have written here.
     pub leftovers: Leftovers,
+    /// An earlier change that counts as part of the original files for as long as this task builds on it.
+    floor: Option<(Task, Vec<Change>)>,
     /// Where backups go. A private copy needs none, since it is reset before its next use.
     store: Option<Store>,
     _locks: Vec<File>,
@@ -69,6 +74,7 @@ impl Tree {
             base: None,
             journal,
             leftovers: Leftovers::default(),
+            floor: None,
             store: None,
             _locks: locks,
         }
@@ -76,10 +82,28 @@ impl Tree {
 
     /// Makes the tree its original self plus exactly `changes`, with the backups committed first.
     pub fn put(&mut self, task: &Task, changes: &[Change]) -> Result<(), Reason> {
+        let changes = self.with_floor(changes);
         let Self { journal, store, project, .. } = self;
-        journal.put(changes, |backups| {
+        journal.put(&changes, |backups| {
             Ok(store.iter().try_for_each(|store| store.save_backups(task, project.root(), backups))?)
         })
+    }
+
+    /// From now on, `put` adds to `floor` and `roll_back` returns to it.
+    pub fn build_on(&mut self, task: &Task, floor: Vec<Change>) -> Result<(), Reason> {
+        self.floor = Some((task.clone(), floor));
+        self.put(task, &[])
+    }
+
+    /// `changes` together with the earlier change that they build on.
+    pub fn with_floor(&self, changes: &[Change]) -> Vec<Change> {
+        self.floor.as_ref().map_or(changes.to_vec(), |(_, floor)| crate::edit::joined(floor, changes))
+    }
+
+    /// Takes back everything, an earlier change that the task built on too.
+    pub fn restore(&mut self, task: TaskId) -> Result<(), Reason> {
+        self.floor = None;
+        self.roll_back(task)
     }
 
     /// Takes back all that was put, and the files that commands made. What had to be left goes into the task's notes.
@@ -89,9 +113,11 @@ impl Tree {
             return Ok(());
         }
         let notes = self.journal.roll_back()?;
-        let Some(store) = &self.store else { return Ok(()) };
-        notes.iter().try_for_each(|note| store.add_note(task, note))?;
-        Ok(store.drop_backups(self.project.root())?)
+        if let Some(store) = &self.store {
+            notes.iter().try_for_each(|note| store.add_note(task, note))?;
+            store.drop_backups(self.project.root())?;
+        }
+        self.floor.take().map_or(Ok(()), |(task, floor)| self.build_on(&task, floor))
     }
 }
 

@@ -1,14 +1,14 @@
 //! The real process is killed, and the next run must end as if it had not been.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::support::provider::{Answer, Format, Provider};
-use crate::support::{CALC, World, eventually, is_alive, reply, right_fix, seeded, soak_size};
+use crate::support::{CALC, World, eventually, is_alive, reply, right_fix};
 
 const NOTES: usize = 6;
 
 /// A queued task whose reply changes, makes and deletes several files.
-fn queued() -> (World, Provider) {
+pub fn queued() -> (World, Provider) {
     let notes = (0..NOTES).map(|number| reply(&format!("notes/{number}.txt"), "old", "old\nnew"));
     let edits: String = notes.map(|edit| edit.replace("<finish status=\"done\">Mended.</finish>\n", "")).collect();
     let answer = format!(
@@ -109,24 +109,6 @@ fn a_kill_at_every_step_loses_nothing() {
         }
         kill(worker);
         sql.execute_batch(&format!("UPDATE ticks SET n = {step}")).unwrap();
-        assert_recovers(&world, &provider);
-    }
-}
-
-/// `RUNNER_SOAK=500` makes it 500 kills.
-#[test]
-fn kills_at_random_moments_lose_nothing() {
-    let (world, _provider) = queued();
-    let started = Instant::now();
-    world.run(&["run"]).exits(0);
-    let (whole_run, mut random) = (started.elapsed(), seeded(3));
-    let mut landed = 0;
-    while landed < soak_size(8) {
-        let (world, provider) = queued();
-        let worker = world.spawn(&["run"]);
-        std::thread::sleep(whole_run.mul_f64(random()));
-        kill(worker);
-        landed += usize::from(world.report(1)["state"] == "running");
         assert_recovers(&world, &provider);
     }
 }

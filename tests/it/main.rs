@@ -1,5 +1,6 @@
 //! Tests of the real binary, with real files, processes, SQLite and HTTP.
 
+mod amend;
 mod browser;
 mod context;
 mod crash;
@@ -10,6 +11,7 @@ mod git;
 mod input;
 mod local;
 mod loops;
+mod merge;
 mod money;
 mod pauses;
 mod providers;
@@ -21,6 +23,7 @@ mod scan;
 mod scan_triage;
 mod schedules;
 mod serve;
+mod soak;
 mod support;
 mod tools;
 mod upgrade;

@@ -1,0 +1,63 @@
+//! Bringing a task's branch into the current one, if the tests allow. The caller holds the lock on the user's tree.
+
+use super::evaluate::{Candidate, evaluate};
+use super::{Brief, Job, developer, record};
+use crate::task::{Cause, Reason, Request};
+use crate::text;
+use crate::tools::ProjectPath;
+use crate::workspace::{Merge, Source, Tip};
+
+/// Returns the name of the current branch. `job` is the latest task on `tip`.
+pub async fn merge(job: &Job, tip: &Tip) -> Result<String, Reason> {
+    let (project, id, git) = (&job.brief.project, job.task.id, job.brief.project.git());
+    let refused =
+        |why: &dyn std::fmt::Display| Reason::new(Cause::Conflict, format!("{} was not merged: {why}", tip.name));
+    let into = git.text(&["symbolic-ref", "--quiet", "--short", "HEAD"]).ok().filter(|current| *current != tip.name);
+    let into = into.ok_or_else(|| {
+        Reason::new(Cause::Settings, format!("there is no other branch checked out to merge {} into", tip.name))
+            .hint("`git switch` to the branch that should get the change")
+    })?;
+    let head = git.commit_of("HEAD")?;
+    if git.answer(&["merge-base", "--is-ancestor", &tip.commit, &head])?.0 {
+        return Ok(into);
+    }
+    let merge = Merge::plan(project, &head, tip).map_err(|error| refused(&error))?;
+    let needs_amending = |why: String| {
+        record::MERGE_REFUSED.set(job, &true)?;
+        job.note(&format!("it could not be merged into {into}: {why}"))?;
+        Err(refused(&why)
+            .hint(format!("`runner amend {id} \"bring it up to date with {into}\" --run` has the model do that")))
+    };
+    if let Some(files) = &merge.conflicts {
+        return needs_amending(format!("it conflicts with {into} in {}", ProjectPath::listed(files)));
+    }
+    if let files @ [_, ..] = &merge.in_the_way(project)[..] {
+        let why = format!("you have uncommitted work in {}", ProjectPath::listed(files));
+        return Err(refused(&why).hint("commit or stash it, and merge again"));
+    }
+    if !merge.changes.is_empty()
+        && let Some(fault) = test(job, &head, &merge).await?
+    {
+        return needs_amending(format!("on today's {into}, {}", fault.message));
+    }
+    let message = format!("Merge {}: {}", tip.name, text::headline(&job.task.request.description, 60));
+    merge.land(project, &text::printable(&message)).map_err(|error| refused(&error))?;
+    Ok(into)
+}
+
+/// Tests the result in a private copy, and returns what is wrong with it.
+async fn test(job: &Job, head: &str, merge: &Merge) -> Result<Option<Reason>, Reason> {
+    // Whatever the branch does to tests was allowed when it was delivered, or is a person's own commit.
+    let allow_test_edits = vec!["**".into()];
+    let request =
+        Request { allow_test_edits, fixes: None, amends: None, files: Vec::new(), ..job.brief.request.clone() };
+    let job = Job { brief: Brief { request, ..job.brief.clone() }, ..job.clone() };
+    let mut tree = job.brief.site().copy(&Source::Commit(head.into())).await?;
+    let (mut baseline, _) = developer::prepare(&job.brief, &tree, &job.tester(&tree)).await?;
+    let candidate = Candidate { changes: merge.changes.clone(), ..Candidate::default() };
+    match evaluate(&job, &mut tree, &mut baseline, &candidate).await?.verdict {
+        Ok(_) => Ok(None),
+        Err(rejected) if rejected.reason.cause.fate() == crate::task::Fate::Rejected => Ok(Some(rejected.reason)),
+        Err(rejected) => Err(rejected.reason),
+    }
+}

@@ -1,0 +1,29 @@
+use super::review::Ids;
+use super::{Global, Status, output, signals};
+use crate::error::Result;
+use crate::report::Report;
+
+/// A branch that cannot be merged does not hold up those after it.
+pub async fn merge(global: &Global, Ids { ids }: Ids) -> Result<Status> {
+    let (queue, cancel) = (global.queue()?, signals::cancellation()?);
+    ids.iter().try_for_each(|id| queue.task(*id).map(drop))?;
+    let (mut status, mut reports) = (Status::Done, Vec::new());
+    for &id in &ids {
+        match queue.merge(id, &cancel).await {
+            Ok(_) if global.json => {}
+            Ok(into) => output::styled(&crate::text::printable(&format!("task {id} is merged into {into}\n")))?,
+            Err(error) if ids.len() == 1 || cancel.is_cancelled() => return Err(error),
+            Err(error) => {
+                output::error(&error, false);
+                status = status.max(error.kind.into());
+            }
+        }
+        reports.push(Report::full(&queue.store, queue.task(id)?)?);
+    }
+    match &reports[..] {
+        [report] if global.json => output::json(report)?,
+        reports if global.json => output::json(&reports)?,
+        _ => {}
+    }
+    Ok(status)
+}

@@ -1,0 +1,52 @@
+//! What has become of the branches that tasks were delivered to. Git is asked each time, since people also merge and
+//! delete branches by hand.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Report;
+use super::document::{Cell, Tone};
+use crate::agent::record;
+use crate::error::Result;
+use crate::store::{Store, Task};
+use crate::task::{Delivery, State};
+use crate::tools::Project;
+use crate::workspace::{BranchState, branch_states};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Branch {
+    pub name: String,
+    pub state: BranchState,
+}
+
+impl Report {
+    pub fn branch_cell(&self) -> Option<Cell> {
+        let tone = |state| if state == BranchState::Waiting { Tone::Doubt } else { Tone::Quiet };
+        self.branch.as_ref().map(|branch| Cell::new(branch.state).tone(tone(branch.state)))
+    }
+
+    /// Brief reports that also have their `branch`. It takes three calls of git for each project with a branch among them.
+    pub fn listed(store: &Store, tasks: Vec<Task>) -> Result<Vec<Self>> {
+        let mut by_project = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        for (place, task) in tasks.iter().enumerate() {
+            if task.state == State::Succeeded
+                && task.request.deliver == Some(Delivery::Branch)
+                && let Some(tip) = record::branch(store, task.id)?
+            {
+                let (places, tips) = by_project.entry(task.project.clone()).or_default();
+                places.push(place);
+                tips.push(tip);
+            }
+        }
+        let mut reports: Vec<Self> = tasks.into_iter().map(Self::brief).collect();
+        for (root, (places, tips)) in by_project {
+            // Nothing is said about a project that has been moved.
+            let states = Project::open(root).and_then(|project| branch_states(&project, &tips)).unwrap_or_default();
+            for (place, (state, tip)) in places.into_iter().zip(states) {
+                reports[place].branch = Some(Branch { name: tip.name, state });
+            }
+        }
+        Ok(reports)
+    }
+}

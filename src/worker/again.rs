@@ -1,0 +1,146 @@
+//! Another go at a task: `retry` for one whose change was not kept, and `amend` for one whose change was.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::actions::refuse;
+use super::{Draft, Intake, Queue};
+use crate::agent::{Brief, Series};
+use crate::config::Kind;
+use crate::error::{Error, Result};
+use crate::model::ModelInfo;
+use crate::store::{NewTask, Task};
+use crate::task::{Delivery, Request, State, TaskId};
+use crate::workspace;
+
+/// What `retry` may change about a task.
+#[derive(Debug, Clone, Default)]
+pub struct Retry {
+    /// Judge the last stored reply again, and make no call.
+    pub same_reply: bool,
+    pub accept_red: bool,
+    /// The options that were given anew. Its description is a remark for the model.
+    pub changes: Draft,
+}
+
+impl Queue {
+    pub fn retry(&self, id: TaskId, Retry { same_reply, accept_red, mut changes }: Retry) -> Result<()> {
+        let task = self.task(id)?;
+        self.check_retry(&task, same_reply, changes.after)?;
+        let further_calls = changes.request.max_calls.take();
+        let mut request = overlaid(&task.request, &changes.request)?;
+        request.description =
+            [&*task.request.description, changes.request.description.trim()].join("\n\n").trim_end().into();
+        if request.deliver != task.request.deliver || changes.after.is_some() {
+            request.base = changes.request.base.clone();
+        }
+        let request = Request { same_reply, accept_red: accept_red || request.accept_red, further_calls, ..request };
+        let (priority, after) = (changes.priority.unwrap_or(task.priority), changes.after.or(task.after));
+        let project = workspace::project_at(&task.project)?;
+        // A task that is tried again as it is need not pass the checks of a new one: its files may have gone.
+        let is_as_before = changes.request == Request::default() && changes.reply.is_none() && changes.after.is_none();
+        let (mut again, brief) = if is_as_before {
+            let brief = Brief::new(&self.places, &project, request)?;
+            brief.check_batch()?;
+            (NewTask { priority, after, not_before: changes.at, ..brief.new_task() }, brief)
+        } else {
+            Intake::new(self).take(&project, Draft { request, priority: Some(priority), after, ..changes })?
+        };
+        again.request.environment = task.request.environment.clone();
+        let is_same_batch = |model: ModelInfo| model.batched && Some(&model.id) == task.model.as_ref();
+        let asks_the_same = !again.request.same_reply && again.request.description == task.request.description;
+        let keeps_waiting = brief.model_if_any()?.is_some_and(is_same_batch) && asks_the_same;
+        let calls = if again.request.same_reply { 0 } else { brief.replies_allowed() };
+        if self.store.retry(id, &again, calls)? {
+            return if keeps_waiting { self.describe_batches() } else { Ok(self.store.abandon_batch_call(id)?) };
+        }
+        let refusal = refuse(&task, "retried", "a failed, cancelled or undone");
+        let is_kept = matches!(task.state, State::Staged | State::Succeeded);
+        Err(if is_kept { refusal.hint(format!("`runner amend {id} TEXT` builds on its change")) } else { refusal })
+    }
+
+    fn check_retry(&self, task: &Task, same_reply: bool, new_after: Option<TaskId>) -> Result<()> {
+        let id = task.id;
+        if same_reply && self.store.exchanges(id)?.iter().all(|exchange| exchange.reply.is_none()) {
+            let message = format!("task {id} has no stored reply");
+            return Err(Error::usage(message).hint(format!("`runner retry {id}` asks for one")));
+        }
+        let mut waits_for = new_after;
+        while let Some(other) = waits_for {
+            if other == id {
+                return Err(Error::usage(format!("task {id} would wait for itself")).hint("give --after another task"));
+            }
+            waits_for = self.task(other)?.after;
+        }
+        match new_after.or(task.after).map(|after| self.task(after)).transpose()? {
+            Some(after) if matches!(after.state, State::Failed | State::Cancelled | State::Undone) => {
+                let message = format!("task {id} comes after task {}, which is {}", after.id, after.state);
+                Err(Error::usage(message).hint(format!("`runner retry {}` queues them both", after.id)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Queues a task that builds on the change of task `id`, with that one's options under those of `draft`.
+    pub fn amend(&self, id: TaskId, draft: Draft) -> Result<TaskId> {
+        let task = self.task(id)?;
+        let first = task.first_of_series();
+        let series = self.store.series(first)?;
+        let is_coming = task.request.amends.is_some() && task.state.is_unfinished();
+        let is_kept = is_coming || series.iter().any(|kept| kept.id == id);
+        let latest = series.last().filter(|latest| is_kept && matches!(latest.state, State::Staged | State::Succeeded));
+        let Some(latest) = latest else {
+            let hint = format!("`runner retry {id} TEXT` tries it again with a remark");
+            return Err(refuse(&task, "amended", "an applied, staged or committed").hint(hint));
+        };
+        if latest.request.trial || self.store.patch(latest.id)?.is_empty() {
+            return Err(Error::usage(format!("task {id} changed no file, so there is nothing to amend")));
+        }
+        if draft.request.deliver.is_some() || draft.request.base.is_some() {
+            return Err(
+                Error::usage("an amendment goes where the earlier change went").hint("leave out --deliver and --base")
+            );
+        }
+        let project = workspace::project_at(&task.project)?;
+        if latest.request.deliver == Some(Delivery::Branch) {
+            let start = Series::of(&self.store, first)?.start(&self.store, &project);
+            start.map_err(|reason| Error { hint: reason.hint, ..Error::usage(reason.message) })?;
+        }
+        // What pointed at the earlier problem says nothing about this one.
+        let inherited = Request {
+            description: String::new(),
+            files: Vec::new(),
+            log: None,
+            fixes: None,
+            base: None,
+            same_reply: false,
+            further_calls: None,
+            amends: Some(first),
+            ..latest.request.clone()
+        };
+        let request = overlaid(&inherited, &draft.request)?;
+        let draft = Draft { request, priority: draft.priority.or(Some(latest.priority)), ..draft };
+        let (new, brief) = Intake::new(self).take(&project, draft)?;
+        if brief.agent.kind != Kind::Edit {
+            return Err(Error::usage(format!("the agent `{}` does not edit, so it cannot amend", brief.agent.name)));
+        }
+        let added = self.store.add(&[NewTask { parent: Some(first), side_by_side: false, ..new }], Timestamp::now())?;
+        Ok(added.first().map_or(id, |added| added.id))
+    }
+}
+
+/// `old` with each option that `new` sets. Lists are added to.
+fn overlaid(old: &Request, new: &Request) -> Result<Request> {
+    let [mut result, given, unset] = [old, new, &Request::default()].map(|request| serde_json::json!(request));
+    for (key, value) in given.as_object().into_iter().flatten().filter(|(key, value)| unset[key] != **value) {
+        match (&mut result[key], value) {
+            (Value::Array(items), Value::Array(more)) => {
+                items.retain(|item| !more.contains(item));
+                items.extend(more.iter().cloned());
+            }
+            (place, _) => *place = value.clone(),
+        }
+    }
+    let result: Request = serde_json::from_value(result).map_err(Error::usage)?;
+    Ok(Request { no_test: result.no_test && new.test.is_none(), ..result })
+}

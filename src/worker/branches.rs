@@ -1,0 +1,78 @@
+//! What people do with a task's branch: merge it, or drop it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::Queue;
+use crate::agent::{self, record};
+use crate::error::{Error, Result};
+use crate::store::Task;
+use crate::task::{Cause, Delivery, Reason, State, TaskId};
+use crate::tools::end_leftovers;
+use crate::workspace::{self, BranchState, Tip, Tree};
+
+impl Queue {
+    /// Tests the task's branch on today's code and merges it. Returns the name of the branch that now holds it.
+    pub async fn merge(&self, id: TaskId, cancel: &CancellationToken) -> Result<String> {
+        let task = self.task(id)?;
+        let project = workspace::project_at(&task.project)?.stopping_on(cancel);
+        let Some((latest, delivered)) = self.on_branch(&task)?.pop() else {
+            let hint = match task.state {
+                State::Staged if task.request.deliver == Some(Delivery::Branch) => {
+                    format!("`runner approve {id}` makes its branch")
+                }
+                _ => format!("`runner show {id}` says what can be done with it"),
+            };
+            return Err(Error::usage(format!("task {id} is {}, and has no branch to merge", task.state)).hint(hint));
+        };
+        let _lock = Tree::lock(&self.store, &project, cancel).await?;
+        let (state, tip) = workspace::branch_state(&project, delivered)?;
+        if state == BranchState::Deleted {
+            return Err(Error::usage(format!("the branch {} has been deleted", tip.name))
+                .hint(format!("`git branch {} {}` brings it back", tip.name, tip.commit)));
+        }
+        let job = self.job(&latest, cancel.clone(), Arc::default())?;
+        end_leftovers(&job.brief.mark);
+        Ok(agent::merge(&job, &tip).await.map_err(|reason| job.brief.mask_reason(reason))?)
+    }
+
+    /// Deletes the task's branch, unless that would lose somebody's work. Does nothing if it has none.
+    pub(super) fn drop_branch(&self, task: &Task) -> Result<()> {
+        let tasks = self.on_branch(task)?;
+        let Some((_, delivered)) = tasks.last() else { return Ok(()) };
+        let project = workspace::project_at(&task.project)?;
+        let (state, Tip { name, commit }) = workspace::branch_state(&project, delivered.clone())?;
+        let kept = |why: &str, hint: String| Err(Error::failed(format!("{name} was not dropped: {why}")).hint(hint));
+        match state {
+            BranchState::Merged => return kept("it has been merged", "`git revert` takes the change back".into()),
+            BranchState::Waiting if commit != delivered.commit => {
+                return kept("it has commits that no task made", format!("`git branch -D {name}` drops those too"));
+            }
+            BranchState::Waiting if workspace::is_checked_out(&project, &name)? => {
+                return kept("it is checked out", "`git switch` to another branch first".into());
+            }
+            BranchState::Waiting => {
+                drop(project.git().text(&["update-ref", "-d", &format!("refs/heads/{name}"), &commit])?)
+            }
+            BranchState::Deleted => {}
+        }
+        let reason = Reason::new(Cause::Rejected, "it was rejected, and its branch was dropped")
+            .hint(format!("`git branch {name} {commit}` brings that back"));
+        let ids: Vec<TaskId> = tasks.iter().map(|(task, _)| task.id).collect();
+        Ok(self.store.reject_delivered(&ids, &reason, Timestamp::now())?)
+    }
+
+    /// `task` and those of its series that share its branch, oldest first, each with its commit.
+    pub(super) fn on_branch(&self, task: &Task) -> Result<Vec<(Task, Tip)>> {
+        let mut tasks = Vec::new();
+        for other in self.store.series(task.first_of_series())? {
+            let tip = record::branch(&self.store, other.id)?.filter(|_| other.state == State::Succeeded);
+            tasks.extend(tip.map(|tip| (other, tip)));
+        }
+        let name = tasks.iter().find(|(other, _)| other.id == task.id).map(|(_, tip)| tip.name.clone());
+        tasks.retain(|(_, tip)| Some(&tip.name) == name.as_ref());
+        Ok(tasks)
+    }
+}

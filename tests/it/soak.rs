@@ -1,0 +1,120 @@
+//! Kills at random moments, in every command that changes files or branches.
+//!
+//! `RUNNER_SOAK=5000` sets the number of kills, and `RUNNER_SOAK_BINARY` another build to kill, such as a release build.
+
+use std::collections::BTreeMap;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crate::crash::queued;
+use crate::support::provider::Provider;
+use crate::support::{Ran, World, seeded, soak_size};
+
+type Files = BTreeMap<PathBuf, (u32, Vec<u8>)>;
+
+/// Fewer than the attempts that a task has.
+const MOST_KILLS_IN_A_ROW: usize = 5;
+
+struct Soak {
+    world: World,
+    provider: Provider,
+    /// The project without the change, and with it.
+    old: Files,
+    new: Files,
+    random: Box<dyn FnMut() -> f64>,
+    /// How long each step took when it was last left alone.
+    lasted: BTreeMap<&'static str, Duration>,
+    /// For each step, its kills, and how many of them left a task or files to recover.
+    kills: BTreeMap<&'static str, [usize; 2]>,
+}
+
+impl Soak {
+    fn spawn(&self, args: &[&str]) -> std::process::Child {
+        let binary = std::env::var("RUNNER_SOAK_BINARY").unwrap_or(env!("CARGO_BIN_EXE_runner").into());
+        self.world.program(&binary, args).spawn().unwrap()
+    }
+
+    fn ask<T: rusqlite::types::FromSql>(&self, sql: &str) -> T {
+        self.world.sql().query_row(sql, [], |row| row.get(0)).unwrap()
+    }
+
+    /// A column of the newest task.
+    fn task<T: rusqlite::types::FromSql>(&self, column: &str) -> T {
+        self.ask(&format!("SELECT {column} FROM tasks ORDER BY id DESC LIMIT 1"))
+    }
+
+    fn add(&self, deliver: &str) -> String {
+        Ran::of(self.spawn(&["add", "add() is wrong", "--deliver", deliver])).exits(0).stdout.trim().to_owned()
+    }
+
+    /// Runs a command, kills it a few times on the way, and checks that it ends in `state` as if it had been left alone.
+    fn step(&mut self, name: &'static str, args: &[&str], state: &str, is_applied: bool) {
+        let mut paid = None;
+        for _ in 0..MOST_KILLS_IN_A_ROW {
+            let Some(lasted) = self.lasted.get(name).copied() else { break };
+            let mut child = self.spawn(args);
+            std::thread::sleep(lasted.mul_f64((self.random)()));
+            child.kill().unwrap();
+            if child.wait().unwrap().signal().is_none() {
+                // It was quicker than it used to be.
+                self.lasted.insert(name, lasted.mul_f64(0.8));
+                break;
+            }
+            let is_torn = self.task("state = 'running' OR EXISTS (SELECT 1 FROM backups)");
+            let kills = self.kills.entry(name).or_default();
+            *kills = [kills[0] + 1, kills[1] + usize::from(bool::clone(&is_torn))];
+            for (path, now) in self.world.tree().iter().filter(|(path, _)| path.extension() != Some("tmp".as_ref())) {
+                assert!([&self.old, &self.new].iter().any(|whole| whole.get(path) == Some(now)), "{name}: {path:?}");
+            }
+            if self.task("EXISTS (SELECT 1 FROM exchanges WHERE task_id = tasks.id AND reply IS NOT NULL)") {
+                paid.get_or_insert(self.provider.requests().len());
+            }
+            if self.task::<String>("state") == state {
+                break;
+            }
+        }
+        let (is_afresh, started) =
+            (self.task::<String>("state") != state && (paid.is_none() || args != ["run"]), Instant::now());
+        Ran::of(self.spawn(args)).exits(0);
+        if is_afresh {
+            self.lasted.insert(name, started.elapsed());
+        }
+        assert_eq!(self.task::<String>("concat_ws(' ', state, verdict, calls)"), format!("{state} proven 1"), "{name}");
+        assert_eq!(&self.world.tree(), if is_applied { &self.new } else { &self.old }, "{name}");
+        assert_eq!(self.ask::<u32>("SELECT count(*) FROM backups"), 0, "{name}");
+        assert!(paid.is_none_or(|paid| paid == self.provider.requests().len()), "{name} paid twice");
+    }
+
+    fn round(&mut self) {
+        let id = self.add("apply");
+        self.step("apply", &["run"], "succeeded", true);
+        self.step("undo", &["undo", &id], "undone", false);
+        let id = self.add("stage");
+        self.step("stage", &["run"], "staged", false);
+        // An approval on a tree that has moved on runs the tests again.
+        self.world.sql().execute("UPDATE details SET value = json_set(value, '$.checked_against', '') WHERE name = 'delivered' AND task_id = ? AND task_id % 2", [&id]).unwrap();
+        self.step("approve", &["approve", &id], "succeeded", true);
+        self.step("undo", &["undo", &id], "undone", false);
+        let id = self.add("branch");
+        self.step("branch", &["run"], "succeeded", false);
+        let made = self.world.git(&["for-each-ref", "--format=%(tree)", &format!("refs/heads/runner/{id}*")]);
+        assert_eq!(made, self.world.git(&["rev-parse", "fixed^{tree}"]));
+    }
+}
+
+#[test]
+fn kills_at_random_moments_lose_nothing() {
+    let (world, provider) = queued();
+    let old = world.user_settings("[limits]\ntask_usd = 1e9\nday_usd = 1e9\n").commit().tree();
+    world.run(&["run"]).exits(0);
+    let new = world.tree();
+    world.git(&["switch", "-qc", "fixed"]);
+    world.commit().git(&["switch", "-q", "main"]);
+    let random = Box::new(seeded(3));
+    let mut soak = Soak { world, provider, old, new, random, lasted: BTreeMap::new(), kills: BTreeMap::new() };
+    while soak.kills.values().map(|kills| kills[0]).sum::<usize>() < soak_size(1) {
+        soak.round();
+        println!("kills, and those that left something to recover: {:?}", soak.kills);
+    }
+}
