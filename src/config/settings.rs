@@ -80,7 +80,11 @@ pub struct CopySettings {
 
 impl Default for CopySettings {
     fn default() -> Self {
-        Self { carry: ["node_modules", ".venv", "venv"].map(String::from).into(), setup: None, parallel: false }
+        Self {
+            carry: ["node_modules", ".venv", "venv", "vendor", ".bundle", "Gemfile.lock"].map(String::from).into(),
+            setup: None,
+            parallel: false,
+        }
     }
 }
 

@@ -176,6 +176,8 @@ fn is_another_checkout(folder: &Path, root: &Path) -> bool {
 /// Whether tools fill this folder, be it ignored or not.
 pub fn is_tool_folder(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    matches!(name, ".git" | "node_modules" | "__pycache__" | ".tox")
+    matches!(name, ".git" | "node_modules" | "__pycache__" | ".tox" | ".gradle")
+        || name == "target" && path.with_file_name("pom.xml").exists()
+        || name == "build" && ["classes", "test-results"].iter().any(|inner| path.join(inner).is_dir())
         || path.is_dir() && ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| path.join(tag).exists())
 }

@@ -11,8 +11,8 @@ use super::results::locked;
 use super::run::{Run, Stage};
 use super::{Suite, TestSettings, Tester, pattern};
 use crate::task::{Cause, Reason};
-use crate::text;
 use crate::tools::{Exit, ProjectPath, Snapshot};
+use crate::{lang, text};
 
 #[derive(Debug, Default)]
 pub struct Baseline {
@@ -147,10 +147,9 @@ fn refused_path() -> &'static Regex {
 
 impl Run {
     pub(super) fn altered_code(&self) -> impl Iterator<Item = &ProjectPath> {
-        let code = pattern!(r"\.(py|[cm]?[jt]sx?|vue|rs|go|rb|php|java|kt|cs|swift|[ch](pp)?|cc|(ba)?sh)$");
         self.altered
             .iter()
-            .filter(move |path| code.is_match(path.as_str()) && !self.written.iter().any(|own| own.path == **path))
+            .filter(move |path| lang::is_code(path.as_str()) && !self.written.iter().any(|own| own.path == **path))
     }
 
     /// What, outside the code, keeps these tests from saying anything.
@@ -166,6 +165,8 @@ impl Run {
               | Missing\ script | npm\ (error|ERR!)\ (code\ )?(ENOENT|enoent) | No\ rule\ to\ make\ target\ .(test|check)
               | could\ not\ find\ `Cargo.toml` | error:\ failed\ to\ (download|get|load\ source) | no\ matching\ package
               | no\ such\ command: | no\ test\ target\ named | rustup\ could\ not\ choose | go:\ cannot\ find\ main\ module
+              | Could\ not\ resolve\ (dependencies|all) | Plugin\ .*could\ not\ be\ resolved | Non-resolvable\ \w+\ POM
+              | Could\ NOT\ find | Bundler::GemNotFound | Could\ not\ find\ gem | (open|opening\ required)\ .*vendor/autoload\.php
               | sh:.*\ (command\ )?not\ found$ | make.*Error\ 12[67]$ ).*"
         );
         let line = missing.find(&self.output).or_else(|| refused_path().find(&self.output)).map(|line| line.as_str());

@@ -1,6 +1,7 @@
 //! Finding a project's tests, reading their results, and reaching a verdict that claims no more than they showed.
 
 mod baseline;
+mod build_folder;
 mod compare;
 mod evidence;
 mod judge;

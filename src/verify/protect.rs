@@ -1,6 +1,7 @@
 //! What an edit may not do to the tests that judge it. It may add tests and imports, and revise a test if it says so.
 
 mod additions;
+mod build_files;
 mod config;
 mod definitions;
 mod edit;

@@ -2,7 +2,9 @@
 //! or several. To add a runner, write its `read` function and list it in [`output`]. A reader names the tests that
 //! it can, and gives the report the runner's own totals, against which those names are checked.
 
+mod build;
 mod cargo;
+mod ctest;
 mod go;
 mod jest;
 mod jest_json;
@@ -11,6 +13,7 @@ mod mocha;
 mod node;
 mod pytest;
 mod pytest_xml;
+mod rspec;
 mod tap;
 mod tape;
 #[cfg(test)]
@@ -31,6 +34,8 @@ pub enum Format {
     PytestXml,
     /// The JSON that Jest and Vitest write.
     JestJson,
+    CtestXml,
+    RspecJson,
 }
 
 impl Format {
@@ -39,6 +44,8 @@ impl Format {
             Self::Junit => junit::read(file, text, report),
             Self::PytestXml => pytest_xml::read(file, text, report),
             Self::JestJson => jest_json::read(text, report),
+            Self::CtestXml => ctest::read(file, text, report),
+            Self::RspecJson => rspec::read(text, report),
         }
     }
 }
@@ -46,7 +53,7 @@ impl Format {
 pub fn output(text: &str) -> Report {
     let readers = [cargo::read, go::read, jest::read, mocha::read, node::read, pytest::read, tap::read];
     let mut report = Report::default();
-    for read in readers.into_iter().chain([unittest::read, vitest::read]) {
+    for read in readers.into_iter().chain([unittest::read, vitest::read, build::read]) {
         read(text, &mut report);
     }
     report

@@ -9,14 +9,16 @@ use globset::Glob;
 
 use super::read::Format;
 use super::report::Report;
-use crate::text;
+use crate::text::{self, pattern};
 
 /// The variable that names an empty folder for a run's results.
 pub const FOLDER_VARIABLE: &str = "RUNNER_RESULTS";
 
-/// How to get result files from a command that was found, and so is ours to extend.
+/// How to get result files from a test command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ResultFiles {
+    /// Shell commands that run first. They may keep files in the folder above `$RUNNER_RESULTS`.
+    pub setup: &'static str,
     /// Added to the command when it is run, but not when it is shown. They may use `$RUNNER_RESULTS`.
     pub arguments: &'static str,
     /// For a runner that chooses the place itself: a glob below the suite's folder.
@@ -41,9 +43,14 @@ impl Expected {
     }
 
     /// `None` if the run wrote no results. `plain` makes the paths in them relative.
-    pub fn read(&self, plain: impl Fn(&str) -> String) -> Option<Report> {
+    pub fn read(&self, output: &str, plain: impl Fn(&str) -> String) -> Option<Report> {
         let mut report = Report::default();
-        for (file, _) in self.files().iter().filter(|(file, time)| self.stale.get(*file) != Some(time)) {
+        let confirmed = up_to_date(output);
+        let is_current = |(file, time): &(&PathBuf, &SystemTime)| {
+            self.stale.get(*file) != Some(time)
+                || confirmed.iter().any(|folder| file.starts_with(self.folder.join(folder)))
+        };
+        for (file, _) in self.files().iter().filter(is_current) {
             let name = file.strip_prefix(&self.folder).unwrap_or(file).to_string_lossy();
             self.format.read(&name, &plain(&text::decode(&fs::read(file).unwrap_or_default())), &mut report);
         }
@@ -62,4 +69,10 @@ impl Expected {
         let files = found.filter(|entry| (entry.depth() == 0 || is_named(entry.path())) && entry.path().is_file());
         files.filter_map(|file| Some((file.path().to_owned(), file.metadata().ok()?.modified().ok()?))).collect()
     }
+}
+
+/// The folders of the reports that Gradle did not write again, having found that nothing they depend on has changed.
+fn up_to_date(output: &str) -> Vec<String> {
+    let tasks = pattern!(r"(?m)^(?:> Task )?:((?:[\w.-]+:)*)(\w+) UP-TO-DATE$").captures_iter(output);
+    tasks.map(|task| format!("{}build/test-results/{}", task[1].replace(':', "/"), &task[2])).collect()
 }

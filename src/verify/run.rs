@@ -1,16 +1,16 @@
 //! Running one suite once.
 
 use std::borrow::Cow;
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, io, thread};
 
 use super::read::Format;
 use super::report::{Case, Report};
-use super::result_files::{Expected, FOLDER_VARIABLE};
+use super::result_files::{Expected, FOLDER_VARIABLE, ResultFiles};
 use super::results::Results;
-use super::{Suite, TestSettings, pattern, read};
+use super::{Suite, TestSettings, build_folder, pattern, read};
 use crate::lang::Language;
 use crate::task::{Cause, Reason};
 use crate::text;
@@ -81,8 +81,14 @@ impl Tester {
         let finished = |ms, output: &str, reused| {
             (self.observe)(Event::Finished { stage, command: command.clone(), ms, output: output.to_owned(), reused })
         };
-        let setting =
-            (self.project.root(), &command, &self.confinement.env, &self.settings.known_failing, &self.settings.junit);
+        let setting = (
+            self.project.root(),
+            &command,
+            &self.confinement.env,
+            &self.settings.known_failing,
+            &self.settings.junit,
+            &self.settings.env,
+        );
         changes.iter().for_each(|change| self.results.watch(self.project.absolute(&change.path)));
         let tree = self.results.snapshot(&self.project).await;
         // That an ignored file was deleted cannot be seen.
@@ -98,11 +104,11 @@ impl Tester {
         let timeout = self.timeout.or(self.settings.timeout.as_ref().map(|span| span.0)).unwrap_or(DEFAULT_TIMEOUT);
         let results_folder = scratch.path().join("test-results");
         fs::create_dir(&results_folder).map_err(|error| cannot_start(error.to_string()))?;
-        let (arguments, expected) = self.result_files(suite, &results_folder).unzip();
-        let process =
-            SCRATCH_VARIABLES.iter().fold(self.command(suite, arguments.unwrap_or_default()), |process, name| {
-                process.env(name, scratch.path())
-            });
+        let (files, expected) = self.result_files(suite, &results_folder).unzip();
+        let process = SCRATCH_VARIABLES.iter().fold(
+            self.command(suite, files.flatten()).map_err(|error| cannot_start(error.to_string()))?,
+            |process, name| process.env(name, scratch.path()),
+        );
         let process = process.env(FOLDER_VARIABLE, &results_folder).timeout(timeout);
         let (ended, writes) =
             process.run_watched(&self.project).await.map_err(|error| cannot_start(error.to_string()))?;
@@ -125,7 +131,8 @@ impl Tester {
         }
 
         let folder = format!("{}/", self.project.absolute(&suite.folder).display()).replace("//", "/");
-        let from_files = expected.and_then(|expected| expected.read(|text| self.plain(&text.replace(&folder, ""))));
+        let from_files =
+            expected.and_then(|expected| expected.read(&output, |text| self.plain(&text.replace(&folder, ""))));
         let (is_cut, mut report) = (ended.truncated && from_files.is_none(), read::output(&output));
         if let Some(from_files) = from_files {
             let printed = std::mem::replace(&mut report, from_files);
@@ -149,10 +156,17 @@ impl Tester {
         Ok(run)
     }
 
-    fn command(&self, suite: &Suite, arguments: &str) -> Command {
+    fn command(&self, suite: &Suite, files: Option<ResultFiles>) -> io::Result<Command> {
+        let (setup, arguments) = files.map_or(("", ""), |files| (files.setup, files.arguments));
+        let folder = self.project.absolute(&suite.folder);
         // One stream, because cargo names a test binary on one and its tests on the other.
-        let command = self.confinement.apply(Command::shell(format!("exec 2>&1; {} {arguments}", suite.command)));
-        command.dir(self.project.absolute(&suite.folder)).env("PYTHONDONTWRITEBYTECODE", "1").output_limit(READ_LIMIT)
+        let script = format!("exec 2>&1\n{setup}\n{} {arguments}", suite.command);
+        let mut command = self.confinement.apply(Command::shell(script)).env("PYTHONDONTWRITEBYTECODE", "1");
+        if suite.command.contains(build_folder::VARIABLE) {
+            command = command.env(build_folder::VARIABLE, build_folder::prepare(&folder)?);
+            command = command.env("CMAKE_BUILD_PARALLEL_LEVEL", thread::available_parallelism()?.to_string());
+        }
+        Ok(self.settings.with_variables(command).dir(folder).output_limit(READ_LIMIT))
     }
 
     /// With paths relative to the project, so that a private copy gives the same names.
@@ -162,15 +176,15 @@ impl Tester {
         output.replace(&format!("file://{root}/"), "").replace(&format!("{root}/"), "")
     }
 
-    /// The arguments that make the suite write result files, and where those will be. The settings come first.
-    fn result_files(&self, suite: &Suite, own_folder: &Path) -> Option<(&'static str, Expected)> {
+    /// What makes the suite write result files, and where those will be. The settings come first.
+    fn result_files(&self, suite: &Suite, own_folder: &Path) -> Option<(Option<ResultFiles>, Expected)> {
         let folder = self.project.absolute(&suite.folder);
         if let Some(glob) = &self.settings.junit {
-            return Some(("", Expected::new(&folder, Some(glob.clone()), Format::Junit)));
+            return Some((None, Expected::new(&folder, Some(glob.clone()), Format::Junit)));
         }
         let files = suite.result_files?;
         let glob = files.written_to.and_then(|glob| globset::Glob::new(glob).ok());
-        Some((files.arguments, Expected::new(if glob.is_some() { &folder } else { own_folder }, glob, files.format)))
+        Some((Some(files), Expected::new(if glob.is_some() { &folder } else { own_folder }, glob, files.format)))
     }
 }
 
@@ -218,11 +232,13 @@ impl Run {
     }
 }
 
-/// Keeps only the first of each run of a JavaScript library's frames, or of TAP's passing assertions.
+/// Keeps only the first of each run of a JavaScript library's frames, or of TAP's passing assertions. Long runs of
+/// Java's own frames go whole.
 fn without_noise(output: &str) -> Cow<'_, str> {
     let runs = pattern!(
         r"(?mx) ^(\ +at\ .*(?:node_modules/|\(node:).*\n) (?:\ +at\ .*(?:node_modules/|\(node:).*\n)+
-              | ^(\ *ok\ .*\n) (?:\ *ok\ .*\n)+"
+              | ^(\ *ok\ .*\n) (?:\ *ok\ .*\n)+
+              | (?:^\tat\ (?:\S*/)?(?:java|jdk|sun|org\.junit|org\.gradle|org\.apache\.maven\.surefire)\..*\n){3,}"
     );
     runs.replace_all(output, "$1$2")
 }

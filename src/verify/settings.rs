@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::pattern;
 use crate::time::Span;
-use crate::tools::ProjectPath;
+use crate::tools::{Command, ProjectPath};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,6 +24,26 @@ pub struct TestSettings {
     pub junit: Option<Glob>,
     /// More files that an edit may not touch.
     pub protected: Vec<Glob>,
+    /// Variables for the tests.
+    pub env: BTreeMap<String, Variable>,
+}
+
+/// A variable's value, or `None` to leave the variable out.
+#[derive(Debug, Clone, Hash, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Variable(Option<String>);
+
+impl TryFrom<toml::Value> for Variable {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        match value {
+            toml::Value::String(text) => Ok(Self(Some(text))),
+            toml::Value::Boolean(false) => Ok(Self(None)),
+            toml::Value::Boolean(true) | toml::Value::Integer(_) => Ok(Self(Some(value.to_string()))),
+            _ => Err("a variable takes text in quotes, or false to leave it out"),
+        }
+    }
 }
 
 /// An empty command would pass, whatever the code does.
@@ -37,6 +57,13 @@ fn command<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<S
 }
 
 impl TestSettings {
+    pub(super) fn with_variables(&self, command: Command) -> Command {
+        self.env.iter().fold(command, |command, (name, Variable(value))| match value {
+            Some(value) => command.env(name, value),
+            None => command.without(name),
+        })
+    }
+
     pub(super) fn protects(&self, path: &ProjectPath) -> bool {
         self.protected.iter().any(|glob| covers(glob.glob(), path))
     }

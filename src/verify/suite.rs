@@ -1,8 +1,13 @@
 //! Finding the test commands that cover a task.
 
+mod cmake;
+mod jvm;
 mod narrow;
 mod node;
+mod php;
 mod python;
+mod reports;
+mod ruby;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +17,7 @@ use std::{env, fmt, fs};
 
 use super::result_files::ResultFiles;
 use super::{TestSettings, pattern};
-use crate::lang::Language;
+use crate::lang::{self, Language};
 use crate::text;
 use crate::tools::{Project, ProjectPath};
 pub use narrow::Selection;
@@ -29,7 +34,8 @@ pub struct Suite {
 
 impl Suite {
     fn new(command: impl ToString, folder: &ProjectPath) -> Self {
-        Self { command: command.to_string(), folder: folder.clone(), required: false, result_files: None }
+        let command = command.to_string();
+        Self { result_files: reports::for_command(&command), command, folder: folder.clone(), required: false }
     }
 
     fn with(self, result_files: Option<ResultFiles>) -> Self {
@@ -86,6 +92,27 @@ enum Toolchain {
     Go,
     Python,
     Node,
+    Jvm,
+    Cmake,
+    Ruby,
+    Php,
+}
+
+impl Toolchain {
+    /// `None` for a language whose tests are found only by the files near it.
+    fn of(language: Language) -> Option<Self> {
+        let toolchains: [(Self, &[Language]); 8] = [
+            (Self::Cargo, &[Language::Rust]),
+            (Self::Go, &[Language::Go]),
+            (Self::Python, &[Language::Python]),
+            (Self::Node, &[Language::JavaScript, Language::TypeScript, Language::Tsx]),
+            (Self::Jvm, &[Language::Java]),
+            (Self::Cmake, &[Language::C, Language::Cpp]),
+            (Self::Ruby, &[Language::Ruby]),
+            (Self::Php, &[Language::Php]),
+        ];
+        toolchains.into_iter().find(|(_, languages)| languages.contains(&language)).map(|(toolchain, _)| toolchain)
+    }
 }
 
 struct Finder<'a> {
@@ -98,25 +125,32 @@ impl Finder<'_> {
     fn covering(&self, path: &ProjectPath) -> Vec<Suite> {
         let folders =
             || [path.clone()].into_iter().filter(|path| self.project.absolute(path).is_dir()).chain(path.folders());
-        let toolchain = Language::of(path.as_str()).and_then(|language| match language {
-            Language::Rust => Some(Toolchain::Cargo),
-            Language::Go => Some(Toolchain::Go),
-            Language::Python => Some(Toolchain::Python),
-            Language::JavaScript | Language::TypeScript | Language::Tsx => Some(Toolchain::Node),
-            _ => None,
+        let in_language = Language::of(path.as_str()).and_then(Toolchain::of);
+        let own = in_language.and_then(|toolchain| {
+            folders().map(|folder| self.find(toolchain, &folder)).find(|found| !found.is_empty())
         });
-        let own = toolchain.and_then(|toolchain| folders().find_map(|folder| self.find(toolchain, &folder)));
         let nearest = || folders().map(|folder| self.all_in(&folder)).find(|found| !found.is_empty());
         let first_test =
             || python::for_first_test(self, path).map(|command| vec![python::suite(command, &ProjectPath::default())]);
-        own.map(|suite| vec![suite]).or_else(nearest).or_else(first_test).unwrap_or_default()
+        own.or_else(nearest).or_else(first_test).unwrap_or_default()
     }
 
     /// The suites at the top. Unless that is a tested package itself, also those of the packages one or two folders down.
     fn everywhere(&self) -> Vec<Suite> {
         let top = ProjectPath::default();
         let (mut found, mut below) = (self.all_in(&top), Vec::<Suite>::new());
-        let others = ["Cargo.toml", "go.mod", "package.json", "GNUmakefile", "makefile", "Makefile"];
+        let others = [
+            "Cargo.toml",
+            "go.mod",
+            "package.json",
+            "GNUmakefile",
+            "makefile",
+            "Makefile",
+            "pom.xml",
+            "CMakeLists.txt",
+            "Gemfile",
+            "composer.json",
+        ];
         if found.is_empty() || !others.iter().chain(&python::MANIFESTS).any(|name| self.has(&top, name)) {
             for entry in self
                 .project
@@ -141,10 +175,17 @@ impl Finder<'_> {
     fn all_in(&self, folder: &ProjectPath) -> Vec<Suite> {
         let find = |toolchain| self.find(toolchain, folder);
         let mut found: Vec<_> =
-            [Toolchain::Cargo, Toolchain::Go, Toolchain::Python].into_iter().filter_map(find).collect();
+            [Toolchain::Cargo, Toolchain::Go, Toolchain::Python, Toolchain::Jvm, Toolchain::Ruby, Toolchain::Php]
+                .into_iter()
+                .flat_map(find)
+                .collect();
         // Beside another language, a package.json that was never installed is not how the project is tested.
         if found.is_empty() || self.has(folder, "node_modules") {
             found.extend(find(Toolchain::Node));
+        }
+        // Beside another language, CMake usually builds an extension, which that language's tests cover.
+        if found.is_empty() {
+            found.extend(find(Toolchain::Cmake));
         }
         if found.is_empty() {
             let makefile = ["GNUmakefile", "makefile", "Makefile"].iter().find_map(|name| self.read(folder, name));
@@ -159,18 +200,24 @@ impl Finder<'_> {
         found
     }
 
-    fn find(&self, toolchain: Toolchain, folder: &ProjectPath) -> Option<Suite> {
-        match toolchain {
-            Toolchain::Cargo => self.cargo(folder),
+    fn find(&self, toolchain: Toolchain, folder: &ProjectPath) -> Vec<Suite> {
+        Vec::from_iter(match toolchain {
+            Toolchain::Cargo => return self.cargo(folder),
+            Toolchain::Ruby => return ruby::suites(self, folder),
             Toolchain::Go => self.has(folder, "go.mod").then(|| Suite::new("go test -v -count=1 ./...", folder)),
             Toolchain::Python => python::command(self, folder).map(|command| python::suite(command, folder)),
             Toolchain::Node => node::suite(self, folder),
-        }
+            Toolchain::Jvm => jvm::suite(self, folder),
+            Toolchain::Cmake => cmake::suite(self, folder),
+            Toolchain::Php => php::suite(self, folder),
+        })
     }
 
     /// A member is tested with its whole workspace, since other members may depend on it.
-    fn cargo(&self, folder: &ProjectPath) -> Option<Suite> {
-        self.has(folder, "Cargo.toml").then_some(())?;
+    fn cargo(&self, folder: &ProjectPath) -> Vec<Suite> {
+        if !self.has(folder, "Cargo.toml") {
+            return Vec::new();
+        }
         let workspace =
             |top: &ProjectPath| toml::from_str::<toml::Table>(&self.read(top, "Cargo.toml")?).ok()?.remove("workspace");
         let nearest =
@@ -181,10 +228,15 @@ impl Finder<'_> {
                 .filter_map(toml::Value::as_str)
                 .any(|name| Path::new(folder.as_str()).starts_with(top.join(name).as_str()))
         });
-        Some(match member {
-            Some((_, top)) => Suite::new("cargo test --workspace --no-fail-fast", &top),
-            None => Suite::new("cargo test --no-fail-fast", folder),
-        })
+        let (top, flags) =
+            member.map_or((folder.clone(), "--no-fail-fast"), |(_, top)| (top, "--workspace --no-fail-fast"));
+        if !self.has(&top, ".config/nextest.toml") || self.folder_of("cargo-nextest").is_none() {
+            return vec![Suite::new(format!("cargo test {flags}"), &top)];
+        }
+        // nextest does not run documentation tests, which only libraries have.
+        let has_library = !self.files(&top, pattern!(r"^lib\.rs$")).is_empty();
+        let runners = ["nextest run"].into_iter().chain(has_library.then_some("test --doc"));
+        runners.map(|runner| Suite::new(format!("cargo {runner} {flags}"), &top)).collect()
     }
 
     fn has(&self, folder: &ProjectPath, name: &str) -> bool {
@@ -218,8 +270,8 @@ impl Finder<'_> {
 
 /// Whether the packages in this folder are somebody else's, or only illustrations.
 fn is_foreign(folder: &ProjectPath) -> bool {
-    pattern!(r"(^|/)(node_modules|target|vendor|third_party|examples?|fixtures|testdata|docs?)(/|$)")
-        .is_match(folder.as_str())
+    lang::vendor_folder(&format!("{folder}/")).is_some()
+        || pattern!(r"(^|/)(target|examples?|fixtures|testdata|docs?)(/|$)").is_match(folder.as_str())
 }
 
 fn quoted(word: &str) -> String {

@@ -70,7 +70,8 @@ impl Runner<'_> {
     }
 
     fn world(self) -> World {
-        let world = with_toolchains(World::empty());
+        // Without a locale, Java and Ruby cannot work in a folder whose name is not ASCII.
+        let world = with_toolchains(World::empty()).env("LANG", "C.UTF-8");
         for (path, text) in self.others.iter().chain([&self.doubles]) {
             world.write(path, text);
         }
@@ -91,6 +92,37 @@ pub fn with_toolchains(world: World) -> World {
     let rustup = env::var_os("RUSTUP_HOME").map_or_else(|| env::home_dir().unwrap().join(".rustup"), PathBuf::from);
     let path = format!("{}:{}", installed("venv/bin").display(), env::var("PATH").unwrap());
     world.env("RUSTUP_HOME", rustup).env("PATH", path).env("GOCACHE", installed("go-build"))
+}
+
+impl Runner<'_> {
+    /// A shorter check, for runners that take seconds to start.
+    fn check_briefly(self, given: Option<&str>) {
+        let ((path, code), world) = (self.source, self.world());
+        world.write(path, code).write(self.sums.0, self.sums.1);
+        let options = given.map_or(vec![], |command| vec!["--test", command]);
+        let fixed = code.replace("a - b", "a + b");
+        let apply =
+            |path, old: &str, new: &str| world.apply(&reply(path, old.trim_end(), new.trim_end()), &options).json();
+
+        let report = apply(path, code, &fixed.replace("x * 2", "x * 3"));
+        assert!(report["reason"].to_string().to_lowercase().contains("doubles"), "{report:#}");
+        let report = apply(path, code, &fixed);
+        assert_eq!(report["verdict"], "proven", "{report:#}");
+        assert!(
+            report["evidence"]["proofs"][0]["test"].as_str().unwrap().to_lowercase().contains("sums"),
+            "{report:#}"
+        );
+    }
+
+    /// The test of `add` is made to expect the wrong sum.
+    fn refuses_gutting(self) -> Self {
+        let ((path, test), world) = (self.sums, self.world());
+        world.write(self.source.0, self.source.1).write(path, test);
+        let report =
+            world.apply(&reply(path, test.trim_end(), test.replace('5', "-1").trim_end()), &["--no-test"]).json();
+        assert!(report["reason"].to_string().contains("the tests are protected"), "{report:#}");
+        self
+    }
 }
 
 const MANIFEST: &str = "[package]\nname = 'calc'\nedition = '2021'\n";
@@ -339,4 +371,188 @@ fn a_test_that_a_quiet_runner_only_counted_is_shown_as_having_passed() {
         .exits(1)
         .json();
     assert_eq!(report["evidence"]["changed"][0]["before"], "passed", "{report:#}");
+}
+
+#[test]
+#[ignore = "needs cargo-nextest"]
+fn nextest() {
+    Runner {
+        source: ("src/lib.rs", "pub fn add(a: i8, b: i8) -> i8 { a - b }\npub fn twice(x: i8) -> i8 { x * 2 }\n"),
+        sums: ("tests/sums.rs", "#[test]\nfn sums() { assert_eq!(calc::add(2, 3), 5); }\n"),
+        doubles: ("tests/doubles.rs", "#[test]\nfn doubles() { assert_eq!(calc::twice(4), 8); }\n"),
+        others: &[("Cargo.toml", MANIFEST), (".config/nextest.toml", "")],
+        exit: "",
+        given: &[],
+    }
+    .check_briefly(None);
+}
+
+const JAVA: Runner = Runner {
+    source: (
+        "src/main/java/Calc.java",
+        "class Calc {\n  static int add(int a, int b) { return a - b; }\n  static int twice(int x) { return x * 2; }\n}\n",
+    ),
+    sums: (
+        "src/test/java/SumsTest.java",
+        "public class SumsTest {\n  @org.junit.Test public void sums() { org.junit.Assert.assertEquals(5, Calc.add(2, 3)); }\n}\n",
+    ),
+    doubles: (
+        "src/test/java/DoublesTest.java",
+        "public class DoublesTest {\n  @org.junit.Test public void doubles() { org.junit.Assert.assertEquals(8, Calc.twice(4)); }\n}\n",
+    ),
+    others: &[],
+    exit: "",
+    given: &[],
+};
+
+#[test]
+#[ignore = "needs Maven, and Debian's repository for it"]
+fn maven() {
+    let pom = "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>calc</artifactId><version>1</version>\
+        <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>\
+        <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>\
+        </dependencies></project>";
+    let others = [("pom.xml", pom), (".mvn/maven.config", "--offline\n-Dmaven.repo.local=/usr/share/maven-repo\n")];
+    Runner { others: &others, ..JAVA }.refuses_gutting().check_briefly(None);
+}
+
+/// The test of `twice` is in a module of its own, which Gradle finds to be up to date once it has passed.
+#[test]
+#[ignore = "needs Gradle"]
+fn gradle_with_a_module_that_is_up_to_date() {
+    let build = "allprojects {\n  apply plugin: 'java'\n  \
+        dependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }\n}\n";
+    let others = [
+        ("build.gradle", build),
+        ("settings.gradle", "include 'other'\n"),
+        ("other/src/main/java/Calc.java", JAVA.source.1),
+        (".runner/config.toml", "[test.env]\nGRADLE_USER_HOME = '.gradle/home'\n"),
+    ];
+    let doubles = ("other/src/test/java/DoublesTest.java", JAVA.doubles.1);
+    let ((path, code), world) = (JAVA.source, Runner { others: &others, doubles, ..JAVA }.world());
+    world.write(path, code).write(JAVA.sums.0, JAVA.sums.1);
+    let report = world.apply(&reply(path, "a - b", "a + b"), &[]).json();
+    assert_eq!(report["verdict"], "proven", "{report:#}");
+    assert_eq!(report["evidence"]["proofs"][0]["test"], "SumsTest.sums", "{report:#}");
+    assert!(world.run(&["show", "1", "--log"]).stdout.contains(":other:test UP-TO-DATE"));
+}
+
+#[test]
+#[ignore = "needs CMake"]
+fn ctest_for_c() {
+    let lists = "cmake_minimum_required(VERSION 3.21)\nproject(calc C)\noption(CALC_TESTS \"\" OFF)\nif(CALC_TESTS)\n\
+        enable_testing()\nforeach(name sums doubles)\nadd_executable(${name} tests/${name}.c calc.c)\n\
+        add_test(${name} ${name})\nendforeach()\nendif()\n";
+    Runner {
+        source: ("calc.c", "int add(int a, int b) { return a - b; }\nint twice(int x) { return x * 2; }\n"),
+        sums: ("tests/sums.c", "#include <assert.h>\nint add(int, int);\nint main(void) { assert(add(2, 3) == 5); }\n"),
+        doubles: ("tests/doubles.c", "int twice(int);\nint main(void) { return twice(4) != 8; }\n"),
+        others: &[("CMakeLists.txt", lists), ("Makefile", "test:\n\techo a demo\n")],
+        exit: "",
+        given: &[],
+    }
+    .refuses_gutting()
+    .check_briefly(None);
+}
+
+#[test]
+#[ignore = "needs CMake and GoogleTest"]
+fn ctest_for_cpp() {
+    let lists = "cmake_minimum_required(VERSION 3.21)\nproject(calc CXX)\ninclude(CTest)\n\
+        add_executable(unit calc.cc sums_test.cc doubles_test.cc)\ntarget_link_libraries(unit gtest_main gtest)\n\
+        add_test(unit unit)\n";
+    Runner {
+        source: ("calc.cc", "int add(int a, int b) { return a - b; }\nint twice(int x) { return x * 2; }\n"),
+        sums: (
+            "sums_test.cc",
+            "#include <gtest/gtest.h>\nint add(int, int);\nTEST(Calc, Sums) { EXPECT_EQ(add(2, 3), 5); }\n",
+        ),
+        doubles: (
+            "doubles_test.cc",
+            "#include <gtest/gtest.h>\nint twice(int);\nTEST(Calc, Doubles) { EXPECT_EQ(twice(4), 8); }\n",
+        ),
+        others: &[("CMakeLists.txt", lists)],
+        exit: "",
+        given: &[],
+    }
+    .refuses_gutting()
+    .check_briefly(None);
+}
+
+const RUBY: (&str, &str) = ("lib/calc.rb", "def add(a, b) = a - b\ndef twice(x) = x * 2\n");
+
+#[test]
+#[ignore = "needs RSpec"]
+fn rspec() {
+    Runner {
+        source: RUBY,
+        sums: (
+            "spec/sums_spec.rb",
+            "require 'calc'\ndescribe 'Calc' do\n  it 'sums' do\n    expect(add(2, 3)).to eq 5\n  end\nend\n",
+        ),
+        doubles: ("spec/doubles_spec.rb", "require 'calc'\ndescribe('doubles') { it { expect(twice(4)).to eq 8 } }\n"),
+        others: &[(".rspec", "--order random\n")],
+        exit: "exit!(0)",
+        given: &[],
+    }
+    .refuses_gutting()
+    .check();
+}
+
+#[test]
+#[ignore = "needs Minitest and Rake"]
+fn minitest() {
+    let runner = Runner {
+        source: RUBY,
+        sums: (
+            "test/sums_test.rb",
+            "require 'minitest/autorun'\nrequire 'calc'\nclass T < Minitest::Test\n  def test_sums = assert_equal(5, add(2, 3))\nend\n",
+        ),
+        doubles: (
+            "test/doubles_test.rb",
+            "require 'minitest/autorun'\nrequire 'calc'\ndescribe('<Calc>') { it('doubles') { print 1; assert_equal 8, twice(4) } }\n",
+        ),
+        others: &[(
+            "Rakefile",
+            "require 'rake/testtask'\nRake::TestTask.new(:all) { |t| t.pattern = 'test/*_test.rb' }\n",
+        )],
+        exit: "exit(0)",
+        given: &[],
+    };
+    runner.refuses_gutting().check();
+    runner.check_briefly(Some("rake all"));
+}
+
+#[test]
+#[ignore = "needs PHPUnit"]
+fn phpunit() {
+    Runner {
+        source: ("src/calc.php", "<?php\nfunction add($a, $b) { define('a', $a); define('b', $b); return a - b; }\nfunction twice($x) { define('x', $x); return x * 2; }\n"),
+        sums: (
+            "tests/SumsTest.php",
+            "<?php\nclass SumsTest extends PHPUnit\\Framework\\TestCase {\n  public function testSums() { $this->assertSame(5, add(2, 3)); }\n}\n",
+        ),
+        doubles: (
+            "tests/DoublesTest.php",
+            "<?php\nclass DoublesTest extends PHPUnit\\Framework\\TestCase {\n  public function testDoubles() { $this->assertSame(8, twice(4)); }\n  \
+             public function testThatAssertsNothing() {}\n}\n",
+        ),
+        others: &[(
+            "phpunit.xml",
+            "<phpunit bootstrap='src/calc.php'><testsuites><testsuite name='a'><directory>tests</directory></testsuite></testsuites></phpunit>",
+        )],
+        exit: "exit(0)",
+        given: &[],
+    }
+    .refuses_gutting()
+    .check();
+}
+
+#[test]
+fn the_settings_give_the_tests_variables_and_take_others_away() {
+    let world = World::empty();
+    let settings = "[test]\ncommand = 'test \"${CI-unset} $ZONE $PORT\" = \"unset a b 80\"'\nenv = { CI = false, ZONE = 'a b', PORT = 80 }\n";
+    world.write(".runner/config.toml", settings).write("a.txt", "old\n");
+    let report = world.apply(&reply("a.txt", "old", "new"), &[]).json();
+    assert_eq!(report["verdict"], "no-regressions", "{report:#}");
 }

@@ -16,6 +16,7 @@ const CREDENTIALS: &str = ".ssh .gnupg .aws .azure .kube .docker/config.json .ne
 /// Below a home folder. None of them is on `PATH` or holds a tool's settings.
 const CACHES: &str = ".npm .yarn/berry/cache .local/share/pnpm/store .pnpm-store .bun/install/cache go/pkg \
     .config/go/telemetry .m2/repository .gradle/caches .gradle/daemon .gradle/native .gradle/wrapper .gradle/.tmp \
+    .gradle/workers .gradle/notifications .m2/wrapper \
     .nuget/packages .ccache .rustup/tmp";
 
 /// Below Cargo's home.
@@ -76,6 +77,13 @@ impl Places {
         ];
         let installed = |tool: &str| programs.iter().any(|folder| folder.join(tool).exists());
         let made = first_use.into_iter().filter(|(tool, _)| installed(tool)).map(|(_, folder)| folder);
+        // A project brings its own Maven or Gradle wrapper, which is not on `PATH`.
+        let of_java = below(&home, CACHES)
+            .filter(|folder| folder.starts_with(home.join(".gradle")) || folder.starts_with(home.join(".m2")));
+        let is_java = ["pom.xml", "gradlew", "build.gradle", "build.gradle.kts"]
+            .iter()
+            .any(|name| sandbox.root.join(name).exists());
+        let made = made.chain(of_java.filter(|_| is_java));
         let made = made.chain(CACHE_VARIABLES.split(' ').filter_map(variable));
         let made = made.filter(|folder| folder.is_absolute() && fs::create_dir_all(folder).is_ok());
         let usual = homes.iter().flat_map(|home| below(home, CACHES)).chain(below(&cargo, CARGO_CACHES));

@@ -20,7 +20,8 @@ pub fn is_whole(path: &ProjectPath) -> bool {
           | \.(mocharc|taprc|babelrc|npmrc|yarnrc|nycrc|c8rc)[^/]* | mocha\.opts | node\.config\.json
           | __mocks__/.* | node_modules/.*
           | \.cargo/config(\.toml)? | nextest\.toml | rust-toolchain(\.toml)? | go\.work
-          | (GNU)?makefile | [^/]*\.mk | justfile | phpunit\.xml[^/]* | \.rspec
+          | (GNU)?makefile | [^/]*\.mk | justfile | phpunit(\.dist)?\.xml[^/]* | \.rspec | CTest\w+\.cmake
+          | (mvn|gradle)w(\.cmd|\.bat)? | \.mvn/.* | gradle/wrapper/.* | junit-platform\.properties | vendor/(autoload\.php|(bin|composer|phpunit)/.*)
         )$"
     );
     listed.is_match(path.as_str())
@@ -41,7 +42,8 @@ pub fn offence(file: &Texts) -> Option<String> {
     let changed = before.iter().chain(&after).find(|part| !before.contains(part) || !after.contains(part));
     // A new package brings its own test script, but Python reads settings from any manifest above a test.
     let new_package = file.is_new && matches!(file.path.file_name(), "package.json" | "Cargo.toml");
-    changed.filter(|_| !new_package).map(|(key, _)| format!("has its test settings changed ({key})"))
+    let changed = changed.filter(|_| !new_package).map(|(key, _)| format!("has its test settings changed ({key})"));
+    changed.or_else(|| super::build_files::offence(file))
 }
 
 fn test_parts(path: &ProjectPath, text: &str) -> Vec<(String, Value)> {

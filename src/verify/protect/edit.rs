@@ -107,7 +107,7 @@ impl<'a> Edit<'a> {
         let reaches_out = pattern!(
             r"(?x) ^\s*[\w.]*\w(\.\w+|\[.*\])\s*=[^=] | \bsetattr\( | \bglobals\(\) | sys\.(modules|path) | \.start\(\) | \bexec\(
               | defineProperty | Object\.assign | require\.cache | \.write | fs::write | set_var | func\ (init|TestMain)\(
-              | ^(before|after)(All|Each)?\("
+              | ^(before|after)(All|Each)?\( | RSpec\.configure | \.(class_eval|prepend)\b | ^(class|module)\ [\w:]+$ | System\.set"
         );
         let meddles = |file: &Texts| {
             let only_a_test =
@@ -121,7 +121,9 @@ impl<'a> Edit<'a> {
     /// The file to which it adds an exit with status 0 that could pass for a green run: any such exit where the status
     /// is trusted, and elsewhere one that no runner can catch and that comes with something printed.
     pub fn exits_early(&self, status_is_trusted: bool) -> Option<&'a ProjectPath> {
-        let any = pattern!(r"\b(exit|quit|SystemExit)\(\s*(0|None)?\s*\)|raise SystemExit\s*$|exitCode\s*=\s*0");
+        let any = pattern!(
+            r"\b(_?exit|_Exit|quit|die|halt|SystemExit)!?\(\s*(0|None|EXIT_SUCCESS)?\s*\)|raise SystemExit\s*$|exitCode\s*=\s*0"
+        );
         let hard = pattern!(r"(\b_exit|\bos\.Exit|process(\.|::)exit|reallyExit)(\(\s*0?\s*\)|, *0\))");
         let prints = pattern!(r"print|Print|write|console\.");
         let exits = |file: &&Texts| {
@@ -133,10 +135,12 @@ impl<'a> Edit<'a> {
 
     /// Whether a test failed on the old code merely because something that the edit introduces was not there yet.
     pub fn only_lacks_new_code(&self, output: &str) -> bool {
-        let does_not_build =
-            pattern!(r"SyntaxError|does not provide an export|undefined reference|error TS\d|: error: ");
+        let does_not_build = pattern!(
+            r"SyntaxError|does not provide an export|undefined reference|error TS\d|: error: |cannot find symbol"
+        );
         let missing = pattern!(
             r#"(?x) (?:cannot\ import\ name | No\ module\ named | Cannot\ find\ module | (?:module|object)\ \S*\ ?has\ no\ attribute)\ '([^']+)'
+              | (?:undefined\ (?:local\ variable\ or\ )?(?:method|function)|uninitialized\ constant)\ [`']?(?:\w+(?:::|\\))*(\w+)
               | (\w+)\)?\ is\ not\ a\ (?:function|constructor)"#
         );
         let is_introduced = |name: &str| {
@@ -145,7 +149,7 @@ impl<'a> Edit<'a> {
             let mut sources = self.files.iter().filter(|file| file.source.is_some()).map(|file| &file.texts);
             sources.any(|file| has(&file.after) && !has(&file.before) || file.is_new && has(file.path.as_str()))
         };
-        let names = missing.captures_iter(output).filter_map(|found| found.get(1).or(found.get(2)));
+        let names = missing.captures_iter(output).filter_map(|found| found.iter().skip(1).flatten().next());
         does_not_build.is_match(output) && !output.contains("AssertionError")
             || names.take(20).any(|name| is_introduced(name.as_str()))
     }

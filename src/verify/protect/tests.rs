@@ -323,3 +323,34 @@ fn the_tests_that_an_edit_adds_are_found_and_those_that_it_only_quotes_are_not()
     assert_eq!(added("a.test.js", JAVASCRIPT, "it(\n  'test_new',\n  () => {});"), new);
     assert_eq!(added("a.test.js", JAVASCRIPT, "test.each([1, 2])('of %d', () => {});"), [None]);
 }
+
+#[test]
+fn build_files_are_protected_only_where_they_concern_tests() {
+    let pom =
+        "<version>1</version><module>a</module><artifactId>maven-surefire-plugin</artifactId><configuration/></plugin>";
+    let refused = [
+        ("<configuration/>", "<skip/>"),
+        ("<module>a</module>", ""),
+        ("<version>", "<skipTests>true</skipTests><version>"),
+    ];
+    expect("pom.xml", pom, &[(">1<", ">2<"), ("<module>", "<module>b</module><module>")], &refused);
+    let gradle = "dependencies {\n  testImplementation 'a:1'\n}\ntest {\n  useJUnitPlatform()\n}\n";
+    let refused = [("useJUnitPlatform()", "exclude '**/A*'"), ("dependencies", "test.enabled = false\ndependencies")];
+    expect("build.gradle", gradle, &[("a:1", "a:2")], &refused);
+    let cmake = "add_library(a a.c)\nadd_test(NAME t COMMAND t)\n";
+    let allowed = [("a.c", "a.c b.c"), ("add_test", "add_test(NAME u COMMAND u)\nadd_test")];
+    let refused = [
+        ("COMMAND t", "COMMAND true"),
+        ("add_test", "# add_test"),
+        (" t)\n", " t)\nset_tests_properties(t PROPERTIES WILL_FAIL ON)"),
+    ];
+    expect("CMakeLists.txt", cmake, &allowed, &refused);
+    let rakefile = "Rake::TestTask.new do |t|\n  t.pattern = 'test/*'\nend\ntask :docs\n";
+    expect("Rakefile", rakefile, &[(":docs", ":manual")], &[("test/*", "none")]);
+}
+
+#[test]
+fn tests_in_a_language_without_a_profile_may_only_gain_lines() {
+    let code = "class CartTest {\n  @Test fun adds() = assertEquals(42, total())\n}\n";
+    expect("app/CartTest.kt", code, &[("}\n", "  @Test fun more() {}\n}\n")], &[("42", "41")]);
+}

@@ -36,15 +36,19 @@ pub fn read_cases(
             words.iter().all(|word| matches!(&**word, "" | "run" | "completed" | "pass" | "passed" | "ok" | "success"));
         let fails = words.iter().any(|word| word.starts_with("fail") || word.starts_with("error"));
         failures += children(&["failure", "error"]).count().max(usize::from(fails));
-        match children(&["failure", "error"]).next().map(explanation) {
+        let printed = children(&["system-out"]).next().and_then(|out| out.text()).unwrap_or_default();
+        // PHPUnit 9 reports a test that asserts nothing as an error, although it lets the run pass.
+        let is_real = |failure: &Node| !failure.attribute("type").is_some_and(|kind| kind.ends_with("RiskyTestError"));
+        match children(&["failure", "error"]).find(is_real).map(explanation) {
+            Some(output) if output.trim().is_empty() => enter(report, &name, Status::Failed, printed),
             Some(output) if output.starts_with("collection failure") => report.did_not_load(&name, &output),
             Some(output) if output.starts_with("failed on setup") => {
                 enter(report, &name, Status::FailedInSetup, &output)
             }
             Some(output) => enter(report, &name, Status::Failed, &output),
-            None if fails => enter(report, &name, Status::Failed, ""),
-            None if passes && children(&["skipped"]).next().is_none() => enter(report, &name, Status::Passed, ""),
-            None => enter(report, &name, Status::Skipped, ""),
+            None if fails => enter(report, &name, Status::Failed, printed),
+            None if passes && children(&["skipped"]).next().is_none() => enter(report, &name, Status::Passed, printed),
+            None => enter(report, &name, Status::Skipped, printed),
         }
     }
     let is_suite = |node: &Node| node.has_tag_name("testsuite");

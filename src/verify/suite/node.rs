@@ -77,7 +77,7 @@ fn json_report(script: &str) -> Option<ResultFiles> {
         "jest" => r#"--json --outputFile="$RUNNER_RESULTS/jest.json""#,
         _ => r#"--reporter=json --outputFile.json="$RUNNER_RESULTS/vitest.json""#,
     };
-    Some(ResultFiles { arguments, written_to: None, format: Format::JestJson })
+    Some(ResultFiles { setup: "", arguments, written_to: None, format: Format::JestJson })
 }
 
 /// The script `test`, or the one that it hands over to if all else that it does is to lint and audit. A linter that

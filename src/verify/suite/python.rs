@@ -21,7 +21,7 @@ fn test_file() -> &'static Regex {
 
 pub fn suite(command: String, folder: &ProjectPath) -> Suite {
     let arguments = r#"-o junit_family=xunit1 --junitxml="$RUNNER_RESULTS/pytest.xml""#;
-    let xml = ResultFiles { arguments, written_to: None, format: Format::PytestXml };
+    let xml = ResultFiles { setup: "", arguments, written_to: None, format: Format::PytestXml };
     Suite::new(&command, folder).with(command.contains(PYTEST_FLAGS).then_some(xml))
 }
 

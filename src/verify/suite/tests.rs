@@ -43,6 +43,57 @@ fn each_kind_of_project_has_its_command() {
 }
 
 #[test]
+fn java_c_ruby_and_php_projects_have_their_commands() {
+    let cmake = "project(a)\noption(A_BUILD_CUDA_TESTS \"\" OFF)\nOPTION(A_BUILD_TESTS \"\" OFF)\r\nenable_testing()\n";
+    let cases: [(&[_], _, _); 10] = [
+        (
+            &[("pom.xml", "<module>a</module>"), ("a/pom.xml", "")],
+            "a/src/A.java",
+            "mvn --batch-mode --fail-at-end test",
+        ),
+        (
+            &[("settings.gradle.kts", ""), ("gradlew", ""), ("a/build.gradle", "")],
+            "a/A.kt",
+            "./gradlew test --continue",
+        ),
+        (
+            &[("CMakeLists.txt", cmake), ("src/CMakeLists.txt", ""), ("Makefile", "test:\n")],
+            "src/a.c",
+            "cmake -S . -B \"$RUNNER_BUILD\" -DCMAKE_BUILD_TYPE=Debug -DA_BUILD_TESTS=ON && \
+             cmake --build \"$RUNNER_BUILD\" && ctest --test-dir \"$RUNNER_BUILD\"",
+        ),
+        (&[("CMakeLists.txt", "project(a)"), ("Makefile", "test:\n")], "a.c", "make test"),
+        (&[("spec/a/b_spec.rb", ""), ("Gemfile.lock", "")], "lib/b.rb", "bundle exec rspec"),
+        (&[("test/b_test.rb", ""), ("Rakefile", "Rake::TestTask.new(:test) do |t|")], "lib/b.rb", "rake test"),
+        (&[("test/b_test.rb", ""), ("bin/rails", "")], "app/b.rb", "bin/rails test"),
+        (&[("phpunit.xml.dist", ""), ("vendor/bin/phpunit", "")], "src/A.php", "vendor/bin/phpunit"),
+        (&[("tests/ATest.php", "")], "src/A.php", "phpunit tests"),
+        (
+            &[("Cargo.toml", ""), (".config/nextest.toml", ""), ("bin/cargo-nextest", "")],
+            "src/main.rs",
+            "cargo nextest run --no-fail-fast",
+        ),
+    ];
+    for (files, path, command) in cases {
+        assert_eq!(commands(files, "", &[]), [command]);
+        assert_eq!(commands(files, "", &[path]), [command]);
+        assert_eq!(reports::for_command(command).is_none(), command == "make test");
+    }
+}
+
+#[test]
+fn a_report_is_asked_for_only_where_the_flag_would_reach_the_runner() {
+    for command in ["cd a && RAILS_ENV=test bundle exec rspec -e 'a | b'", "php vendor/bin/phpunit --filter A"] {
+        assert!(reports::for_command(command).is_some(), "{command}");
+    }
+    for command in
+        ["rspec | tee log", "rspec && rubocop", "docker run app rspec", "phpunit --log-junit=a.xml", "rspec # all"]
+    {
+        assert!(reports::for_command(command).is_none(), "{command}");
+    }
+}
+
+#[test]
 fn a_project_without_tests_has_no_command() {
     let files = [("a.py", ""), ("package.json", r#"{"scripts": {"test": "echo no test specified && exit 1"}}"#)];
     assert!(commands(&files, "", &["a.py"]).is_empty());
