@@ -2,7 +2,8 @@
 
 use super::evaluate::{Candidate, evaluate};
 use super::{Brief, Job, developer, record};
-use crate::task::{Cause, Reason, Request};
+use crate::store::Rejected;
+use crate::task::{Cause, Fate, Reason, Request, Verdict};
 use crate::text;
 use crate::tools::ProjectPath;
 use crate::workspace::{Merge, Source, Tip};
@@ -36,7 +37,9 @@ pub async fn merge(job: &Job, tip: &Tip) -> Result<String, Reason> {
         return Err(refused(&why).hint("commit or stash it, and merge again"));
     }
     if !merge.changes.is_empty()
-        && let Some(fault) = test(job, &head, &merge).await?
+        && let Some(fault) = test(job, &head, &merge)
+            .await
+            .map_err(|reason| Reason { message: refused(&reason.message).message, ..reason })?
     {
         return needs_amending(format!("on today's {into}, {}", fault.message));
     }
@@ -45,7 +48,7 @@ pub async fn merge(job: &Job, tip: &Tip) -> Result<String, Reason> {
     Ok(into)
 }
 
-/// Tests the result in a private copy, and returns what is wrong with it.
+/// Tests the result in a private copy, and returns what an amendment would have to mend.
 async fn test(job: &Job, head: &str, merge: &Merge) -> Result<Option<Reason>, Reason> {
     // Whatever the branch does to tests was allowed when it was delivered, or is a person's own commit.
     let allow_test_edits = vec!["**".into()];
@@ -56,8 +59,17 @@ async fn test(job: &Job, head: &str, merge: &Merge) -> Result<Option<Reason>, Re
     let (mut baseline, _) = developer::prepare(&job.brief, &tree, &job.tester(&tree)).await?;
     let candidate = Candidate { changes: merge.changes.clone(), ..Candidate::default() };
     match evaluate(&job, &mut tree, &mut baseline, &candidate).await?.verdict {
+        Ok(accepted) if accepted.verdict == Verdict::Unverified && job.task.verdict != Some(Verdict::Unverified) => {
+            Err(Reason::new(Cause::Conflict, "on today's code the tests give no clear result")
+                .hint(format!("`runner show {} --log` has their output; git merges it untested", job.task.id)))
+        }
         Ok(_) => Ok(None),
-        Err(rejected) if rejected.reason.cause.fate() == crate::task::Fate::Rejected => Ok(Some(rejected.reason)),
+        // Tests that fail with and without the branch are nothing for an amendment to mend.
+        Err(Rejected { reason, .. })
+            if reason.cause.fate() == Fate::Rejected && reason.cause != Cause::NothingFixed =>
+        {
+            Ok(Some(reason))
+        }
         Err(rejected) => Err(rejected.reason),
     }
 }

@@ -5,7 +5,6 @@ use jiff::Timestamp;
 
 use super::options::{ModelOptions, TaskOptions, WhenOptions};
 use super::{Global, Status, jsonl, output, run};
-use crate::config::Kind;
 use crate::error::Result;
 use crate::report::Report;
 use crate::tools::Project;
@@ -49,14 +48,7 @@ pub async fn add(global: &Global, mut args: AddArgs) -> Result<Status> {
     draft.reply = args.reply.map(|file| global.text_of(&file)).transpose()?;
     let queue = global.queue()?;
     let mut intake = Intake::new(&queue);
-    let mut take = |project: &Project, draft: Draft| {
-        let (task, brief) = intake.take(project, draft)?;
-        // Queued without a model, it would run by surprise once there is one. A scan needs none.
-        if args.run && task.reply.is_none() && brief.agent.kind != Kind::Audit {
-            brief.settings.catalog().connect(&brief.model()?)?;
-        }
-        Ok(task)
-    };
+    let mut take = |project: &Project, draft: Draft| Ok(intake.take(project, Draft { runs_now: args.run, ..draft })?.0);
     let tasks = match &args.from {
         Some(file) => jsonl::read(global, file, &draft, take)?,
         None => vec![take(&project, draft)?],

@@ -80,7 +80,7 @@ pub async fn retry(global: &Global, args: RetryArgs) -> Result<Status> {
 
 pub async fn amend(global: &Global, AmendArgs { id, text, changes }: AmendArgs) -> Result<Status> {
     let (queue, run) = (global.queue()?, changes.run);
-    let amendment = queue.amend(id, changes.draft(global, &queue, id, text)?)?;
+    let amendment = queue.amend(id, Draft { runs_now: run, ..changes.draft(global, &queue, id, text)? })?;
     queued(global, &queue, amendment, run).await
 }
 

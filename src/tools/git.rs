@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 pub(super) use places::submodule_folders;
@@ -54,17 +55,19 @@ pub struct Git {
     dir: PathBuf,
     variables: Vec<(&'static str, PathBuf)>,
     limits: wait::Limits,
+    /// The scope and name of each setting that is a command. No test runs in the short life of a `Git`.
+    commands: OnceLock<Vec<u8>>,
 }
 
 impl Git {
     pub fn at(dir: impl Into<PathBuf>) -> Self {
         let limits = wait::Limits { time: USUAL_TIME, bytes: MAX_OUTPUT_BYTES, cancel: CancellationToken::new() };
-        Self { dir: dir.into(), variables: Vec::new(), limits }
+        Self { dir: dir.into(), variables: Vec::new(), limits, commands: OnceLock::new() }
     }
 
     /// The same git in another folder.
     pub fn in_folder(&self, dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), ..self.clone() }
+        Self { dir: dir.into(), commands: OnceLock::new(), ..self.clone() }
     }
 
     pub(super) fn stopping_on(mut self, cancel: CancellationToken) -> Self {
@@ -81,7 +84,7 @@ impl Git {
     /// With a variable such as `GIT_INDEX_FILE` set.
     pub fn with(mut self, variable: &'static str, value: impl AsRef<Path>) -> Self {
         self.variables.push((variable, value.as_ref().to_owned()));
-        self
+        Self { commands: OnceLock::new(), ..self }
     }
 
     /// What the command printed, without its last line break.
@@ -172,7 +175,13 @@ impl Git {
     fn switch_off_commands(&self, git: &mut Command, needs_filters: bool) -> Result<(), ToolError> {
         let pattern = r"^(filter\..*\.(clean|smudge|process)|hook\..*\.(command|event)|merge\..*\.driver)$";
         let list = ["config", "--show-scope", "--name-only", "--get-regexp", pattern];
-        let listed = self.output("config", self.command().args(list))?.stdout;
+        let listed = match self.commands.get() {
+            Some(listed) => listed,
+            None => {
+                let listed = self.output("config", self.command().args(list))?.stdout;
+                self.commands.get_or_init(|| listed)
+            }
+        };
         git.envs([("RUNNER_NOTHING", ""), ("RUNNER_NO", "false"), ("RUNNER_REQUIRED", &needs_filters.to_string())]);
         for line in listed.split(|byte| *byte == b'\n') {
             // A name that cannot be repeated exactly could not be switched off.

@@ -28,6 +28,8 @@ pub struct Draft {
     pub at: Option<Timestamp>,
     pub after: Option<TaskId>,
     pub reply: Option<String>,
+    /// Whether it is to run at once, and so needs a model now.
+    pub runs_now: bool,
 }
 
 /// Reads the settings once, however many tasks it takes in.
@@ -162,6 +164,10 @@ impl<'a> Intake<'a> {
             }
             task = NewTask { reply: Some(Reply { text, ..Reply::default() }), replies_allowed: 1, ..task };
             task.request.same_reply = true;
+        }
+        // Queued without a model, it would run by surprise once there is one. A scan needs none.
+        if draft.runs_now && task.reply.is_none() && brief.agent.kind != Kind::Audit {
+            brief.settings.catalog().connect(&brief.model()?)?;
         }
         Ok((task, brief))
     }

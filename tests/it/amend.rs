@@ -42,6 +42,7 @@ fn an_amendment_sees_the_earlier_request_its_diff_and_its_code_and_shows_one_dif
 #[test]
 fn an_amendment_to_an_applied_change_is_applied_and_undone_by_itself() {
     let world = fixed("apply");
+    world.run(&["amend", "1", "with no model, this must not wait for one", "--run"]).exits(2);
     amend(&world, "1", &swap()).exits(0);
     assert_eq!(world.read("calc.sh"), both());
     world.run(&["undo", "2", "1"]).exits(0);

@@ -3,9 +3,10 @@
 //! `RUNNER_SOAK=5000` sets the number of kills, and `RUNNER_SOAK_BINARY` another build to kill, such as a release build.
 
 use std::collections::BTreeMap;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, OpenFlags};
 
 use crate::crash::queued;
 use crate::support::provider::Provider;
@@ -13,8 +14,15 @@ use crate::support::{Ran, World, seeded, soak_size};
 
 type Files = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
-/// Fewer than the attempts that a task has.
-const MOST_KILLS_IN_A_ROW: usize = 5;
+const MOST_KILLS_IN_A_ROW: usize = 12;
+
+/// The newest task.
+struct Task {
+    /// Its state, verdict and paid calls.
+    outcome: String,
+    has_reply: bool,
+    needs_recovery: bool,
+}
 
 struct Soak {
     world: World,
@@ -35,13 +43,15 @@ impl Soak {
         self.world.program(&binary, args).spawn().unwrap()
     }
 
-    fn ask<T: rusqlite::types::FromSql>(&self, sql: &str) -> T {
-        self.world.sql().query_row(sql, [], |row| row.get(0)).unwrap()
-    }
-
-    /// A column of the newest task.
-    fn task<T: rusqlite::types::FromSql>(&self, column: &str) -> T {
-        self.ask(&format!("SELECT {column} FROM tasks ORDER BY id DESC LIMIT 1"))
+    /// The queue is closed between looks, so that `runner` finds it as a kill leaves it.
+    fn task(&self) -> Task {
+        let sql = "SELECT concat_ws(' ', state, verdict, calls),
+                       EXISTS (SELECT 1 FROM exchanges WHERE task_id = tasks.id AND reply IS NOT NULL),
+                       state = 'running' OR EXISTS (SELECT 1 FROM backups)
+                   FROM tasks ORDER BY id DESC LIMIT 1";
+        let queue = Connection::open_with_flags(self.world.database(), OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+        let (outcome, has_reply, needs_recovery) = queue.query_row(sql, [], |row| row.try_into()).unwrap();
+        Task { outcome, has_reply, needs_recovery }
     }
 
     fn add(&self, deliver: &str) -> String {
@@ -50,39 +60,37 @@ impl Soak {
 
     /// Runs a command, kills it a few times on the way, and checks that it ends in `state` as if it had been left alone.
     fn step(&mut self, name: &'static str, args: &[&str], state: &str, is_applied: bool) {
-        let mut paid = None;
+        let (mut paid, mut is_done, outcome) = (None, false, format!("{state} proven 1"));
         for _ in 0..MOST_KILLS_IN_A_ROW {
-            let Some(lasted) = self.lasted.get(name).copied() else { break };
-            let mut child = self.spawn(args);
-            std::thread::sleep(lasted.mul_f64((self.random)()));
+            let Some(lasted) = self.lasted.get(name).copied().filter(|_| !is_done) else { break };
+            let (mut child, started, moment) = (self.spawn(args), Instant::now(), lasted.mul_f64((self.random)()));
+            while started.elapsed() < moment && child.try_wait().unwrap().is_none() {
+                std::thread::sleep(moment.saturating_sub(started.elapsed()).min(Duration::from_millis(20)));
+            }
             child.kill().unwrap();
-            if child.wait().unwrap().signal().is_none() {
-                // It was quicker than it used to be.
-                self.lasted.insert(name, lasted.mul_f64(0.8));
+            let (ended, task) = (Ran::of(child), self.task());
+            is_done = task.outcome == outcome;
+            if ended.code.is_some() {
+                // It was quicker than the last time, so the next kills come sooner.
+                self.lasted.insert(name, started.elapsed());
+                ended.exits(0);
                 break;
             }
-            let is_torn = self.task("state = 'running' OR EXISTS (SELECT 1 FROM backups)");
             let kills = self.kills.entry(name).or_default();
-            *kills = [kills[0] + 1, kills[1] + usize::from(bool::clone(&is_torn))];
+            *kills = [kills[0] + 1, kills[1] + usize::from(task.needs_recovery)];
             for (path, now) in self.world.tree().iter().filter(|(path, _)| path.extension() != Some("tmp".as_ref())) {
                 assert!([&self.old, &self.new].iter().any(|whole| whole.get(path) == Some(now)), "{name}: {path:?}");
             }
-            if self.task("EXISTS (SELECT 1 FROM exchanges WHERE task_id = tasks.id AND reply IS NOT NULL)") {
-                paid.get_or_insert(self.provider.requests().len());
-            }
-            if self.task::<String>("state") == state {
-                break;
-            }
+            paid = paid.or(task.has_reply.then(|| self.provider.requests().len()));
         }
-        let (is_afresh, started) =
-            (self.task::<String>("state") != state && (paid.is_none() || args != ["run"]), Instant::now());
-        Ran::of(self.spawn(args)).exits(0);
-        if is_afresh {
+        if !is_done {
+            let started = Instant::now();
+            Ran::of(self.spawn(args)).exits(0);
             self.lasted.insert(name, started.elapsed());
         }
-        assert_eq!(self.task::<String>("concat_ws(' ', state, verdict, calls)"), format!("{state} proven 1"), "{name}");
+        let task = self.task();
+        assert_eq!((task.outcome, task.needs_recovery), (outcome, false), "{name}");
         assert_eq!(&self.world.tree(), if is_applied { &self.new } else { &self.old }, "{name}");
-        assert_eq!(self.ask::<u32>("SELECT count(*) FROM backups"), 0, "{name}");
         assert!(paid.is_none_or(|paid| paid == self.provider.requests().len()), "{name} paid twice");
     }
 
@@ -106,13 +114,16 @@ impl Soak {
 #[test]
 fn kills_at_random_moments_lose_nothing() {
     let (world, provider) = queued();
-    let old = world.user_settings("[limits]\ntask_usd = 1e9\nday_usd = 1e9\n").commit().tree();
+    let old = world.user_settings("[limits]\ntask_usd = 1e9\nday_usd = 1e9\nattempts = 100\n").commit().tree();
     world.run(&["run"]).exits(0);
     let new = world.tree();
     world.git(&["switch", "-qc", "fixed"]);
     world.commit().git(&["switch", "-q", "main"]);
     let random = Box::new(seeded(3));
     let mut soak = Soak { world, provider, old, new, random, lasted: BTreeMap::new(), kills: BTreeMap::new() };
+    // The first round only measures how long each step takes.
+    soak.round();
+    soak.kills.clear();
     while soak.kills.values().map(|kills| kills[0]).sum::<usize>() < soak_size(1) {
         soak.round();
         println!("kills, and those that left something to recover: {:?}", soak.kills);

@@ -10,6 +10,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::Writes;
 use crate::tools::{Change, Project, ProjectPath};
 
+const MAX_NAMED: usize = 200;
+
 /// Clones share their contents.
 #[derive(Debug, Clone, Default)]
 pub struct Leftovers(Arc<Mutex<Left>>);
@@ -66,7 +68,14 @@ impl Leftovers {
             ),
         ];
         let named = groups.into_iter().filter(|(_, paths)| !paths.is_empty());
-        named.map(|(what, paths)| format!("{what}: {}", ProjectPath::listed(&paths))).collect()
+        let more = |paths: &[_]| {
+            if paths.len() > MAX_NAMED { format!(" and {} more", paths.len() - MAX_NAMED) } else { String::new() }
+        };
+        named
+            .map(|(what, paths)| {
+                format!("{what}: {}{}", ProjectPath::listed(paths.iter().take(MAX_NAMED)), more(&paths))
+            })
+            .collect()
     }
 
     fn lock(&self) -> MutexGuard<'_, Left> {

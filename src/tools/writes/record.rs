@@ -1,7 +1,7 @@
 //! The record of one command's writes, kept as the kernel announces them.
 //!
-//! Inotify reports every finished write to those files, whoever made it. One more finished write than the command
-//! announced means that someone else saved the file too.
+//! Inotify reports every write to those files, whoever made it. One that comes when all that the command announced have
+//! finished means that someone else wrote to the file too.
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem::MaybeUninit;
@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use ignore::{IncrementalIgnore, WalkBuilder};
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use super::{Writes, completed, hold};
 use crate::tools::project::is_tool_folder;
@@ -127,8 +127,8 @@ impl Record {
             self.inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
         }
         let Some((inotify, folder)) = self.inotify.as_ref().zip(path.folders().next()) else { return false };
-        let finished = WatchFlags::CLOSE_WRITE | WatchFlags::MOVE | WatchFlags::DELETE;
-        let watch = inotify::add_watch(inotify, self.project.absolute(&folder), finished);
+        let writes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::MOVE | WatchFlags::DELETE;
+        let watch = inotify::add_watch(inotify, self.project.absolute(&folder), writes);
         watch.map(|watch| self.watched.insert(watch, folder)).is_ok()
     }
 
@@ -141,7 +141,7 @@ impl Record {
             let Some((folder, name)) = self.watched.get(&event.wd()).zip(event.file_name()) else { continue };
             if let Some(file) = self.files.get_mut(&folder.join(&name.to_string_lossy())) {
                 file.is_shared |= file.under_way == 0;
-                file.under_way = file.under_way.saturating_sub(1);
+                file.under_way = file.under_way.saturating_sub((event.events() != ReadFlags::MODIFY).into());
             }
         }
     }

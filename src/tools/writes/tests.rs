@@ -1,4 +1,5 @@
 use std::fs;
+use std::io::Write;
 use std::time::Duration;
 
 use super::*;
@@ -78,16 +79,18 @@ async fn what_a_person_saves_meanwhile_is_never_the_commands() {
         return;
     }
     let at = |name| folder.0.root().join(name);
-    let line = "echo x > a; echo x > b; : > gate.log; while [ -e gate.log ]; do sleep 0.01; done";
+    let mut held_open = fs::File::options().append(true).open(at("deep/c")).unwrap();
+    let line = "echo x > a; echo x > b; echo x >> deep/c; : > gate.log; while [ -e gate.log ]; do sleep 0.01; done";
     let person = async {
         while !at("gate.log").exists() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
-        ["b", "deep/c", "new"].into_iter().for_each(|name| fs::write(at(name), "mine\n").unwrap());
+        held_open.write_all(b"a server's\n").unwrap();
+        ["b", "new"].into_iter().for_each(|name| fs::write(at(name), "mine\n").unwrap());
         fs::remove_file(at("gate.log")).unwrap();
     };
     let (writes, ()) = tokio::join!(folder.run(line, Some(folder.sandbox())), person);
-    assert_eq!((names(&writes.own), names(&writes.doubtful)), (vec!["a"], vec!["b"]));
+    assert_eq!((names(&writes.own), names(&writes.doubtful)), (vec!["a"], vec!["b", "deep/c"]));
 }
 
 #[tokio::test]
