@@ -6,7 +6,7 @@ use crate::task::{Cause, Fate, Reason};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Each kind is an exit status.
+/// The kinds of error. Each has its own exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
     /// The work was tried, and it failed.

@@ -95,17 +95,17 @@ word_enum!(
     }
 );
 
-/// What becomes of a task that is stopped.
+/// What happens to a task that cannot go on: it fails, or it is queued again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
-    /// It fails for what the reply did, so another reply may do better.
+    /// It fails because of the reply, so another reply may succeed.
     Rejected,
     Failed,
     /// It is queued again after a growing delay, a limited number of times.
     BackOff,
-    /// It stays queued until money is there, or until it is run again.
+    /// It stays queued until the budget allows a call, or until it is run again.
     Wait,
-    /// It stays queued until a person has mended the settings.
+    /// It stays queued until the user has fixed the settings.
     Misconfigured,
     Cancelled,
 }
@@ -132,10 +132,10 @@ pub struct Reason {
     pub cause: Cause,
     pub message: String,
     pub hint: Option<String>,
-    /// How long a provider asked to be left alone.
+    /// How long the provider asked us to wait before the next request.
     #[serde(skip)]
     pub retry_after: Option<std::time::Duration>,
-    /// The provider that is left alone for as long as the task waits for this reason.
+    /// The provider whose calls are paused while the task waits for this reason.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paused: Option<String>,
     /// Another reply would end the same way, so none is asked for.
@@ -200,7 +200,7 @@ pub struct Revision {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "to", rename_all = "kebab-case")]
 pub enum Delivered {
-    /// With the folders that were made for it, deepest first.
+    /// Applied to the working tree. Lists the folders that were created for it, deepest first.
     Tree {
         new_folders: Vec<String>,
     },

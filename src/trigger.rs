@@ -27,7 +27,7 @@ pub enum Trigger {
 }
 
 impl Trigger {
-    /// The first time strictly after `now`, so that any number of missed runs make one. An interval keeps the beat of
+    /// The first time strictly after `now`, so that missed runs are made up only once. An interval is counted from
     /// `last`. `None` for a trigger that watches files.
     pub fn next(&self, last: Option<Timestamp>, now: Timestamp) -> Result<Option<Timestamp>, String> {
         match self {
@@ -97,7 +97,7 @@ mod tests {
     fn a_job_at_two_runs_once_on_the_day_that_has_two_of_them() {
         let expected = ["2027-10-31T00:00:00Z", "2027-11-01T01:00:00Z"];
         assert_eq!(firings(&nightly("0 2 * * *"), "2027-10-30T12:00:00Z", 2), expected);
-        // Asked during the second 02:00 hour, the first 02:30 is past.
+        // When the clocks go back, the hour from 02:00 repeats. During the repeat, the first 02:30 is already past.
         assert_eq!(firings(&nightly("30 2 * * *"), "2027-10-31T01:10:00Z", 1), ["2027-11-01T01:30:00Z"]);
     }
 

@@ -30,7 +30,7 @@ impl Global {
         if source.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_BYTES {
             let name = if file == "-" { Path::new("standard input") } else { file };
             return Err(Error::usage(format!("{} is larger than {} MiB", name.display(), MAX_BYTES >> 20))
-                .hint("give the part that matters"));
+                .hint("give only the relevant part"));
         }
         Ok(bytes)
     }

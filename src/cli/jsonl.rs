@@ -15,7 +15,7 @@ use crate::worker::Draft;
 
 const MAX_LINES: usize = 100_000;
 
-/// Hands each line of `file` to `take`, laid over `defaults`. An error names its line.
+/// Calls `take` with each line of `file`, using `defaults` for missing keys. An error names its line.
 pub fn read<T>(
     global: &Global,
     file: &Path,
@@ -57,10 +57,7 @@ pub fn read<T>(
         .map(|(index, line)| one(line).map_err(|error| located(index, error)))
         .collect::<Result<_>>()?;
     if !unknown.is_empty() {
-        output::warning(&format!(
-            "these keys mean nothing here, and were ignored: {}",
-            Vec::from_iter(unknown).join(", ")
-        ));
+        output::warning(&format!("these keys are unknown and were ignored: {}", Vec::from_iter(unknown).join(", ")));
     }
     Ok(taken)
 }

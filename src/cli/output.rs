@@ -19,13 +19,13 @@ fn finish(written: io::Result<()>) -> Result<()> {
     }
 }
 
-/// Text of our own making, whose colours are dropped where they are not wanted.
+/// Prints the program's own text, without colours where they are not wanted.
 pub fn styled(text: &str) -> Result<()> {
     let mut out = anstream::stdout().lock();
     finish(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
 }
 
-/// Someone else's bytes: exact in a pipe, and harmless on a terminal.
+/// Prints untrusted bytes: unchanged into a pipe, and without control codes on a terminal.
 pub fn raw(bytes: &[u8]) -> Result<()> {
     let mut out = io::stdout().lock();
     let shown = out.is_terminal().then(|| text::printable(&String::from_utf8_lossy(bytes)));
@@ -52,7 +52,7 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Re
     styled(&terminal::table(header, &rows, width(), Overflow::Wrap))
 }
 
-/// A line for the person, beside the result.
+/// Prints a message for the user on standard error.
 pub fn remark(text: &str) {
     let _ = writeln!(anstream::stderr(), "{}", text::printable(text));
 }

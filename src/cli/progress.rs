@@ -40,7 +40,7 @@ impl Display {
     fn show(&mut self, event: Event) {
         match event {
             Event::Started { task, step, detail } if self.bars.is_hidden() => {
-                // Quick steps are told once, when they are done.
+                // Quick steps are printed only once, when they are done.
                 if !detail.is_empty() {
                     output::remark(&format!("{}: {detail}", label(task, &step)));
                 }

@@ -29,7 +29,7 @@ pub async fn run(global: &Global, args: RunArgs) -> Result<Status> {
     let until = if args.forever { Until::Stopped } else { Until::NothingIsDue };
     let worked = queue.run(until, args.jobs.into(), &signals::listen()?).await?;
     let tasks: Vec<Task> = worked.ended.into_iter().chain(worked.put_off).collect();
-    // Whoever cancelled a task has had what they asked for.
+    // A cancelled task is not a failure, since the user asked for it.
     let status =
         tasks.iter().filter(|task| task.state != State::Cancelled).map(Status::from).max().unwrap_or(Status::Done);
     let reports: Vec<Report> = tasks.into_iter().map(Report::brief).collect();

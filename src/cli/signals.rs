@@ -13,7 +13,7 @@ use crate::worker::Signals;
 fn in_stages(stages: Vec<(CancellationToken, &'static str)>) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::unfinished)?;
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::unfinished)?;
-    // When the terminal goes, nobody is left to ask twice. Under `nohup` there is none, and the signal stays ignored.
+    // If the terminal closes, nobody can send a second signal. Under `nohup`, SIGHUP stays ignored.
     if std::io::stderr().is_terminal() {
         let (mut hangup, stages) = (signal(SignalKind::hangup()).map_err(Error::unfinished)?, stages.clone());
         tokio::spawn(async move { hangup.recv().await.map(|()| stages.iter().for_each(|stage| stage.0.cancel())) });
@@ -30,7 +30,7 @@ fn in_stages(stages: Vec<(CancellationToken, &'static str)>) -> Result<()> {
     Ok(())
 }
 
-/// For workers: the first signal drains, and the second aborts.
+/// For workers: the first signal lets running tasks finish, and the second aborts them.
 pub fn listen() -> Result<Signals> {
     let signals = Signals::default();
     let drain = (signals.drain.clone(), "finishing what is running; interrupt again to roll it back instead");

@@ -32,12 +32,12 @@ pub struct Definition {
     pub mode: Mode,
     /// The files of the system prompt. Unless set, `base.md` and the file named after the agent.
     pub contexts: Vec<String>,
-    /// In place of the mode's own tools.
+    /// If set, these replace the mode's default tools.
     pub tools: Option<Vec<Tool>>,
     pub model: Option<String>,
     pub limits: AgentLimits,
     pub gather: Gather,
-    /// Each file that had a say, lowest first.
+    /// The files that define this agent. Later ones override earlier ones.
     #[serde(skip_deserializing)]
     pub sources: Vec<String>,
     /// Whether it is the project's file that names the model.
@@ -47,7 +47,7 @@ pub struct Definition {
     layers: [PathBuf; 2],
 }
 
-/// These narrow the user's `[limits]`, and never widen them.
+/// These can lower the user's `[limits]`, but never raise them.
 #[derive(Debug, Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentLimits {
@@ -59,7 +59,7 @@ pub struct AgentLimits {
     pub time: Option<Span>,
 }
 
-/// More to put in every prompt.
+/// Extra context for every prompt.
 #[derive(Debug, Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gather {
@@ -129,7 +129,7 @@ impl Definition {
         highest.map(|file| file.1).ok_or_else(|| Error::usage(format!("there is no context `{name}`")))
     }
 
-    /// What the types cannot rule out: the word at fault, the problem, and a hint.
+    /// Finds a mistake that parsing does not catch. Returns the word at fault, the problem, and a hint.
     fn mistake(&self, contexts: &BTreeSet<String>) -> Option<(String, String, String)> {
         if let Some(missing) = self.contexts.iter().find(|name| !contexts.contains(&stem(name))) {
             let nearest = text::nearest(&stem(missing), contexts.iter().map(String::as_str));
@@ -144,7 +144,7 @@ impl Definition {
             .searches
             .iter()
             .filter_map(|search| Some((search, regex::Regex::new(search).err()?.to_string())));
-        globs.chain(searches).next().map(|(word, problem)| (word.clone(), problem, "mend that pattern".into()))
+        globs.chain(searches).next().map(|(word, problem)| (word.clone(), problem, "correct that pattern".into()))
     }
 }
 

@@ -34,7 +34,7 @@ pub fn checked<T: DeserializeOwned>(origin: &str, source: &str) -> Result<Table>
         let typed = quoted.next().filter(|_| error.message().starts_with("unknown "));
         match typed.and_then(|typed| text::nearest(typed, quoted)) {
             Some(nearest) => mistake.hint(format!("did you mean `{nearest}`?")),
-            None => mistake.hint("mend that line; `runner doctor` checks the settings"),
+            None => mistake.hint("correct that line; `runner doctor` checks the settings"),
         }
     };
     toml::from_str::<T>(source).map_err(located)?;
@@ -46,7 +46,7 @@ pub fn line_with(source: &str, word: &str) -> usize {
     source.lines().position(|line| line.split('#').next().is_some_and(|code| code.contains(word))).unwrap_or(0) + 1
 }
 
-/// Lays `upper` over `lower`: tables key by key, and anything else whole.
+/// Merges `upper` into `lower`. Tables are merged key by key, and any other value is replaced.
 pub fn overlay(lower: &mut Table, upper: Table) {
     for (key, value) in upper {
         match (lower.get_mut(&key), value) {

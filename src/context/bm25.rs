@@ -1,4 +1,4 @@
-//! Scores texts against each other: a term counts for more the fewer of them have it.
+//! BM25 scoring: a term that a text shares with the task counts for more the fewer texts have it.
 
 use super::terms::{Counts, Field, Form, Term, Terms};
 
@@ -11,7 +11,7 @@ pub struct Match<'a> {
     pub score: f32,
     /// How much of the field the text has at all, from 0 to 1.
     pub coverage: f32,
-    /// The term that gave the most, and how much.
+    /// The term that added most to the score, and how much it added.
     pub best: Option<&'a Term>,
     pub best_score: f32,
 }

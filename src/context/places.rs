@@ -8,7 +8,7 @@ use super::catalog::{Catalog, File, FileId};
 use super::kind::Omission;
 use crate::lang::{self, Language};
 
-/// More candidates than this for one reference mean that it names none of them.
+/// A reference that fits more files than this is too vague to use.
 const MOST_CANDIDATES: usize = 8;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -63,7 +63,7 @@ impl Terms {
         for (field, text) in texts {
             text.lines().for_each(|line| terms.add_line(field, line));
         }
-        // A word said ten times is not ten times the clue.
+        // Repeating a word adds less and less weight.
         for weight in terms.all.iter_mut().flat_map(|term| &mut term.weights) {
             *weight = *weight * 3.0 / (*weight + 2.0);
         }
@@ -117,7 +117,7 @@ impl Terms {
 #[derive(Debug, Clone, Default)]
 pub struct Counts {
     pub terms: Vec<(TermId, f32)>,
-    /// In identifiers.
+    /// The length of the text, counted in identifiers.
     pub length: f32,
 }
 

@@ -1,4 +1,4 @@
-//! What a loop finished with: its sources, what it could not find, and its queries.
+//! The final answer of a tool loop: its sources, what it could not find, and its queries.
 
 use super::Body;
 use super::document::{Block, Cell, Section, Tone};

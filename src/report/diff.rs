@@ -13,7 +13,7 @@ pub struct File<'a> {
 #[derive(Debug, PartialEq)]
 pub struct Line<'a> {
     pub kind: Kind,
-    /// With the mark in its first column.
+    /// The line, starting with its `+`, `-` or space.
     pub text: &'a str,
     pub old: Option<usize>,
     pub new: Option<usize>,
@@ -27,7 +27,7 @@ pub enum Kind {
     Same,
     Added,
     Removed,
-    /// The head of a hunk, or a word on a missing newline.
+    /// A hunk's header, or the note about a missing final newline.
     Remark,
 }
 

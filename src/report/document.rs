@@ -7,10 +7,10 @@ use crate::task::{State, TaskId};
 
 #[derive(Debug)]
 pub struct Section<'a> {
-    /// Empty for the section that leads.
+    /// Empty for the first section.
     pub title: String,
     pub blocks: Vec<Block<'a>>,
-    /// It tells how the work went, not what came of it: it stands aside in a page, and stays out of a pull request.
+    /// Whether it describes the process and not the result. Pages show it at the side; pull requests omit it.
     pub aside: bool,
 }
 
@@ -18,13 +18,13 @@ pub struct Section<'a> {
 pub enum Block<'a> {
     /// Sentences, in which `backticks` mark code.
     Prose(Cell),
-    /// An empty label goes on with the fact above.
+    /// Labels and values. A row with an empty label continues the row above.
     Facts(Vec<(&'static str, Cell)>),
     Table {
         header: Vec<String>,
         rows: Vec<Vec<Cell>>,
     },
-    /// Things, each with a remark on it.
+    /// A list of items, each with a remark.
     List(Vec<(Cell, Cell)>),
     /// Lines that are shown as they are.
     Code(String),
@@ -68,7 +68,7 @@ pub enum Link {
 }
 
 impl<'a> Section<'a> {
-    /// Blocks that hold nothing are left out.
+    /// Empty blocks are left out.
     pub fn new(title: impl ToString, blocks: impl IntoIterator<Item = Block<'a>>) -> Self {
         let blocks = blocks.into_iter().filter(|block| !block.is_empty()).collect();
         Self { title: title.to_string(), blocks, aside: false }
@@ -140,7 +140,7 @@ pub fn code_spans(line: &str) -> Vec<(&str, bool)> {
     if paired { line.split('`').zip([false, true].into_iter().cycle()).collect() } else { vec![(line, false)] }
 }
 
-/// Whether a column of a table holds numbers, so that its title stands to the right too.
+/// Whether a column of a table holds numbers, so that its title is right-aligned too.
 pub fn is_numeric(rows: &[Vec<Cell>], column: usize) -> bool {
     rows.first().and_then(|row| row.get(column)).is_some_and(|cell| cell.form == Form::Number)
 }

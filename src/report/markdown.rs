@@ -63,7 +63,7 @@ fn words(text: &str) -> String {
     code_spans(&line).into_iter().map(|(part, is_code)| if is_code { code(part) } else { escaped(part) }).collect()
 }
 
-/// A bar would end a table's cell even inside a span.
+/// A vertical bar ends a table cell even inside a code span.
 fn code(text: &str) -> String {
     if text.is_empty() || text.contains(['`', '|']) { escaped(text) } else { format!("`{text}`") }
 }
@@ -85,7 +85,7 @@ fn escaped(text: &str) -> String {
     safe
 }
 
-/// In a fence that is longer than any run of backticks inside it.
+/// Wraps text in a code fence that is longer than any run of backticks inside it.
 fn fenced(language: &str, code: &str) -> String {
     let fence = "`".repeat(code.split(|c| c != '`').map(|run| run.len() + 1).fold(3, usize::max));
     format!("{fence}{language}\n{}\n{fence}", text::printable(code).trim_end_matches('\n'))

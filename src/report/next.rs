@@ -1,4 +1,4 @@
-//! The commands that make sense now, best first.
+//! Suggests the next commands for a task, most useful first.
 
 use serde::Serialize;
 

@@ -7,7 +7,7 @@ use crate::task::State;
 use crate::verify::{Evidence, Status};
 use crate::{text, time};
 
-/// Past this, only the start and the end of a description or a summary are shown. JSON has all of it.
+/// A description or summary that is longer than this is shown without its middle. JSON has all of it.
 const MAX_PROSE_BYTES: usize = 16 << 10;
 
 impl Report {

@@ -1,4 +1,4 @@
-//! Sections for a terminal. With no width, as in a pipe, no line is wrapped or cut.
+//! Renders a report for a terminal. With no width, as in a pipe, no line is wrapped or cut.
 
 use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
@@ -15,7 +15,7 @@ const GAP: &str = "  ";
 /// No column is squeezed below this, however narrow the terminal.
 const NARROWEST: usize = 12;
 
-/// What becomes of a cell that is wider than its column.
+/// How a cell that is wider than its column is shown.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Overflow {
     Wrap,
@@ -83,7 +83,7 @@ fn file(file: &diff::File<'_>) -> String {
     shown
 }
 
-/// Aligned columns, under a header unless that is empty. The widest give way until the table fits.
+/// Aligned columns, under a header unless that is empty. The widest columns shrink until the table fits.
 pub fn table(header: &[impl ToString], rows: &[Vec<Cell>], width: Option<usize>, overflow: Overflow) -> String {
     let title = |(column, title): (usize, &_)| Cell {
         form: if is_numeric(rows, column) { Form::Number } else { Form::Words },

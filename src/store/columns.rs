@@ -41,7 +41,7 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
     }
 }
 
-/// A moment, as milliseconds.
+/// A timestamp, stored as milliseconds.
 pub struct At(pub Timestamp);
 
 impl ToSql for At {
@@ -64,7 +64,7 @@ pub fn json<T: DeserializeOwned>(row: &Row<'_>, name: &str) -> rusqlite::Result<
     Ok(row.get::<_, Option<Json<T>>>(name)?.map(|json| json.0))
 }
 
-/// A count, which SQLite holds signed.
+/// An unsigned count, stored as one of SQLite's signed integers.
 pub fn count(row: &Row<'_>, name: &str) -> rusqlite::Result<u64> {
     row.get(name).map(i64::unsigned_abs)
 }

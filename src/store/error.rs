@@ -31,7 +31,7 @@ impl StoreError {
         Self { path: path.to_owned(), trouble }
     }
 
-    /// Whether a guarded write found that someone else had moved the task on.
+    /// Whether a write was refused because another process had changed the task first.
     pub fn is_superseded(&self) -> bool {
         matches!(self.trouble, Trouble::Superseded)
     }

@@ -1,4 +1,4 @@
-//! Putting off many queued tasks at once, when they would all meet the same obstacle.
+//! Postpones many queued tasks at once, when they would all fail for the same reason.
 
 use jiff::Timestamp;
 use rusqlite::{Row, params};
@@ -7,7 +7,7 @@ use super::columns::{At, Json, rows};
 use super::{Result, Store, Task};
 use crate::task::{Reason, TaskId};
 
-/// The task has no reply that is still to be judged.
+/// An SQL condition: the task has no stored reply waiting to be judged.
 fn has_no_reply(id: &str) -> String {
     format!("NOT EXISTS (SELECT 1 FROM exchanges WHERE task_id = {id} AND reply IS NOT NULL AND rejection IS NULL)")
 }
@@ -34,7 +34,7 @@ impl Store {
         self.write(|tx| tx.execute(sql, params![Json(reason), At(until), Json(ids)]).map(drop))
     }
 
-    /// Why and until when `provider` is being left alone, unless the task `asker` needs no call.
+    /// Why and until when calls to `provider` are paused. `None` if the task `asker` needs no call.
     pub fn pause_of(&self, provider: &str, asker: TaskId, now: Timestamp) -> Result<Option<(Reason, Timestamp)>> {
         let sql = format!(
             "SELECT reason, not_before FROM tasks INDEXED BY tasks_to_claim

@@ -13,7 +13,7 @@ use crate::context::words;
 
 /// How many pieces are followed at each step.
 const WIDTH: usize = 40;
-/// A name that more files define says nothing.
+/// A name that more files than this define is too common to follow.
 const MOST_DEFINERS: usize = 200;
 
 /// A name that a piece uses, with a file that may define it.
@@ -26,14 +26,14 @@ struct Link {
 
 pub struct Spread {
     pub steps: u8,
-    /// In bytes: how much of further files may be opened at each step.
+    /// How many bytes of further files may be opened at each step.
     pub allowance: usize,
-    /// The signal for what is so many steps away.
+    /// The signal to note on code that is a given number of steps away.
     pub signal: fn(u8) -> Signal,
 }
 
-/// Notes a signal on what `seeds` use, on what that uses, and so on. A piece counts once, by its surest way.
-/// Returns all that was reached, each piece with how surely.
+/// Notes a signal on what `seeds` use, on what that uses, and so on. Only the strongest path to a piece counts.
+/// Returns every piece that was reached, with a confidence from 0 to 1.
 pub fn spread(board: &mut Board, seeds: Vec<(PieceId, f32)>, spread: Spread) -> Vec<(PieceId, f32)> {
     let Spread { steps, allowance, signal } = spread;
     let (mut front, mut followed) = (seeds, FxHashSet::default());
@@ -61,7 +61,7 @@ pub fn spread(board: &mut Board, seeds: Vec<(PieceId, f32)>, spread: Spread) -> 
     board::best_first(front)
 }
 
-/// The open pieces that one piece uses directly, each with how surely.
+/// The open pieces that one piece uses directly, each with a confidence from 0 to 1.
 pub fn used_by(board: &Board, user: PieceId) -> Vec<(PieceId, f32)> {
     let arrivals = arrivals(board, &links(board, user, 1.0));
     board::best_first(
@@ -76,7 +76,7 @@ fn arrivals(board: &Board, links: &[Link]) -> Vec<(PieceId, f32, PieceId)> {
     arrivals.collect()
 }
 
-/// By how much the arrivals at each place surpass what it `held` from earlier steps, and their main origin.
+/// For each place that links arrive at: how far its score now exceeds the one in `held`, and its strongest source.
 fn gains<K: Ord + Copy + std::hash::Hash>(
     arrivals: impl Iterator<Item = (K, f32, PieceId)>,
     held: &mut FxHashMap<K, f32>,
@@ -172,7 +172,7 @@ fn targets(board: &Board, link: &Link) -> Vec<(usize, f32)> {
             None if piece.defines(&link.name) && piece.heading.is_none() && piece.role == Role::Passage => 0.8,
             None if piece.defines(&link.name) => 0.4,
             _ if is_member && constructors.contains(&piece.name.as_str()) => 0.7,
-            // What a class does through operators and protocols is called by no name.
+            // Operators and protocol methods are used without being named in the calling code.
             _ if is_member && (piece.name.starts_with("__") || is_in_trait()) => 0.4,
             _ if is_member => 0.1,
             Some(_) if is_default_export && piece.name.is_empty() => 1.0,

@@ -33,7 +33,7 @@ pub fn subjects(catalog: &Catalog, test: FileId) -> Vec<FileId> {
         let namesakes = catalog.with_module_name(lang::without_test_marker(name));
         namesakes.filter(|&id| catalog.files[id].kind == Kind::Source).collect::<Vec<_>>()
     };
-    // The folder speaks for a file such as `stats/tests.py`.
+    // For a file such as `stats/tests.py`, use the folder's name.
     let names = file.module().rsplit('/').take(2).filter(|name| !is_marker(name));
     let mut found = names.map(sources).find(|found| !found.is_empty()).unwrap_or_default();
     let shared =

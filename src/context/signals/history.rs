@@ -11,7 +11,7 @@ use crate::text;
 use crate::tools::Project;
 
 const COMMITS: &str = "--max-count=300";
-/// A commit that changes more files says nothing of any one of them.
+/// A commit that changes more files than this is too broad to point at any one of them.
 const WIDEST_COMMIT: usize = 20;
 
 /// Empty where there is no git or no commit yet.

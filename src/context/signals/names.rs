@@ -14,9 +14,9 @@ use crate::context::words;
 const PLAIN_WORD: f32 = 0.25;
 
 pub struct Names<'a> {
-    /// How surely each name is meant as one, in each field.
+    /// For each word and field, how likely the word is to name something in the code.
     strengths: BTreeMap<&'a str, [f32; Field::ALL.len()]>,
-    /// Each owner with its member.
+    /// Pairs that the task writes as `Owner.member`.
     qualified: BTreeSet<(&'a str, &'a str)>,
 }
 
@@ -53,7 +53,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// The open pieces that the description names, each with how surely it is meant.
+    /// The open pieces that the description names, each with a confidence.
     pub fn named(&self, board: &Board) -> Vec<(PieceId, f32)> {
         let named = board.pieces().filter(|&id| !board.is_test(id)).filter_map(|id| {
             let name = board.piece(id).name.as_str();

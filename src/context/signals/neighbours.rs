@@ -1,4 +1,4 @@
-//! The company of the leading pieces: what they use, what uses them, and what stands beside them.
+//! Code related to the best-ranked pieces: what they use, what uses them, and what is next to them.
 
 use super::calls::{self, Spread};
 use crate::context::board::Board;

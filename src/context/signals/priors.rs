@@ -1,4 +1,4 @@
-//! What is likely before the task is read: faults are in sources, where there is much code and many branches.
+//! Signals that do not depend on the task: bugs are likelier in source files with much code and many branches.
 
 use crate::context::board::Board;
 use crate::context::evidence::Signal;
