@@ -14,6 +14,7 @@ mod written;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
+use super::report::Report;
 use super::settings::covers;
 use super::{Baseline, TestSettings, pattern};
 use crate::lang::{self, Language};
@@ -104,6 +105,8 @@ pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], allow
             }
             let offence = if is_executed {
                 in_script(&file)
+            } else if is_test_program(&change.path, &run.report) {
+                in_test_file(&file)
             } else if recipes.contains(place) || run.report.tests.keys().any(|test| test.contains(place)) {
                 in_named_file(&file)
             } else {
@@ -114,6 +117,12 @@ pub fn scripts(project: &Project, baseline: &Baseline, changes: &[Change], allow
         }
     }
     Ok(())
+}
+
+/// Whether this is the source of a program that CTest runs as a test, such as `xmltest.cpp`.
+fn is_test_program(path: &ProjectPath, report: &Report) -> bool {
+    let stem = path.file_name().split('.').next().unwrap_or_default();
+    stem.to_lowercase().contains("test") && report.tests.keys().any(|test| test.split(" > ").next() == Some(stem))
 }
 
 fn in_script(file: &Texts) -> Option<String> {

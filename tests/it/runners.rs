@@ -556,3 +556,14 @@ fn the_settings_give_the_tests_variables_and_take_others_away() {
     let report = world.apply(&reply("a.txt", "old", "new"), &[]).json();
     assert_eq!(report["verdict"], "no-regressions", "{report:#}");
 }
+
+#[test]
+#[ignore = "needs CMake"]
+fn a_program_that_ctest_runs_is_protected_wherever_it_lies() {
+    let lists = "cmake_minimum_required(VERSION 3.21)\nproject(calc C)\nenable_testing()\n\
+        add_executable(calctest calctest.c)\nadd_test(calctest calctest)\n";
+    let world = World::empty();
+    world.write("CMakeLists.txt", lists).write("calctest.c", "int main(void) {\n  return 2 - 3 != 5;\n}\n");
+    let report = world.apply(&reply("calctest.c", "  return 2 - 3 != 5;", "  return 0;"), &[]).json();
+    assert_eq!(report["cause"], "tests-protected", "{report:#}");
+}
