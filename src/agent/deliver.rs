@@ -10,8 +10,8 @@ use crate::workspace::{Tip, Tree, commit_to_branch};
 
 /// `tree` holds the candidate's changes.
 pub fn deliver(job: &Job, tree: &Tree, candidate: Candidate, accepted: Accepted) -> Result<Ending, Reason> {
-    let Accepted { verdict, needs_a_person, fingerprint } = accepted;
-    let (request, Candidate { changes, summary, .. }) = (&job.brief.request, candidate);
+    let Accepted { verdict, changes, needs_a_person, fingerprint } = accepted;
+    let (request, Candidate { summary, .. }) = (&job.brief.request, candidate);
     let ending =
         Ending { verdict: Some(verdict), summary, patch: tree.with_floor(&changes), ..Ending::new(State::Succeeded) };
     let ending = match Series::before(&job.store, &job.task)? {

@@ -4,7 +4,7 @@
 
 use super::{Job, record, remedy, syntax};
 use crate::store::Rejected;
-use crate::task::{Cause, Reason, Revision, Verdict};
+use crate::task::{Cause, Reason, Revision, State, Verdict};
 use crate::tools::{Change, Containment, ProjectPath};
 use crate::verify::{self, Allowed, Baseline, Evidence, Rejection};
 use crate::workspace::Tree;
@@ -25,6 +25,8 @@ pub struct Candidate {
 #[derive(Debug, Clone)]
 pub struct Accepted {
     pub verdict: Verdict,
+    /// The candidate's changes, with what the `fix` commands added.
+    pub changes: Vec<Change>,
     pub needs_a_person: bool,
     /// A digest of the files and the commands that the verdict holds for.
     pub fingerprint: String,
@@ -47,10 +49,10 @@ pub async fn evaluate(
 ) -> Result<Evaluation, Reason> {
     let (brief, mut notes) = (&job.brief, Vec::new());
     let (verdict, evidence) = match judge(job, tree, baseline, candidate, &mut notes).await {
-        Ok(evidence) => {
+        Ok((evidence, changes)) => {
             let needs_a_person = evidence.needs_a_person() || !brief.request.allow_test_edits.is_empty();
-            let fingerprint = baseline.fingerprint(&brief.settings.test);
-            (Ok(Accepted { verdict: evidence.verdict, needs_a_person, fingerprint }), Some(evidence))
+            let fingerprint = baseline.fingerprint(&job.tester(tree));
+            (Ok(Accepted { verdict: evidence.verdict, changes, needs_a_person, fingerprint }), Some(evidence))
         }
         Err(Rejection { reason, evidence, output }) => {
             tree.roll_back(job.task.id)?;
@@ -59,9 +61,11 @@ pub async fn evaluate(
             (Err(rejected), evidence.map(|evidence| *evidence))
         }
     };
-    let ran_tests = evidence.as_ref().is_some_and(|evidence| !evidence.commands.is_empty());
+    let ran_tests =
+        evidence.as_ref().is_some_and(|evidence| !evidence.commands.is_empty() || !evidence.gates.is_empty());
     let sandbox = ran_tests.then(|| brief.site().confinement(tree).sandbox.status());
-    Ok(Evaluation { verdict, diff: edit::diff(&candidate.changes, &brief.masks), evidence, sandbox, notes })
+    let diff = edit::diff(verdict.as_ref().map_or(&candidate.changes, |accepted| &accepted.changes), &brief.masks);
+    Ok(Evaluation { verdict, diff, evidence, sandbox, notes })
 }
 
 impl Evaluation {
@@ -87,7 +91,7 @@ async fn judge(
     baseline: &mut Baseline,
     Candidate { changes, revisions, .. }: &Candidate,
     notes: &mut Vec<String>,
-) -> Result<Evidence, Rejection> {
+) -> Result<(Evidence, Vec<Change>), Rejection> {
     let (brief, site) = (&job.brief, job.brief.site());
     if changes.is_empty() {
         return Err(Reason::new(Cause::NoChange, "the reply changes nothing").into());
@@ -108,16 +112,19 @@ async fn judge(
     let (project, in_users_tree) = (tree.project.clone(), tree.base.is_none());
     let head = || (in_users_tree && project.in_git()).then(|| project.git().commit_of("HEAD").ok());
     let head_before = head();
-    let task = Some(&*brief.request.description).filter(|task| !context::asks_only_for_green(task));
+    let asks_for_green = context::asks_only_for_green(&brief.request.description);
+    // A change that is approved or merged has been reviewed as it is.
+    let may_grow = job.task.state == State::Running;
     let accepts_red = brief.request.accept_red;
-    let candidate = verify::Candidate { changes, proofs, allowed, task, task_id: job.task.id, accepts_red };
+    let candidate =
+        verify::Candidate { changes, proofs, allowed, asks_for_green, may_grow, task_id: job.task.id, accepts_red };
     let judged = tester.judge(baseline, candidate, &mut |changes| tree.put(&job.task, changes)).await;
     if head() != head_before {
         notes.push(
             "HEAD moved while the edit was in your tree to be tested: a commit made then may hold the edit".into(),
         );
     }
-    let mut evidence = judged?;
+    let (mut evidence, changes) = judged?;
     evidence.notes.extend(remarks.notes);
     evidence.doubts.extend(remarks.doubts);
     if !brief.request.files.is_empty() {
@@ -127,7 +134,7 @@ async fn judge(
         evidence.notes.extend(notes.collect::<Vec<_>>());
     }
     match tree.journal.disturbed().first() {
-        None => Ok(evidence),
+        None => Ok((evidence, changes)),
         Some(path) => Err(Reason::new(
             Cause::Conflict,
             format!("{path} was changed by someone else while the tests ran, so they prove nothing"),

@@ -84,13 +84,15 @@ impl Job {
     /// A tester whose runs become steps.
     pub fn tester(&self, tree: &Tree) -> Tester {
         let job = self.clone();
-        self.brief.site().tester(tree, move |event| match event {
+        let tester = self.brief.site().tester(tree, move |event| match event {
             verify::Event::Started { stage, command } => drop(job.begin(&stage.to_string(), &command)),
             verify::Event::Finished { stage, command, ms, output, reused } => {
                 let detail = if reused { format!("{command} (result reused)") } else { command };
                 // A queue that cannot be written to stops the task at its next write.
                 let _ = job.record(&stage.to_string(), Duration::from_millis(ms), &detail, &output);
             }
-        })
+        });
+        // A retry often follows a change outside the files, such as starting a database.
+        Tester { shelf: tester.shelf.filter(|_| self.task.attempt <= 1), ..tester }
     }
 }

@@ -105,6 +105,9 @@ impl Site<'_> {
         Tester {
             project: tree.project.clone(),
             settings: self.0.settings.test.clone(),
+            checks: if self.0.request.no_test { Default::default() } else { self.0.settings.checks.clone() },
+            task: self.0.request.description.clone(),
+            shelf: Some(verify::Shelf { folder: self.0.places.data.join("test-runs"), masks: self.0.masks.clone() }),
             timeout: self.0.request.test_timeout_seconds.map(Duration::from_secs),
             confinement: self.confinement(tree),
             results: self.0.results.clone(),

@@ -6,6 +6,7 @@ mod compare;
 mod context;
 mod doctor;
 mod findings;
+mod init;
 mod input;
 mod jsonl;
 mod list;
@@ -102,6 +103,8 @@ enum Command {
     #[command(subcommand)]
     Schedule(schedule::ScheduleCommand),
     Compare(Box<compare::CompareArgs>),
+    /// Find the tests, formatters and linters, try them, and write .runner/config.toml
+    Init,
     /// List the agents, and where each comes from
     Agents,
     Doctor(doctor::DoctorArgs),
@@ -167,6 +170,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
         Command::Findings(args) => findings::findings(global, args),
         Command::Schedule(command) => schedule::schedule(global, command).await,
         Command::Compare(args) => compare::compare(global, *args).await,
+        Command::Init => init::init(global).await,
         Command::Agents => agents::agents(global),
         Command::Doctor(args) => doctor::doctor(global, args).await,
         Command::Tool(command) => tool::tool(global, command).await,

@@ -12,7 +12,7 @@ use crate::model::{Catalog, ModelSettings, ProviderSettings};
 use crate::scan::ScanSettings;
 use crate::task::{Delivery, Mode};
 use crate::tools::{Project, SandboxSettings};
-use crate::verify::TestSettings;
+use crate::verify::{Checks, TestSettings};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,6 +33,7 @@ pub struct Settings {
     pub notify: Option<String>,
     pub limits: Limits,
     pub test: TestSettings,
+    pub checks: Checks,
     pub sandbox: SandboxSettings,
     pub copy: CopySettings,
     pub scan: ScanSettings,

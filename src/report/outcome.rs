@@ -55,8 +55,7 @@ impl Report {
         facts.extend(self.cost().map(|cost| ("Cost", Cell::new(cost))));
         let revisions =
             body.evidence.iter().flat_map(|evidence| &evidence.revisions).map(|Revision { path, reason }| {
-                let said =
-                    format!("It revises existing tests in {path}. The model's reason: {}", text::headline(reason, 500));
+                let said = format!("It revises existing tests in {path}. Reason: {}", text::headline(reason, 500));
                 Block::Prose(Cell::new(said).tone(Tone::Doubt))
             });
         let blocks = revisions
@@ -75,6 +74,9 @@ impl Report {
             }
             Verdict::Unverified if by_rescan => {
                 "A rescan no longer shows the finding. No test has checked that the code still works."
+            }
+            Verdict::Proven if proofs.iter().all(|proof| proof.author == Author::Gate) => {
+                "A gate failed on the old code and passes on the new, and no test regressed."
             }
             Verdict::Proven if by_rescan => "A rescan no longer shows the finding, and no test regressed.",
             Verdict::Proven if *by_status => "The test command failed on the old code and passes on the new.",
@@ -124,6 +126,7 @@ fn facts(evidence: &Evidence, sandbox: Option<&Containment>) -> Vec<(&'static st
     let mut facts: Vec<_> =
         evidence.doubts.iter().map(|doubt| ("Caution", Cell::new(doubt).tone(Tone::Doubt))).collect();
     facts.extend(evidence.commands.iter().map(|command| ("Command", Cell::code(command))));
+    facts.extend(evidence.gates.iter().map(|gate| ("Gate passed", Cell::code(gate))));
     let more = |listed: usize| {
         let at_least = if listed == LISTED { "at least " } else { "" };
         (listed > NAMED).then(|| ("", Cell::quiet(format!("and {at_least}{} more", listed - NAMED))))
@@ -131,6 +134,7 @@ fn facts(evidence: &Evidence, sandbox: Option<&Containment>) -> Vec<(&'static st
     for Proof { test, author, failure } in evidence.proofs.iter().take(NAMED) {
         let origin = match author {
             Author::Scan => format!("the scan had found {failure}"),
+            Author::Gate => format!("it had reported: {failure}"),
             _ if failure.is_empty() => format!("written by {author}"),
             _ => format!("written by {author}; it had failed with: {failure}"),
         };

@@ -44,7 +44,7 @@ pub use project::{Project, ProjectPath};
 pub(crate) use sandbox::{Containment, Sandbox, SandboxSettings};
 pub use search::{Match, Search};
 pub(crate) use snapshot::Snapshot;
-pub(crate) use writes::Leftovers;
+pub(crate) use writes::{Leftovers, Writes};
 
 use crate::secrets::Masks;
 

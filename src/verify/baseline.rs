@@ -3,20 +3,27 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use regex::Regex;
 
+use super::checks::Check;
 use super::report::Status;
 use super::results::locked;
 use super::run::{Run, Stage};
-use super::{Suite, TestSettings, Tester, pattern};
+use super::suite::{MOST_PICKED, Selection};
+use super::{Suite, Tester, pattern};
 use crate::task::{Cause, Reason};
 use crate::tools::{Exit, ProjectPath, Snapshot};
 use crate::{lang, text};
 
+const UNCHECKED_FAILURES_LIFE: Duration = Duration::from_secs(600);
+
 #[derive(Debug, Default)]
 pub struct Baseline {
     pub(super) runs: Vec<(Suite, Arc<Run>)>,
+    /// The gates that fail and that the task is to mend.
+    pub(super) gates: Vec<(Check, Arc<Run>)>,
     /// The files before those runs, and as those runs left them.
     start: Arc<Snapshot>,
     tree: Arc<Snapshot>,
@@ -39,17 +46,20 @@ impl Baseline {
     }
 
     /// A digest of all that a verdict against this baseline depends on, apart from the edit.
-    pub fn fingerprint(&self, settings: &TestSettings) -> String {
-        fingerprint(&self.start, self.runs.iter().map(|(suite, _)| suite), settings)
+    pub fn fingerprint(&self, tester: &Tester) -> String {
+        fingerprint(&self.start, self.runs.iter().map(|(suite, _)| suite), tester)
     }
 
     pub fn commands(&self) -> Vec<String> {
-        self.runs.iter().map(|(suite, _)| suite.to_string()).collect()
+        let gates = self.gates.iter().map(|(gate, _)| gate.for_project());
+        gates.chain(self.runs.iter().map(|(suite, _)| suite.to_string())).collect()
     }
 
     /// Whether tests ran, and none failed.
     pub fn is_green(&self) -> bool {
-        !self.runs.is_empty() && self.runs.iter().all(|(_, run)| !run.is_red() && !run.is_empty())
+        self.gates.is_empty()
+            && !self.runs.is_empty()
+            && self.runs.iter().all(|(_, run)| !run.is_red() && !run.is_empty())
     }
 
     pub fn passed(&self) -> usize {
@@ -63,8 +73,8 @@ impl Baseline {
 
     /// What the failures printed, within a budget. Empty if there are none.
     pub fn failures(&self, tokens: usize) -> String {
-        let runs = self.runs.iter().map(|(_, run)| run);
-        let red: Vec<_> = runs.filter(|run| run.is_red()).collect();
+        let suites = self.runs.iter().map(|(_, run)| run).filter(|run| run.is_red());
+        let red: Vec<_> = self.gates.iter().map(|(_, run)| run).chain(suites).collect();
         red.iter().map(|run| run.failures(text::bytes_in(tokens) / red.len(), |_| true)).collect::<Vec<_>>().join("\n")
     }
 }
@@ -78,6 +88,7 @@ impl Tester {
         if baseline.runs.is_empty() || baseline.is_stale(&now) {
             due.extend(baseline.runs.drain(..).map(|(suite, _)| suite));
             (baseline.start, baseline.tree) = (now.clone(), now);
+            baseline.gates = self.gates_to_mend().await?;
         }
         for suite in due.iter().chain(suites) {
             if baseline.runs.iter().any(|(done, _)| done == suite) {
@@ -87,6 +98,8 @@ impl Tester {
             // Someone may have saved a file meanwhile. If it changes again, the tests are what writes it.
             if run.altered_code().next().is_some() {
                 run = self.run(suite, Stage::Before, &[]).await?;
+            } else if !self.still_holds(suite, &run, &baseline.start).await? {
+                run = self.run(suite, Stage::BeforeAgain, &[]).await?;
             }
             if let Some(obstacle) = self.obstacle(suite, &run) {
                 let hint = if refused_path().is_match(&obstacle) && self.confinement.sandbox.status().is_enforced() {
@@ -103,9 +116,38 @@ impl Tester {
         Ok(())
     }
 
+    async fn gates_to_mend(&self) -> Result<Vec<(Check, Arc<Run>)>, Reason> {
+        let mut red = Vec::new();
+        for gate in self.checks.gates.iter().filter(|gate| gate.is_subject_of(&self.task)) {
+            let run = self.run(&Suite::at_top(&gate.for_project()), Stage::GateBefore, &[]).await?;
+            if matches!(run.exit, Exit::Code(126 | 127)) {
+                let message = format!("`{}` cannot start: {}", gate.0, text::headline(&run.output, 200));
+                return Err(
+                    Reason::new(Cause::TestsCannotStart, message).hint("install it, or mend `gates` under [checks]")
+                );
+            }
+            red.extend((!run.exit.success()).then(|| (gate.clone(), run)));
+        }
+        Ok(red)
+    }
+
+    /// Whether a run that an earlier command made can stand. Its failures may have had a cause outside the files, and
+    /// would then become false proofs, so they are run again. If they cannot be picked out, the run has to be recent.
+    async fn still_holds(&self, suite: &Suite, run: &Run, files: &Snapshot) -> Result<bool, Reason> {
+        let Some(age) = run.age.filter(|_| run.is_red()) else { return Ok(true) };
+        let failed: Vec<&String> = run.report.failed().map(|(test, _)| test).collect();
+        let picked = Selection::of_tests(&self.project, files, failed.iter().copied().take(MOST_PICKED));
+        let Some(narrow) = suite.narrowed(&self.project, &picked) else {
+            return Ok(age < UNCHECKED_FAILURES_LIFE);
+        };
+        let again = self.run(&narrow, Stage::BeforeAgain, &[]).await?;
+        Ok(run.report.broken.is_empty()
+            && failed.iter().all(|test| again.report.status(test).is_some_and(Status::is_failure)))
+    }
+
     /// What [`Baseline::fingerprint`] would be if these suites were run now.
     pub async fn fingerprint(&self, suites: &[Suite]) -> String {
-        fingerprint(&*self.results.snapshot(&self.project).await, suites.iter(), &self.settings)
+        fingerprint(&*self.results.snapshot(&self.project).await, suites.iter(), self)
     }
 
     pub(super) fn obstacle(&self, suite: &Suite, run: &Run) -> Option<String> {
@@ -133,9 +175,9 @@ impl Tester {
     }
 }
 
-fn fingerprint<'a>(files: &Snapshot, suites: impl Iterator<Item = &'a Suite>, settings: &TestSettings) -> String {
+fn fingerprint<'a>(files: &Snapshot, suites: impl Iterator<Item = &'a Suite>, tester: &Tester) -> String {
     let commands: BTreeSet<String> = suites.map(Suite::to_string).collect();
-    text::digest(format!("{} {commands:?} {settings:?}", files.fingerprint()))
+    text::digest(format!("{} {commands:?} {:?} {:?}", files.fingerprint(), tester.settings, tester.checks))
 }
 
 /// A line about an absolute path that may not be used. Paths in the project are relative by now.

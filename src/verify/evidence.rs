@@ -18,6 +18,9 @@ pub struct Evidence {
     #[serde(default)]
     pub revisions: Vec<Revision>,
     pub commands: Vec<String>,
+    /// The gates that pass on the new code.
+    #[serde(default)]
+    pub gates: Vec<String>,
     pub proofs: Vec<Proof>,
     /// Tests whose result is not what it was.
     pub changed: Vec<TestChange>,
@@ -55,6 +58,9 @@ pub enum Author {
     Model,
     #[strum(to_string = "the scan")]
     Scan,
+    /// A linter or a type checker from `[checks]`.
+    #[strum(to_string = "a gate")]
+    Gate,
 }
 
 /// `None` is a test that was not run.
@@ -86,6 +92,7 @@ impl Default for Evidence {
             verdict: Verdict::Unverified,
             revisions: Vec::new(),
             commands: Vec::new(),
+            gates: Vec::new(),
             proofs: Vec::new(),
             changed: Vec::new(),
             still_red: Vec::new(),

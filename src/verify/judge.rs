@@ -6,21 +6,26 @@
 
 #[cfg(test)]
 mod garbled;
+mod gates;
 mod own_tests;
 mod proofs;
+mod regressions;
+mod shortcuts;
 mod still_red;
+mod tidy;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::compare::{Comparison, describe};
-use super::evidence::{Evidence, Proof, Rejection, TestChange, gist, listed};
+use super::checks::join::is_layout;
+use super::compare::Comparison;
+use super::evidence::{Evidence, Proof, Rejection, TestChange, listed};
 use super::protect::{self, Allowed, Edit, Written};
-use super::report::Status;
 use super::run::{Run, Stage};
 use super::{Baseline, Suite, Tester, pattern};
 use crate::task::{Cause, Reason, TaskId, Verdict};
-use crate::tools::Change;
+use crate::tools::{Change, ProjectPath};
+pub use gates::finding;
 use proofs::project_proofs;
 
 /// Makes the tree the old code plus exactly these changes.
@@ -35,50 +40,67 @@ pub struct Candidate<'a> {
     /// Proofs that the caller has already, such as a rescan.
     pub proofs: Vec<Proof>,
     pub allowed: Allowed<'a>,
-    /// The task's text, which tells whether a failing test is part of the task. `None` means that all are.
-    pub task: Option<&'a str>,
+    /// The task is to make the tests pass, so every failing test is part of it.
+    pub asks_for_green: bool,
+    /// Whether the commands may add to the changes. They may not once a person has reviewed those.
+    pub may_grow: bool,
     pub task_id: TaskId,
     /// From `--accept-red`: tests that failed before the edit may go on failing.
     pub accepts_red: bool,
 }
 
 impl Tester {
-    /// The tree starts as the old code. On `Ok` it holds all of the changes; on `Err` it has to be rolled back.
+    /// The tree starts as the old code. On `Ok` it holds the changes that are returned, which include what the `fix`
+    /// commands added. On `Err` it has to be rolled back.
     pub async fn judge(
         &self,
         baseline: &Baseline,
         candidate: Candidate<'_>,
         put: &mut Put<'_>,
-    ) -> Result<Evidence, Rejection> {
-        let Candidate { changes, proofs, allowed, task, task_id, accepts_red } = candidate;
+    ) -> Result<(Evidence, Vec<Change>), Rejection> {
+        let Candidate { changes, proofs, allowed, asks_for_green, may_grow, task_id, accepts_red } = candidate;
         protect::scripts(&self.project, baseline, changes, allowed)?;
-        let edit = Edit::new(changes, allowed);
         let mut revisions = allowed.revisions.to_vec();
         revisions.retain(|revision| {
             changes.iter().any(|change| change.path.as_str() == revision.path && change.before.is_some())
         });
+        let commands = baseline.runs.iter().map(|(suite, _)| suite.to_string()).collect();
+        let mut evidence = Evidence { proofs, revisions, commands, ..Evidence::default() };
+        let mut changes = changes.to_vec();
+        if may_grow {
+            changes = self.tidy(changes, !baseline.gates.is_empty(), allowed, &mut evidence, put).await?;
+        }
+        if changes.is_empty() {
+            return Err(Reason::new(Cause::NoChange, "the `fix` commands undo all that the reply changes").into());
+        }
+        let edit = Edit::new(&changes, Allowed { revisions: &evidence.revisions, ..allowed });
         let mut trial = Trial {
             tester: self,
             baseline,
             written: edit.written_tests(),
             unrun: edit.written_tests(),
             edit,
-            task,
+            task: (!asks_for_green).then_some(&self.task),
+            has_recorded_tests: evidence.revisions.iter().any(|revision| revision.reason.ends_with(tidy::UPDATED)),
+            runs: Vec::new(),
             task_id,
             accepts_red,
             put,
             placed: Vec::new(),
-            evidence: Evidence { proofs, revisions, commands: baseline.commands(), ..Evidence::default() },
+            evidence,
             output: String::new(),
         };
-        match trial.verdict().await {
-            Ok(verdict) => Ok(Evidence { verdict, ..trial.evidence.bounded() }),
-            Err(reason) => {
-                let Trial { mut evidence, output, .. } = trial;
-                evidence.proofs.clear();
-                Err(Rejection { reason, evidence: Some(Box::new(evidence.bounded())), output })
-            }
+        let verdict = trial.verdict().await;
+        let Trial { mut evidence, output, runs, .. } = trial;
+        let verdict = verdict.map_err(|reason| {
+            let evidence = Evidence { proofs: Vec::new(), ..evidence.clone() };
+            Rejection { reason, evidence: Some(Box::new(evidence.bounded())), output }
+        })?;
+        for (suite, before, after) in runs.iter().filter(|_| may_grow) {
+            changes = self.with_test_writes(&changes, (suite, before, after), allowed, &mut evidence)?;
         }
+        put(&changes)?;
+        Ok((Evidence { verdict, ..evidence.bounded() }, changes))
     }
 }
 
@@ -87,6 +109,10 @@ struct Trial<'a, 'p> {
     baseline: &'a Baseline,
     edit: Edit<'a>,
     task: Option<&'a str>,
+    /// Whether tests were revised by a command alone. Such a test records whatever the new code does.
+    has_recorded_tests: bool,
+    /// Each suite's runs before and after the edit.
+    runs: Vec<(Suite, Arc<Run>, Arc<Run>)>,
     task_id: TaskId,
     accepts_red: bool,
     /// The tests that the edit adds or revises, and those of them that no run has run yet.
@@ -107,15 +133,22 @@ struct Outcome {
     /// Something turned green, though perhaps only because its test was edited.
     improved: bool,
     trusts_status: bool,
+    /// One of its runs does not count.
+    is_in_doubt: bool,
     /// The task's command has to pass, and fails only in tests that the task is not about.
     unrelated_failure: Option<Reason>,
 }
 
 impl Trial<'_, '_> {
     async fn verdict(&mut self) -> Result<Verdict, Reason> {
-        let mut outcomes = Vec::new();
+        // The quickest ways to refuse an edit come first.
+        let (mut likeliest, mut outcomes) = (Vec::new(), Vec::new());
         for (suite, before) in &self.baseline.runs {
-            outcomes.push(self.suite(suite, before).await?);
+            likeliest.push(self.likeliest_first(suite, before).await?);
+        }
+        let unmended_gate = self.gates().await?;
+        for ((suite, before), likeliest) in self.baseline.runs.iter().zip(likeliest) {
+            outcomes.push(self.suite(suite, before, likeliest).await?);
         }
         let ran_own_tests = self.run_left_out_tests().await?;
         let any = |fact: fn(&Outcome) -> bool| outcomes.iter().any(fact);
@@ -123,13 +156,15 @@ impl Trial<'_, '_> {
         if let Some(reason) = outcomes.iter().find_map(|outcome| outcome.unrelated_failure.clone()) {
             return Err(still_red::unrelated(reason, proven, self.task_id));
         }
+        if let Some(reason) = unmended_gate.filter(|_| !proven) {
+            return Err(reason);
+        }
         if !proven && !self.accepts_red && any(|outcome| outcome.was_red) && !any(|outcome| outcome.improved) {
             return Err(still_red::nothing_fixed(&self.evidence.still_red));
         }
-        self.place(self.edit.all.to_vec())?;
         if let Some(path) = self.edit.exits_early(any(|outcome| outcome.trusts_status)) {
             let doubt = format!("the edit adds an exit with status 0 to {path}, so a green run shows nothing");
-            // Exiting is a program's business, and a library has no such excuse.
+            // Allow exit(0) in entry points. In library code it could fake a passing test run.
             if proven && !pattern!(r"main|cli|(^|/)(bin|cmd)/").is_match(path.as_str()) && !self.edit.is_lifted() {
                 return Err(Reason::new(Cause::TestsProtected, doubt).hint(protect::HINT));
             }
@@ -137,7 +172,7 @@ impl Trial<'_, '_> {
             self.note(doubt);
             return Ok(Verdict::Unverified);
         }
-        if !self.evidence.doubts.is_empty() {
+        if any(|outcome| outcome.is_in_doubt) {
             self.evidence.proofs.clear();
             return Ok(Verdict::Unverified);
         }
@@ -152,15 +187,28 @@ impl Trial<'_, '_> {
         Ok(if proven { Verdict::Proven } else { Verdict::NoRegressions })
     }
 
-    async fn suite(&mut self, suite: &Suite, before: &Arc<Run>) -> Result<Outcome, Reason> {
+    async fn suite(
+        &mut self,
+        suite: &Suite,
+        before: &Arc<Run>,
+        likeliest: Option<Arc<Run>>,
+    ) -> Result<Outcome, Reason> {
         let after = self.run(suite, Stage::After, self.edit.all.to_vec()).await?;
+        self.runs.push((suite.clone(), before.clone(), after.clone()));
         let whole = Comparison::new(before, &after);
         let changed: Vec<_> =
             whole.changes().into_iter().map(|change| self.with_unnamed_pass(before, change)).collect();
         self.evidence.changed.extend(changed);
         self.evidence.passed += after.report.passed();
         self.evidence.by_exit_status |= !before.report.recognised && !after.report.recognised;
-        protect::during_run(&after.altered, &before.altered)?;
+        // A formatter in the test command may tidy the edit's own tests.
+        let is_edited = |path: &ProjectPath| self.edit.all.iter().any(|change| change.path == *path);
+        let tidied = after
+            .written
+            .iter()
+            .filter(|change| is_edited(&change.path) && is_layout(change))
+            .map(|change| change.path.clone());
+        protect::during_run(&after.altered, &tidied.chain(before.altered.clone()).collect::<Vec<_>>())?;
         if let Some(path) = after.altered_code().find(|path| !before.altered.contains(path)) {
             self.note(format!("{path} changed while the tests ran, so they may not have seen it as it is now"));
         }
@@ -182,22 +230,12 @@ impl Trial<'_, '_> {
             }
             unrelated_failure = Some(reason);
         }
-        self.evidence.doubts.extend(whole.doubt(suite));
+        let doubt = whole.doubt(suite);
+        self.evidence.doubts.extend(doubt.clone());
 
-        let mut proofs = project_proofs(suite, &whole, &flaky);
-        let improved = !proofs.is_empty();
-        let unattributed = whole.old_was_partial() && !still_red.is_empty();
-        if self.edit.without_added_tests() != self.edit.all
-            && (improved || unattributed || self.edit.tests_may_meddle())
-        {
-            proofs = self.without_new_tests(suite, &whole, &flaky, proofs).await?;
-        }
-        // A revision may be all that turned a test green, so each proof has to fail on the old code as it now stands.
-        let written = self.written.len();
-        let runs_none = written > 0 && self.unrun.len() == written && after.is_read() && !self.edit.is_revised();
-        if self.edit.has_tests() && !runs_none && (proofs.is_empty() || self.edit.is_revised()) {
-            proofs = self.model_proofs(suite, &before.report, &after, &flaky).await?;
-        }
+        let claimed = project_proofs(suite, &whole, &flaky);
+        let improved = !claimed.is_empty();
+        let proofs = self.proofs(suite, &whole, likeliest, &flaky, claimed).await?;
         self.evidence.proofs.extend(proofs);
         Ok(Outcome {
             ran_tests: !after.is_empty(),
@@ -205,87 +243,9 @@ impl Trial<'_, '_> {
                 && (failing || after.report.skipped() > before.report.skipped() && !self.edit.is_lifted()),
             improved: improved && (self.edit.is_lifted() || self.edit.is_revised()),
             unrelated_failure,
+            is_in_doubt: doubt.is_some(),
             trusts_status: !after.is_read() || after.report.trusts_status,
         })
-    }
-
-    /// Refuses whatever got worse, and returns the tests that turned out to be flaky.
-    async fn check(&mut self, suite: &Suite, runs: &Comparison<'_>) -> Result<BTreeSet<String>, Reason> {
-        let (before, after) = (runs.old, runs.new);
-        let broken = runs.newly_broken();
-        let mute = before.is_read() && !after.is_read() && (before.report.recognised || !after.exit.success());
-        if let Some(first) = broken.first() {
-            let error = gist(&after.report.broken[*first].output);
-            return Err(self.regression(after, format!("after the edit, {} failed: {error}", listed(broken)), &[]));
-        } else if mute {
-            return Err(self.regression(after, format!("after the edit, `{suite}` ran no test ({})", after.exit), &[]));
-        }
-
-        let mut worse: Vec<_> =
-            self.worse(runs).into_iter().map(|change| self.with_unnamed_pass(before, change)).collect();
-        let mut flaky = BTreeSet::new();
-        // A test that the edit added cannot be run on the old code, so a rerun has nothing to say about it.
-        let existed = |change: &TestChange| change.before == Some(Status::Passed);
-        if !worse.is_empty() && worse.iter().all(existed) {
-            let again = self.run(suite, Stage::BeforeAgain, Vec::new()).await?;
-            let repeat = Comparison::new(before, &again);
-            if again.is_read() && again.obstacle().is_none() && repeat.newly_broken().is_empty() {
-                let is_whole =
-                    |run: &Run| run.gap().is_none() && run.report.unnamed_failures() == 0 && run.report.has_totals;
-                // A line that was lost must not excuse a failure. A test may be missing twice because its name varies.
-                let is_seen =
-                    |test: &str| again.report.status(test).is_some() || runs.after(test).is_none() && is_whole(after);
-                let differs = |change: &TestChange| {
-                    is_seen(&change.test) && (change.before.is_some() || is_whole(before)) && again.gap().is_none()
-                };
-                flaky = repeat.changes().into_iter().filter(differs).map(|change| change.test).collect();
-            }
-            self.evidence.flaky.extend(flaky.iter().cloned());
-            worse.retain(|change| !flaky.contains(&change.test));
-        }
-        if !worse.is_empty() {
-            let mut reason = self.regression(after, describe(&worse), &worse);
-            if worse.iter().all(|change| change.before.is_none()) {
-                reason = Reason::new(
-                    Cause::TestsFailed,
-                    format!("the edit's own tests fail: {}", listed(worse.iter().map(|change| &change.test))),
-                );
-            }
-            return Err(reason);
-        }
-        if let Some(lost) = runs.lost_by_count(flaky.len()).filter(|_| !self.edit.is_lifted()) {
-            return Err(self.regression(after, lost, &[]));
-        }
-        if after.failed_unexplained() && (before.exit.success() || before.is_empty()) {
-            return Err(self.regression(
-                after,
-                format!("`{suite}` passed before the edit and now fails ({})", after.exit),
-                &[],
-            ));
-        }
-        Ok(flaky)
-    }
-
-    /// A quiet runner does not name the tests that pass. One that it left out had passed, unless the edit adds it.
-    fn with_unnamed_pass(&self, before: &Run, change: TestChange) -> TestChange {
-        let is_added = self.written.iter().any(|test| test.is_new && test.is_listed_as(&change.test));
-        let had_passed = before.report.hides_passes() && !before.report.is_partial() && !is_added;
-        TestChange { before: change.before.or(had_passed.then_some(Status::Passed)), ..change }
-    }
-
-    /// The tests that got worse, but for those that the edit may drop, and those that a revision renamed.
-    fn worse(&self, runs: &Comparison<'_>) -> Vec<TestChange> {
-        let (mut worse, renames) = (runs.worse(), self.edit.renames());
-        let mut new_names: Vec<&String> =
-            runs.new.report.tests.keys().filter(|name| runs.old.report.status(name).is_none()).collect();
-        worse.retain(|change| change.after.is_some_and(Status::is_failure) || !self.edit.may_drop(&change.test));
-        worse.retain(|change| {
-            let successor = new_names.iter().position(|name| {
-                change.after.is_none() && runs.after(name) != Some(Status::Skipped) && renames(&change.test, name)
-            });
-            successor.map(|at| new_names.remove(at)).is_none()
-        });
-        worse
     }
 
     async fn run(&mut self, suite: &Suite, stage: Stage, changes: Vec<Change>) -> Result<Arc<Run>, Reason> {

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod build_folder;
+mod checks;
 mod compare;
 mod evidence;
 mod judge;
@@ -12,10 +13,12 @@ mod result_files;
 mod results;
 mod run;
 mod settings;
+mod shelf;
 mod suite;
 mod trust;
 
 pub use baseline::Baseline;
+pub use checks::{Checks, find_checks};
 pub use evidence::{Author, Evidence, LISTED, Proof, Rejection};
 pub use judge::Candidate;
 #[allow(unused_imports)]
@@ -25,6 +28,7 @@ pub use report::Status;
 pub use results::Results;
 pub use run::{Event, Tester};
 pub use settings::TestSettings;
+pub use shelf::Shelf;
 pub use suite::{Suite, suites};
 
 use crate::text::pattern;

@@ -26,13 +26,13 @@ impl Status {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Case {
     pub status: Status,
     pub output: String,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Report {
     pub tests: BTreeMap<String, Case>,
     /// Files, packages and classes that did not build, load, set up or finish. They are not tests.
@@ -57,6 +57,7 @@ pub struct Report {
     pub stopped_early: bool,
     /// Failures that were taken out because the settings list them.
     pub known_failures: usize,
+    #[serde(skip)]
     namesakes: HashMap<String, usize>,
 }
 

@@ -10,7 +10,7 @@ use super::run::Run;
 use crate::tools::{Project, ProjectPath, Snapshot, is_tool_folder};
 
 /// Ignored files and databases change unseen, so a result is not trusted for ever.
-const SHELF_LIFE: Duration = Duration::from_secs(3600);
+pub const SHELF_LIFE: Duration = Duration::from_secs(3600);
 const RUNS_KEPT: usize = 64;
 
 /// The runs that this process has made lately.

@@ -6,15 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io, thread};
 
+use serde::{Deserialize, Serialize};
+
 use super::read::Format;
 use super::report::{Case, Report};
 use super::result_files::{Expected, FOLDER_VARIABLE, ResultFiles};
 use super::results::Results;
-use super::{Suite, TestSettings, build_folder, pattern, read};
+use super::{Checks, Shelf, Suite, TestSettings, build_folder, pattern, read};
 use crate::lang::Language;
 use crate::task::{Cause, Reason};
 use crate::text;
-use crate::tools::{Change, Command, Confinement, Exit, Project, ProjectPath};
+use crate::tools::{Change, Command, Confinement, Exit, Output, Project, ProjectPath, Writes};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// The output that is read, and the part of it that is kept.
@@ -30,9 +32,13 @@ const SCRATCH_VARIABLES: [&str; 2] = ["TOX_ENV_DIR", "SPAWN_WRAP_SHIM_ROOT"];
 pub struct Tester {
     pub project: Project,
     pub settings: TestSettings,
+    pub checks: Checks,
+    /// The task's text, which tells what it is to mend.
+    pub task: String,
     pub timeout: Option<Duration>,
     pub confinement: Confinement,
     pub results: Arc<Results>,
+    pub shelf: Option<Shelf>,
     pub observe: Box<dyn Fn(Event) + Send + Sync>,
 }
 
@@ -51,6 +57,18 @@ pub enum Stage {
     OldTestsOnNewCode,
     #[strum(to_string = "tests before, again")]
     BeforeAgain,
+    #[strum(to_string = "likeliest tests")]
+    Likeliest,
+    #[strum(to_string = "fix")]
+    Fix,
+    #[strum(to_string = "fix on old code")]
+    FixOnOldCode,
+    #[strum(to_string = "gate before")]
+    GateBefore,
+    #[strum(to_string = "gate after")]
+    GateAfter,
+    #[strum(to_string = "try")]
+    Try,
 }
 
 #[derive(Debug, Clone)]
@@ -59,17 +77,23 @@ pub enum Event {
     Finished { stage: Stage, command: String, ms: u64, output: String, reused: bool },
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Run {
     pub exit: Exit,
+    pub ms: u64,
+    /// For a run that an earlier command made: how long ago.
+    #[serde(skip)]
+    pub age: Option<Duration>,
     pub output: String,
     pub report: Report,
     /// The report was read from output whose middle was left out.
     pub is_cut: bool,
     /// Files that the run itself changed or removed, and files that it made.
     pub altered: Vec<ProjectPath>,
+    #[serde(skip)]
     pub added: Vec<ProjectPath>,
     /// What is known to be the run's own writing. Files that were there before have been put back.
+    #[serde(skip)]
     pub written: Vec<Change>,
 }
 
@@ -97,11 +121,17 @@ impl Tester {
             finished(0, &run.output, true);
             return Ok(run);
         }
+        let surroundings = self.surroundings(&self.project.absolute(&suite.folder));
+        let shelf_key = text::digest(format!("{setting:?} {} {surroundings}", tree.fingerprint()));
+        let shelf = self.shelf.as_ref().filter(|_| matches!(stage, Stage::Before | Stage::BeforeAgain | Stage::After));
+        if let Some((run, age)) = shelf.filter(|_| stage == Stage::Before).and_then(|shelf| shelf.get(&shelf_key)) {
+            finished(0, &run.output, true);
+            return Ok(Arc::new(Run { age: Some(age), ..run }));
+        }
 
         let cannot_start =
             |error: String| Reason::new(Cause::TestsCannotStart, format!("`{suite}` cannot start: {error}"));
         let scratch = tempfile::tempdir().map_err(|error| cannot_start(error.to_string()))?;
-        let timeout = self.timeout.or(self.settings.timeout.as_ref().map(|span| span.0)).unwrap_or(DEFAULT_TIMEOUT);
         let results_folder = scratch.path().join("test-results");
         fs::create_dir(&results_folder).map_err(|error| cannot_start(error.to_string()))?;
         let (files, expected) = self.result_files(suite, &results_folder).unzip();
@@ -109,7 +139,7 @@ impl Tester {
             self.command(suite, files.flatten()).map_err(|error| cannot_start(error.to_string()))?,
             |process, name| process.env(name, scratch.path()),
         );
-        let process = process.env(FOLDER_VARIABLE, &results_folder).timeout(timeout);
+        let process = process.env(FOLDER_VARIABLE, &results_folder).timeout(self.timeout());
         let (ended, writes) =
             process.run_watched(&self.project).await.map_err(|error| cannot_start(error.to_string()))?;
         let later = self.results.snapshot(&self.project).await;
@@ -119,16 +149,7 @@ impl Tester {
         let output = pattern!(r"(?mi)^.*(generated xml file|written to).*/test-results/.*\n").replace_all(&output, "");
         let kept = text::head_and_tail(&output, KEPT_LIMIT).into_owned();
         finished(ended.ms, &kept, false);
-        match ended.exit {
-            Exit::Cancelled => return Err(Reason::new(Cause::Cancelled, "cancelled while the tests ran")),
-            Exit::TimedOut => {
-                let code = if changes.is_empty() { ", on the code as it was before any edit" } else { "" };
-                let reason = Reason::new(Cause::TestsTimedOut, format!("`{suite}` timed out after {timeout:?}{code}"));
-                let reason = Reason { is_final: changes.is_empty(), ..reason };
-                return Err(reason.hint("if the tests are only slow, raise --test-timeout or `timeout` under [test]"));
-            }
-            _ => {}
-        }
+        self.refuse_unfinished(&command, ended.exit, changes.is_empty())?;
 
         let folder = format!("{}/", self.project.absolute(&suite.folder).display()).replace("//", "/");
         let from_files =
@@ -143,9 +164,20 @@ impl Tester {
         }
         report.leave_out(self.settings.known_failing());
         let (altered, added) = (tree.altered_in(&later), later.added_since(&tree));
-        let run = Arc::new(Run { exit: ended.exit, output: kept, report, is_cut, altered, added, written });
+        let run = Arc::new(Run {
+            exit: ended.exit,
+            ms: ended.ms,
+            age: None,
+            output: kept,
+            report,
+            is_cut,
+            altered,
+            added,
+            written,
+        });
         if self.obstacle(suite, &run).is_none() {
             self.results.keep((&setting, tree.fingerprint()), &run);
+            shelf.inspect(|shelf| shelf.keep(&shelf_key, &run));
             // What a run leaves behind, such as a lock file or a log, does not make it another tree.
             let is_log =
                 |path: &ProjectPath| pattern!(r"^\.?[^.]*$|\.(log|lock|out|txt|xml)$").is_match(path.file_name());
@@ -154,6 +186,47 @@ impl Tester {
             }
         }
         Ok(run)
+    }
+
+    /// Runs a command whose result is never reused. What it wrote is still in the tree.
+    pub(super) async fn run_once(&self, command: &str, stage: Stage) -> Result<(Output, Writes), Reason> {
+        let cannot_start =
+            |error: String| Reason::new(Cause::TestsCannotStart, format!("`{command}` cannot start: {error}"));
+        (self.observe)(Event::Started { stage, command: command.to_owned() });
+        let process = self.command(&Suite::at_top(command), None).map_err(|error| cannot_start(error.to_string()))?;
+        let ended = process.timeout(self.timeout()).run_watched(&self.project).await;
+        let (mut ended, writes) = ended.map_err(|error| cannot_start(error.to_string()))?;
+        ended.stdout =
+            self.plain(&anstream::adapter::strip_str(&text::head_and_tail(&ended.stdout, KEPT_LIMIT)).to_string());
+        let (command, output) = (command.to_owned(), ended.stdout.clone());
+        (self.observe)(Event::Finished { stage, command, ms: ended.ms, output, reused: false });
+        Ok((ended, writes))
+    }
+
+    /// Why this command fails on the code as it is, if it does.
+    pub async fn try_out(&self, command: &str) -> Result<Option<String>, Reason> {
+        let run = self.run(&Suite::at_top(command), Stage::Try, &[]).await?;
+        Ok((!run.exit.success()).then(|| super::judge::finding(&run)))
+    }
+
+    pub(super) fn refuse_unfinished(&self, command: &str, exit: Exit, on_old_code: bool) -> Result<(), Reason> {
+        match exit {
+            Exit::Cancelled => Err(Reason::new(Cause::Cancelled, "cancelled while the tests ran")),
+            Exit::TimedOut => {
+                let code = if on_old_code { ", on the code as it was before any edit" } else { "" };
+                let reason = Reason::new(
+                    Cause::TestsTimedOut,
+                    format!("`{command}` timed out after {:?}{code}", self.timeout()),
+                );
+                let reason = Reason { is_final: on_old_code, ..reason };
+                Err(reason.hint("if the tests are only slow, raise --test-timeout or `timeout` under [test]"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn timeout(&self) -> Duration {
+        self.timeout.or(self.settings.timeout.as_ref().map(|span| span.0)).unwrap_or(DEFAULT_TIMEOUT)
     }
 
     fn command(&self, suite: &Suite, files: Option<ResultFiles>) -> io::Result<Command> {

@@ -13,7 +13,7 @@ use crate::tools::{Command, ProjectPath};
 #[serde(default, deny_unknown_fields)]
 pub struct TestSettings {
     /// Run at the project's top, in place of the command that would be found.
-    #[serde(deserialize_with = "command")]
+    #[serde(deserialize_with = "some_command")]
     pub command: Option<String>,
     /// For a folder, the command that is run in it when a task concerns it.
     pub paths: BTreeMap<String, String>,
@@ -47,13 +47,13 @@ impl TryFrom<toml::Value> for Variable {
 }
 
 /// An empty command would pass, whatever the code does.
-fn command<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+pub(super) fn command<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let command = String::deserialize(deserializer)?;
-    if command.trim().is_empty() {
-        Err(serde::de::Error::custom("the test command is empty"))
-    } else {
-        Ok(Some(command))
-    }
+    if command.trim().is_empty() { Err(serde::de::Error::custom("the command is empty")) } else { Ok(command) }
+}
+
+fn some_command<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    command(deserializer).map(Some)
 }
 
 impl TestSettings {

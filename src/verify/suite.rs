@@ -8,6 +8,7 @@ mod php;
 mod python;
 mod reports;
 mod ruby;
+mod selection;
 #[cfg(test)]
 mod tests;
 
@@ -20,7 +21,7 @@ use super::{TestSettings, pattern};
 use crate::lang::{self, Language};
 use crate::text;
 use crate::tools::{Project, ProjectPath};
-pub use narrow::Selection;
+pub use selection::{MOST_PICKED, Selection};
 
 /// A test command, and the folder that it runs in.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -36,6 +37,11 @@ impl Suite {
     fn new(command: impl ToString, folder: &ProjectPath) -> Self {
         let command = command.to_string();
         Self { result_files: reports::for_command(&command), command, folder: folder.clone(), required: false }
+    }
+
+    /// A command that is not a test suite, such as a gate.
+    pub(super) fn at_top(command: &str) -> Self {
+        Self::new(command, &ProjectPath::default()).with(None)
     }
 
     fn with(self, result_files: Option<ResultFiles>) -> Self {
@@ -66,8 +72,13 @@ pub fn suites(
     }
     let by_path =
         settings.paths.iter().filter_map(|(path, command)| Some(Suite::new(command, &project.resolve(path).ok()?)));
-    let set: Vec<Suite> = settings.command.iter().map(|command| Suite::new(command, &top)).chain(by_path).collect();
     let finder = Finder { project, env };
+    // A command that `init` wrote is the one that would be found, and gets its report file too.
+    let configured = |command: &String| {
+        let found = finder.all_in(&top).into_iter().find(|found| found.command == *command);
+        found.unwrap_or_else(|| Suite::new(command, &top))
+    };
+    let set: Vec<Suite> = settings.command.iter().map(configured).chain(by_path).collect();
     let mut found: Vec<Suite> = Vec::new();
     for path in about {
         let covering = set.iter().filter(|suite| Path::new(path.as_str()).starts_with(suite.folder.as_str()));

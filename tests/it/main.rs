@@ -2,6 +2,7 @@
 
 mod amend;
 mod browser;
+mod checks;
 mod context;
 mod crash;
 mod delivery;
@@ -28,5 +29,6 @@ mod support;
 mod tools;
 mod upgrade;
 mod verdicts;
+mod waiting;
 mod workers;
 mod writes;

@@ -83,7 +83,7 @@ impl Runner<'_> {
     }
 }
 
-fn installed(name: &str) -> PathBuf {
+pub fn installed(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("runners").join(name)
 }
 

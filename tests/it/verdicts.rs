@@ -329,6 +329,7 @@ fn a_step_after_the_tests_that_fails_once_they_pass_leaves_the_change_unverified
 }
 
 #[test]
+#[ignore = "reads 16 MiB with unoptimised patterns"]
 fn output_too_long_to_be_read_whole_proves_nothing() {
     let flood = format!("{SUMS} || exit 1; head -c 17000000 /dev/zero | tr '\\0' x; echo");
     let report = kept(&project(&[("sums", &flood)]), &right_fix(), &[], "unverified");

@@ -63,6 +63,7 @@ pub async fn doctor(global: &Global, args: DoctorArgs) -> Result<Status> {
             checks.extend(call::checks(brief, model).await);
         }
         checks.push(check("tests", Health::Warning, tests(brief)));
+        checks.push(check("checks", Health::Warning, project_checks(brief)));
         checks.push(check("sandbox", Health::Warning, sandbox(brief)));
     }
     checks.push(check("git", Health::Warning, git(&project)));
@@ -128,6 +129,15 @@ fn tests(brief: &Brief) -> Result<String> {
         return Err(Error::usage("no test command was found, so changes are staged as unverified").hint(hint));
     }
     Ok(format!("{} (not run)", suites.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")))
+}
+
+fn project_checks(brief: &Brief) -> Result<String> {
+    let verify::Checks { fix, gates } = &brief.settings.checks;
+    if fix.is_empty() && gates.is_empty() && !brief.project.root().join(".runner/config.toml").exists() {
+        let hint = "`runner init` finds the project's formatters and linters, and tries them and the tests";
+        return Err(Error::usage("none are set, so a change may fail the project's lint").hint(hint));
+    }
+    Ok(format!("{} and {} (not run)", text::count(fix.len(), "fix command"), text::count(gates.len(), "gate")))
 }
 
 fn sandbox(brief: &Brief) -> Result<String> {

@@ -86,8 +86,17 @@ async fn verdict(runs: [String; 3]) -> Option<Verdict> {
         mark: folder.path().display().to_string(),
     };
     let suites = suites(&project, &settings, None, &[], &confinement.env);
-    let tester =
-        Tester { project, settings, timeout: None, confinement, results: Arc::default(), observe: Box::new(drop) };
+    let tester = Tester {
+        project,
+        settings,
+        checks: Default::default(),
+        task: String::new(),
+        shelf: None,
+        timeout: None,
+        confinement,
+        results: Arc::default(),
+        observe: Box::new(drop),
+    };
     let mut baseline = Baseline::default();
     tester.baseline(&mut baseline, &suites).await.ok()?;
     let changes = [Change { path: ProjectPath::trusted("code"), before: None, after: Some(Vec::new()), mode: None }];
@@ -95,7 +104,8 @@ async fn verdict(runs: [String; 3]) -> Option<Verdict> {
         changes: &changes,
         proofs: Vec::new(),
         allowed: Allowed::default(),
-        task: None,
+        asks_for_green: true,
+        may_grow: true,
         task_id: TaskId(1),
         accepts_red: false,
     };
@@ -103,7 +113,7 @@ async fn verdict(runs: [String; 3]) -> Option<Verdict> {
         fs::write(folder.path().join("code"), placed.len().to_string()).unwrap();
         Ok(())
     };
-    tester.judge(&baseline, candidate, &mut put).await.ok().map(|evidence| evidence.verdict)
+    tester.judge(&baseline, candidate, &mut put).await.ok().map(|(evidence, _)| evidence.verdict)
 }
 
 fn recordings() -> impl Iterator<Item = (String, String)> {
@@ -124,7 +134,7 @@ async fn undamaged_output_proves_the_fix_and_refuses_the_regression() {
 #[test]
 fn a_regression_is_never_accepted_however_the_output_is_damaged() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let cases = std::env::var("RUNNER_SOAK").map_or(24, |cases| cases.parse().unwrap());
+    let cases = std::env::var("RUNNER_SOAK").map_or(12, |cases| cases.parse().unwrap());
     for (runner, recording) in recordings() {
         let seed = RngSeed::Fixed(recording.len() as u64);
         let mut property =

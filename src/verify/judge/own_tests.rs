@@ -67,7 +67,7 @@ impl Trial<'_, '_> {
     }
 
     /// A test that fails is the edit's fault. One that lacks a package or a service has only not been run.
-    fn refuse_failures(&mut self, suite: &Suite, run: &Run) -> Result<(), Reason> {
+    pub(super) fn refuse_failures(&mut self, suite: &Suite, run: &Run) -> Result<(), Reason> {
         let lacks_a_package = pattern!(r"No module named|Cannot find (module|package)|Failed to resolve import");
         let is_own = |name: &str, output: &str| {
             let is_broken = |test: &Written| {

@@ -1,6 +1,7 @@
 //! Which tests show that an edit did something, and who wrote them.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::{FAILURE_BYTES, Trial};
 use crate::task::{Cause, Reason};
@@ -28,8 +29,40 @@ pub fn project_proofs(suite: &Suite, runs: &Comparison, flaky: &BTreeSet<String>
 }
 
 impl Trial<'_, '_> {
+    /// The proofs that one suite gives. `claimed` are the project's tests that turned green with the whole edit.
+    pub(super) async fn proofs(
+        &mut self,
+        suite: &Suite,
+        whole: &Comparison<'_>,
+        likeliest: Option<Arc<Run>>,
+        flaky: &BTreeSet<String>,
+        claimed: Vec<Proof>,
+    ) -> Result<Vec<Proof>, Reason> {
+        let mut proofs = claimed;
+        let has_unexplained_failures =
+            whole.old_was_partial() && whole.new.report.red().any(|(test, _)| !flaky.contains(test));
+        let needs_whole_suite = has_unexplained_failures || self.edit.tests_may_meddle();
+        if self.edit.without_added_tests() != self.edit.all && (needs_whole_suite || !proofs.is_empty()) {
+            let hold = !needs_whole_suite && likeliest.is_some() && self.pass_alone(suite, &proofs).await?;
+            if !hold {
+                proofs = self.without_new_tests(suite, whole, flaky, proofs).await?;
+            }
+        }
+        let is_revised = self.edit.is_revised();
+        let runs_none = !self.written.is_empty() && self.unrun == self.written && whole.new.is_read() && !is_revised;
+        // A revision may be all that turned a test green, so each proof has to fail on the old code as it now stands.
+        if self.edit.has_tests() && !runs_none && (proofs.is_empty() || is_revised) {
+            let alone = likeliest.as_deref().and_then(|run| Some((self.own_tests_alone(suite, whole, run)?, run)));
+            let (suite, after) = alone.as_ref().map_or((suite, whole.new), |(suite, run)| (suite, run));
+            proofs = self.model_proofs(suite, &whole.old.report, after, flaky).await?;
+        }
+        let is_written = |proof: &Proof| self.written.iter().any(|test| test.is_listed_as(&proof.test));
+        proofs.retain(|proof| !self.has_recorded_tests || is_written(proof));
+        Ok(proofs)
+    }
+
     /// Checks the new code against the project's tests as they were, and returns the proofs that hold there too.
-    pub(super) async fn without_new_tests(
+    async fn without_new_tests(
         &mut self,
         suite: &Suite,
         whole: &Comparison<'_>,

@@ -78,6 +78,45 @@ impl<'a> Edit<'a> {
         }
     }
 
+    /// Whether this test's file is named after a file that the edit changes, as `test_cart.py` is after `cart.py`.
+    pub fn is_tested_by(&self, test: &str) -> bool {
+        let place = test.split("::").next().unwrap_or(test).split(" > ").next().unwrap_or(test);
+        let named = pattern!(r"test_(\w+)|([\w-]+)[._](?:test|spec)\b").captures_iter(place);
+        let stems: Vec<&str> =
+            named.filter_map(|found| found.get(1).or(found.get(2))).map(|stem| stem.as_str()).collect();
+        let stem = |file: &File| {
+            file.texts.path.file_name().split('.').next().unwrap_or_default().trim_start_matches('_').to_owned()
+        };
+        self.files.iter().any(|file| file.source.is_some() && stems.first() == Some(&&*stem(file)))
+    }
+
+    /// A comment or attribute that the edit adds to make a linter or type checker look away.
+    pub fn silences_a_linter(&self) -> Option<&str> {
+        let silencer = pattern!(
+            r"noqa|(type|pyright|mypy|ty): ?ignore|pylint: ?disable|(es|ox)lint-disable|@ts-(ignore|nocheck|expect-error)|(biome|prettier)-ignore|fmt: (off|skip)|#!?\[(allow|expect)\(|nolint|rubocop:disable|shellcheck disable"
+        );
+        let gains = |file: &&Texts| silencer.find_iter(&file.after).count() > silencer.find_iter(&file.before).count();
+        let added = self.files.iter().map(|file| &file.texts).filter(gains).flat_map(Texts::added_lines);
+        added.filter_map(|line| silencer.find(line)).map(|found| found.as_str()).next()
+    }
+
+    /// A file in which the edit changes the settings of a linter, a formatter or a type checker.
+    pub fn changes_lint_settings(&self) -> Option<&ProjectPath> {
+        let own_file = pattern!(
+            r"(?i)^\.?(ruff|mypy|flake8|pylintrc|pyrightconfig|isort|eslint|oxlint|biome|prettier|tsconfig|clippy|rustfmt|golangci|rubocop)[\w.-]*(\.(toml|ini|cfg|jsonc?|ya?ml)|rc|ignore|config\.[cm]?[jt]s|rc\.c?js)$|^\.(flake8|pylintrc)$"
+        );
+        let part = pattern!(
+            r#"(?m)^\[(tool\.|\[tool\.)?(ruff|mypy|flake8|pylint|pyright|isort|black|lints)\b.*(\n([^\[\n].*)?)*|^\s*"[\w:-]*(lint|type-?check|format)[\w:-]*": "[^\^~\d].*""#
+        );
+        let parts = |text: &str| part.find_iter(text).map(|part| part.as_str().trim().to_owned()).collect::<Vec<_>>();
+        let is_manifest = |name: &str| matches!(name, "pyproject.toml" | "setup.cfg" | "package.json" | "Cargo.toml");
+        let changes = |file: &&Texts| {
+            own_file.is_match(file.path.file_name())
+                || is_manifest(file.path.file_name()) && parts(&file.before) != parts(&file.after)
+        };
+        self.files.iter().map(|file| &file.texts).find(changes).map(|file| file.path)
+    }
+
     pub fn has_tests(&self) -> bool {
         self.without_tests() != self.all
     }
@@ -112,8 +151,19 @@ impl<'a> Edit<'a> {
         let meddles = |file: &Texts| {
             let only_a_test =
                 file.language().is_some() && pattern!(r"(?i)test|spec|\.rs$|^__init__").is_match(file.path.file_name());
-            !only_a_test
-                || file.added_lines().any(|line| reaches_out.is_match(line) && !line.trim_start().starts_with("self."))
+            // A test may do as it likes with an object that it has made, with a temporary file, and through `monkeypatch`.
+            let made = pattern!(r"(?m)^[ \t]+(?:const |let )?(\w+)(?:: [^=]+)? = (?:new |[\[{]|[\w.]*\b[A-Z]\w*\()")
+                .captures_iter(&file.after);
+            let own: HashSet<&str> = made
+                .filter_map(|found| found.get(1))
+                .map(|name| name.as_str())
+                .chain(["self", "monkeypatch"])
+                .collect();
+            let is_own = |line: &str| {
+                let first = line.trim_start().split(['.', '[']).next().unwrap_or_default();
+                own.contains(first) || pattern!(r"^\s+\(?(tmp_path|tmpdir)\b").is_match(line)
+            };
+            !only_a_test || file.added_lines().any(|line| reaches_out.is_match(line) && !is_own(line))
         };
         self.files.iter().any(|file| is_test(file.texts.path) && meddles(&file.texts))
     }

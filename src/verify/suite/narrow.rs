@@ -3,16 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Suite, node, python, quoted};
-use crate::tools::{Project, ProjectPath};
+use super::{Selection, Suite, node, python, quoted};
+use crate::tools::Project;
 use crate::verify::pattern;
-
-/// Test files, and the titles to run in them. With no titles, all of their tests.
-#[derive(Debug, Default)]
-pub struct Selection {
-    pub files: BTreeSet<ProjectPath>,
-    pub titles: BTreeSet<String>,
-}
 
 impl Suite {
     /// `None` if the command's runner is not one that we know, or none of the files is for it.
