@@ -25,7 +25,8 @@ UPDATE tasks SET state = CASE id % 10 WHEN 0 THEN 'staged' WHEN 1 THEN 'staged' 
     finished_at = iif(id % 10 = 3, NULL, finished_at - (:tasks - id) * 500)
 """
 SPENDING = """
-INSERT INTO spending SELECT NULL, id, finished_at, 'model', 'settled', 1000, 0.01 FROM tasks WHERE finished_at
+INSERT INTO spending (task_id, at, model, state, tokens, usd)
+SELECT id, finished_at, 'model', 'settled', 1000, 0.01 FROM tasks WHERE finished_at
 """
 
 

@@ -78,6 +78,11 @@ pub fn local(moment: Timestamp) -> String {
     moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
+/// The same with its time zone, for a moment that somebody may wait for.
+pub fn zoned(moment: Timestamp) -> String {
+    moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z").to_string()
+}
+
 /// Reads `2h`, `in 20 minutes`, `22:00`, `9pm`, `tomorrow 6:30`, `monday 9am`, `2027-01-05 03:00` or RFC 3339.
 pub fn parse_moment(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
     let text = typed.trim().to_lowercase();

@@ -96,7 +96,7 @@ fn list(global: &Global, findings: &[Tracked]) -> Result<()> {
             FindingState::Open if tracked.is_confirmed() => "confirmed".into(),
             state => state.to_string(),
         };
-        let task = tracked.fix_task.map(|task| task.to_string()).unwrap_or_default();
+        let task = tracked.fix_task.map(|task| report::scan::fix_of(task, tracked)).unwrap_or_default();
         let place = format!("{}:{}", finding.path, finding.line);
         vec![finding.id.to_string(), finding.severity.to_string(), state, place, finding.title.clone(), task]
     };

@@ -3,21 +3,20 @@ use jiff::{Timestamp, ZonedDateTime};
 
 use super::{Global, Status, output};
 use crate::error::Result;
-use crate::report::{Report, listing};
-use crate::store::Filter;
-use crate::task::State;
+use crate::report::{Projects, Report, listing};
+use crate::store::{Filter, Standing};
 use crate::time;
 
 /// List this project's tasks, first those that need you
 ///
-/// The order is: staged, failed in the last 7 days, running, queued, and then the rest, the latest first.
+/// The order is: staged, failed in the last 7 days and not cleared, running, queued, and then the rest, the latest first.
 #[derive(Args)]
 pub struct ListArgs {
-    /// Only tasks with these words in their description, summary or reason
+    /// Only tasks with these words in their description, summary or reason, or with this number
     words: Vec<String>,
     /// Only tasks in this state, or in any of several
     #[arg(long, value_delimiter = ',', ignore_case = true)]
-    state: Vec<State>,
+    state: Vec<Standing>,
     #[command(flatten)]
     among: Among,
     /// The most tasks to list
@@ -54,7 +53,8 @@ pub fn list(global: &Global, args: ListArgs) -> Result<Status> {
     if global.json {
         output::json(&reports)?;
     } else if !reports.is_empty() {
-        output::styled(&listing::table(&reports, args.among.all, output::width()))?;
+        let projects = args.among.all.then(|| Projects::of(&store)).transpose()?;
+        output::styled(&listing::table(&reports, projects.as_ref(), output::width()))?;
     } else if store.list(&Filter::default(), 1)?.is_empty() {
         output::remark("no tasks yet; `runner add \"what is wrong\"` adds one");
     } else if !store.list(&Filter { project: None, ..filter }, 1)?.is_empty() && !is_cut {

@@ -89,6 +89,8 @@ enum Command {
     Amend(Box<retry::AmendArgs>),
     /// Drop a staged change, or a task's branch
     Reject(review::Ids),
+    /// Take a failed task out of the inbox; it stays failed
+    Clear(review::Ids),
     /// Take an applied change back, keeping what you have changed since
     Undo(review::Ids),
     Retry(Box<retry::RetryArgs>),
@@ -158,6 +160,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
         Command::Serve(args) => serve::serve(global, args).await,
         Command::Context(args) => context::context(global, *args).await,
         Command::Approve(ids) => review::review(global, review::Action::Approve, ids).await,
+        Command::Clear(ids) => review::review(global, review::Action::Clear, ids).await,
         Command::Reject(ids) => review::review(global, review::Action::Reject, ids).await,
         Command::Undo(ids) => review::review(global, review::Action::Undo, ids).await,
         Command::Cancel(ids) => review::review(global, review::Action::Cancel, ids).await,

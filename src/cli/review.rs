@@ -21,6 +21,7 @@ pub enum Action {
     Reject,
     Undo,
     Cancel,
+    Clear,
     Wait,
 }
 
@@ -37,6 +38,7 @@ pub async fn review(global: &Global, action: Action, Ids { ids }: Ids) -> Result
             Action::Reject => queue.reject(id)?,
             Action::Undo => queue.undo(id, &cancel).await?,
             Action::Cancel => queue.cancel(id).await?,
+            Action::Clear => queue.clear(id)?,
             Action::Wait => status = status.max(Status::from(&queue.wait(id).await?)),
         }
         let report = Report::full(&queue.store, queue.task(id)?)?;

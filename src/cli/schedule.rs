@@ -6,7 +6,7 @@ use super::options::{ModelOptions, TaskOptions};
 use super::{Global, Status, output, run};
 use crate::agent::Brief;
 use crate::error::{Error, Result};
-use crate::report::Report;
+use crate::report::LastRun;
 use crate::store::Schedule;
 use crate::time::{self, Span};
 use crate::trigger::Trigger;
@@ -164,10 +164,13 @@ fn find(global: &Global, queue: &Queue, name: &str) -> Result<Schedule> {
 
 fn show(global: &Global, queue: &Queue, schedules: &[Schedule], as_list: bool) -> Result<Status> {
     let (mut objects, mut rows) = (Vec::<Value>::new(), Vec::new());
-    for Schedule { id, project, name, trigger, paused, next_at, request, .. } in schedules {
-        let last = queue.store.last_run(*id)?.map(Report::brief);
-        let next = if *paused { "paused".into() } else { next_at.map_or("on a change".into(), time::local) };
-        let result = last.as_ref().map_or("never run".into(), |last| format!("task {} {}", last.id, last.state));
+    for schedule @ Schedule { project, name, trigger, paused, next_at, request, .. } in schedules {
+        let last = LastRun::of(&queue.store, schedule)?;
+        let next = if *paused { "paused".into() } else { next_at.map_or("on a change".into(), time::zoned) };
+        let result = last.as_ref().map_or("never run".into(), |LastRun { report, news }| {
+            let news = news.as_ref().map(|news| format!("\n{}", news.text)).unwrap_or_default();
+            format!("task {} {}{news}", report.id, report.state_cell().text)
+        });
         let elsewhere = (project != global.project()?.root()).then(|| format!("\n{}", project.display()));
         rows.push(vec![
             name.clone() + &elsewhere.unwrap_or_default(),
@@ -178,7 +181,8 @@ fn show(global: &Global, queue: &Queue, schedules: &[Schedule], as_list: bool) -
         ]);
         objects.push(json!({
             "name": name, "project": project, "agent": request.agent, "description": request.description, "ref": request.base,
-            "trigger": trigger, "paused": paused, "next_run": next_at, "last": last,
+            "trigger": trigger, "paused": paused, "next_run": next_at, "last": last.as_ref().map(|last| &last.report),
+            "last_news": last.as_ref().and_then(|last| Some(&last.news.as_ref()?.text)),
         }));
     }
     match (global.json, as_list) {

@@ -53,6 +53,12 @@ pub fn cost(usage: &Usage) -> String {
     }
 }
 
+/// Calls whose cost is in doubt. `most_usd` is 0 if their model has no price.
+pub fn broken_off(calls: u32, most_usd: f64) -> String {
+    let most = if most_usd > 0.0 { format!(", {} at most", text::dollars(Some(most_usd))) } else { String::new() };
+    format!("{} that broke off and may have been charged{most}", text::count(calls as usize, "call"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

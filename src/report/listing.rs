@@ -1,23 +1,28 @@
 //! Many tasks, a line each.
 
-use std::path::Path;
-
 use super::document::{Cell, Tone};
 use super::terminal::{self, Overflow};
-use super::{Report, figures};
+use super::{Projects, Report, figures};
 use crate::task::{Cause, State};
 use crate::text;
-
-/// The last part of a project's path.
-pub fn name_of(project: &Path) -> String {
-    text::headline(&project.file_name().unwrap_or(project.as_os_str()).to_string_lossy(), 20)
-}
 
 impl Report {
     /// When it last moved on.
     pub fn moment(&self) -> jiff::Timestamp {
         let started = self.started_at.filter(|_| self.state == State::Running);
         self.finished_at.or(started).unwrap_or(self.created_at)
+    }
+
+    pub fn is_kept(&self) -> bool {
+        matches!(self.state, State::Staged | State::Succeeded)
+    }
+
+    /// The state, or for a cancelled task the more exact word if there is one.
+    pub fn state_cell(&self) -> Cell {
+        match (self.state, self.cause) {
+            (State::Cancelled, Some(cause @ (Cause::Rejected | Cause::Amended))) => Cell::quiet(cause),
+            (state, _) => state.into(),
+        }
     }
 
     /// What holds it up or made it fail, in one line.
@@ -28,21 +33,23 @@ impl Report {
 }
 
 /// A title, whether the column is wanted, and its cell.
-type Column = (&'static str, bool, fn(&Report) -> Cell);
+type Column<'a> = (&'static str, bool, &'a dyn Fn(&Report) -> Cell);
 
 /// A column that is empty gives its room to the description.
-pub fn table(reports: &[Report], with_project: bool, width: Option<usize>) -> String {
+pub fn table(reports: &[Report], projects: Option<&Projects>, width: Option<usize>) -> String {
     let has_room = width.is_none_or(|width| width >= 100);
-    let columns: [Column; 9] = [
-        ("ID", true, |report| Cell::number(report.id)),
-        ("STATE", true, |report| report.state.into()),
-        ("RESULT", true, result),
-        ("BRANCH", true, |report| report.branch_cell().unwrap_or_default()),
-        ("AGENT", has_room, |report| Cell::new(text::headline(&report.agent, 16))),
-        ("PROJECT", with_project, |report| Cell::new(name_of(&report.project))),
-        ("AGE", true, |report| Cell::number(figures::distance(report.moment())).tone(Tone::Quiet)),
-        ("COST", true, |report| Cell::number(figures::cost(&report.usage)).tone(Tone::Quiet)),
-        ("TASK", true, |report| Cell::new(report.title())),
+    let project =
+        |report: &Report| projects.map(|projects| Cell::new(projects.name(&report.project))).unwrap_or_default();
+    let columns: [Column<'_>; 9] = [
+        ("ID", true, &|report| Cell::number(report.id)),
+        ("STATE", true, &|report| report.state.into()),
+        ("RESULT", true, &result),
+        ("BRANCH", true, &|report| report.branch_cell().unwrap_or_default()),
+        ("AGENT", has_room, &|report| Cell::new(text::headline(&report.agent, 16))),
+        ("PROJECT", true, &project),
+        ("AGE", true, &|report| Cell::number(figures::distance(report.moment())).tone(Tone::Quiet)),
+        ("COST", true, &|report| Cell::number(figures::cost(&report.usage)).tone(Tone::Quiet)),
+        ("TASK", true, &|report| Cell::new(report.title())),
     ];
     let mut columns = Vec::from(columns);
     columns.retain(|(_, wanted, cell)| *wanted && reports.iter().any(|report| !cell(report).text.is_empty()));
@@ -59,7 +66,7 @@ fn result(report: &Report) -> Cell {
         (State::Queued, Some(cause), ..) => Cell::new(cause).tone(Tone::Doubt),
         (State::Queued, _, Some(due), _) => Cell::quiet(format!("due in {}", figures::distance(due))),
         (State::Queued, .., Some(after)) => Cell::quiet(format!("after {after}")),
-        (State::Cancelled, Some(cause @ Cause::Amended), ..) => Cell::quiet(cause),
+        (State::Cancelled, Some(cause @ (Cause::Rejected | Cause::Amended)), ..) => Cell::quiet(cause),
         _ => report.verdict_cell().unwrap_or_default(),
     }
 }

@@ -5,12 +5,15 @@ mod branches;
 pub mod diff;
 pub mod document;
 pub mod figures;
+mod last_run;
 pub mod listing;
 mod markdown;
 mod next;
 mod outcome;
+mod projects;
 pub mod scan;
 mod sections;
+mod shares;
 mod stats;
 pub mod terminal;
 mod transcript;
@@ -20,6 +23,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use last_run::LastRun;
+pub use projects::Projects;
 pub use stats::{Stats, Tally};
 pub use transcript::{Part, transcript};
 
@@ -30,7 +35,6 @@ use crate::context::Pack;
 use crate::error::Result;
 use crate::store::{Attempt, Step, Store, Task};
 use crate::task::{Cause, Delivered, State, TaskId, Usage, Verdict};
-use crate::text;
 use crate::tools::Containment;
 use crate::verify::Evidence;
 
@@ -87,6 +91,12 @@ pub struct Body {
     pub linked: Vec<Report>,
     pub more_linked: bool,
     pub next: Vec<Next>,
+    /// False for a change that the files held already when it was approved.
+    #[serde(skip)]
+    pub has_patch: bool,
+    /// Every model that was paid, in the order of their first calls.
+    #[serde(skip)]
+    pub models: Vec<String>,
 }
 
 impl Report {
@@ -120,17 +130,23 @@ impl Report {
         let id = task.id;
         let mut notes: Vec<String> = record::NOTES.get(store, id)?.unwrap_or_default();
         if let (calls @ 1.., usd) = store.lost(id)? {
-            let (calls, most) = (text::count(calls as usize, "call"), text::dollars(usd));
-            notes.push(format!(
-                "{calls} broke off and may have been charged; the day's limit counts the worst case ({most})"
-            ));
+            notes.push(format!("The cost leaves out {}", figures::broken_off(calls, usd.unwrap_or(0.0))));
         }
         let (delivered, steps) = (record::DELIVERED.get(store, id)?, store.steps(id)?);
         let diff: String = record::DIFF.get(store, id)?.unwrap_or_default();
         let linked = store.linked(&task, MAX_LINKED + 1)?;
         let branch = Self::listed(store, vec![task.clone()])?.pop().and_then(|listed| listed.branch);
+        let has_patch = store.has_patch(id)?;
         let body = Body {
-            next: next::commands(&task, delivered.as_ref(), branch.as_ref(), &steps, !diff.is_empty()),
+            has_patch,
+            models: store.models_paid(id)?,
+            next: next::commands(
+                &task,
+                delivered.as_ref().filter(|_| has_patch),
+                branch.as_ref(),
+                &steps,
+                !diff.is_empty(),
+            ),
             more_linked: linked.len() > MAX_LINKED,
             linked: linked.into_iter().take(MAX_LINKED).map(Self::brief).collect(),
             diff,

@@ -15,11 +15,16 @@ impl Report {
     pub fn verdict_cell(&self) -> Option<Cell> {
         self.verdict.map(|verdict| {
             Cell::new(verdict).tone(match verdict {
-                _ if !matches!(self.state, State::Staged | State::Succeeded) => Tone::Quiet,
+                _ if !self.is_kept() => Tone::Quiet,
                 Verdict::Proven => Tone::Good,
                 Verdict::NoRegressions | Verdict::Unverified => Tone::Doubt,
             })
         })
+    }
+
+    pub fn can_be_undone(&self) -> bool {
+        let wrote_files = |body: &Body| body.has_patch && matches!(body.delivered, Some(Delivered::Tree { .. }));
+        self.state == State::Succeeded && self.body.as_ref().is_some_and(wrote_files)
     }
 
     /// Why a queued task has not started, if there is more to say than that no worker has taken it.
@@ -52,7 +57,7 @@ impl Report {
         let mut facts =
             body.evidence.iter().flat_map(|evidence| facts(evidence, body.sandbox.as_ref())).collect::<Vec<_>>();
         facts.extend(body.notes.iter().map(|note| ("Note", Cell::new(note).tone(Tone::Doubt))));
-        facts.extend(self.cost().map(|cost| ("Cost", Cell::new(cost))));
+        facts.extend(self.cost(body).map(|cost| ("Cost", Cell::new(cost))));
         let revisions =
             body.evidence.iter().flat_map(|evidence| &evidence.revisions).map(|Revision { path, reason }| {
                 let said = format!("It revises existing tests in {path}. Reason: {}", text::headline(reason, 500));
@@ -92,6 +97,9 @@ impl Report {
             (State::Queued, _) if self.waits_for().is_none() => "It waits for a worker.".into(),
             (State::Running, _) => format!("It has been running for {}.", figures::distance(self.started_at?)),
             (State::Staged, _) => "The change is held until it is approved.".into(),
+            (State::Succeeded, Some(Delivered::Tree { .. })) if !body.has_patch => {
+                "The change was there already.".into()
+            }
             (State::Succeeded, Some(Delivered::Tree { .. })) => "The change was applied.".into(),
             (State::Succeeded, Some(Delivered::Branch { name, .. })) => match self.branch.as_ref().map(|now| now.state)
             {
@@ -110,7 +118,7 @@ impl Report {
         })
     }
 
-    fn cost(&self) -> Option<String> {
+    fn cost(&self, body: &Body) -> Option<String> {
         let usage = &self.usage;
         if usage.calls == 0 {
             let none = if self.model.is_some() { "no model call was completed" } else { "no model call" };
@@ -118,7 +126,7 @@ impl Report {
         }
         let (price, calls) = (text::dollars(usage.cost_usd), text::count(usage.calls as usize, "call"));
         let [input, output] = [usage.input_tokens, usage.output_tokens].map(figures::grouped);
-        Some(format!("{price} for {calls} to {}: {input} tokens in, {output} out", self.model.as_ref()?))
+        Some(format!("{price} for {calls} to {}: {input} tokens in, {output} out", body.models.join(" and ")))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::document::{Block, Cell, Link, Section, Tone};
 use crate::scan::{FindingState, Skipped, Summary, Tracked, Triage};
-use crate::task::Severity;
+use crate::task::{Severity, TaskId};
 use crate::text;
 
 /// Past this many findings, or this many paths skipped for one reason, the rest are counted. JSON has them all.
@@ -46,9 +46,14 @@ pub fn facts(tracked: &Tracked) -> Vec<(&'static str, Cell)> {
     }
     facts.extend(found.is_secret().then(|| ("Also", Cell::new("If it is live, rotate it: it stays in the history."))));
     facts.extend(tracked.dismissal.as_ref().map(|reason| ("Dismissed", Cell::new(reason))));
-    facts.extend(tracked.fix_task.map(|task| ("Task", Cell::new(task).link(Link::Task(task)))));
+    facts.extend(tracked.fix_task.map(|task| ("Task", Cell::new(fix_of(task, tracked)).link(Link::Task(task)))));
     facts.push(("Id", Cell::quiet(names.collect::<Vec<_>>().join(", ")).link(Link::Finding(found.id.clone()))));
     facts
+}
+
+/// "7", or "7, staged".
+pub fn fix_of(task: TaskId, tracked: &Tracked) -> String {
+    tracked.fix_state.map_or(task.to_string(), |state| format!("{task}, {state}"))
 }
 
 /// The findings, what is new first, then what was skipped and how triage went.

@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::document::{Block, Cell, Section};
 use super::figures;
+use super::shares::{Outcome, Part, shares};
 use crate::error::Result;
-use crate::store::{Effort, Filter, Store};
-use crate::task::{State, Usage, Verdict};
+use crate::store::{Filter, Store};
+use crate::task::Usage;
 use crate::text;
 
 /// The table by day shows this many of the latest. JSON has them all.
@@ -24,6 +25,7 @@ pub struct Stats {
     pub by_day: BTreeMap<Date, Tally>,
 }
 
+/// A call counts on its own day and for its own model.
 /// A task that is unfinished, or was cancelled before it had a result, counts only with what it has spent.
 #[derive(Debug, Default, Clone, Serialize)]
 pub struct Tally {
@@ -43,23 +45,34 @@ pub struct Tally {
     /// All of the cost, that of failures too, over the proven fixes.
     pub cost_per_proven_usd: Option<f64>,
     pub ms: u64,
+    /// Calls that broke off. They are in no other figure.
+    pub broken_calls: u32,
+    /// The most that those can have cost, as far as prices are known.
+    pub broken_cost_usd: f64,
 }
 
 impl Tally {
-    fn count(&mut self, effort: &Effort) {
-        match effort.state {
-            State::Succeeded | State::Staged => {
-                self.succeeded += 1;
-                self.proven += u64::from(effort.verdict == Some(Verdict::Proven));
+    fn count(&mut self, part: Part<'_>) {
+        match part {
+            Part::Call(call) if call.broke_off => {
+                self.broken_calls += 1;
+                self.broken_cost_usd += call.usage.cost_usd.unwrap_or(0.0);
             }
-            State::Failed => self.failed += 1,
-            State::Cancelled | State::Undone => self.dropped += u64::from(effort.verdict.is_some()),
-            State::Queued | State::Running => {}
+            Part::Call(call) => {
+                self.usage += call.usage;
+                self.known_cost_usd += call.usage.cost_usd.unwrap_or(0.0);
+            }
+            Part::Milliseconds(ms) => self.ms += ms,
+            Part::Outcome(outcome) | Part::LeftBehind(outcome) => {
+                self.tasks += 1;
+                self.proven += u64::from(outcome == Outcome::Proven);
+                *match outcome {
+                    Outcome::Proven | Outcome::Succeeded => &mut self.succeeded,
+                    Outcome::Failed => &mut self.failed,
+                    Outcome::Dropped => &mut self.dropped,
+                } += 1;
+            }
         }
-        self.tasks = self.succeeded + self.failed + self.dropped;
-        self.usage += effort.usage;
-        self.known_cost_usd += effort.usage.cost_usd.unwrap_or(0.0);
-        self.ms += effort.ms;
         self.success_rate = (self.tasks > 0).then(|| self.succeeded as f64 / self.tasks as f64);
         self.cost_per_proven_usd = self.usage.cost_usd.filter(|_| self.proven > 0).map(|usd| usd / self.proven as f64);
     }
@@ -70,7 +83,8 @@ impl Tally {
     }
 
     pub fn cost(&self) -> String {
-        text::dollars(Some(self.known_cost_usd)) + if self.usage.cost_usd.is_none() { "+" } else { "" }
+        text::dollars(Some(self.known_cost_usd))
+            + if self.usage.cost_usd.is_none() || self.broken_calls > 0 { "+" } else { "" }
     }
 
     pub fn cost_per_proven(&self) -> String {
@@ -95,10 +109,17 @@ impl Stats {
     pub fn of(store: &Store, filter: &Filter) -> Result<Self> {
         let (mut stats, zone) = (Self::default(), TimeZone::system());
         store.efforts(filter, |effort| {
-            stats.total.count(&effort);
-            stats.by_day.entry(zone.to_datetime(effort.at).date()).or_default().count(&effort);
-            stats.by_agent.entry(effort.agent.clone()).or_default().count(&effort);
-            stats.by_model.entry(effort.model.clone().unwrap_or_else(|| "none".into())).or_default().count(&effort);
+            if effort.finished_at.is_none() && effort.calls.is_empty() {
+                return;
+            }
+            for share in shares(&effort).iter().filter(|share| filter.since.is_none_or(|since| share.at >= since)) {
+                stats.by_model.entry(share.model.unwrap_or("none").into()).or_default().count(share.part);
+                if !matches!(share.part, Part::LeftBehind(_)) {
+                    stats.total.count(share.part);
+                    stats.by_day.entry(zone.to_datetime(share.at).date()).or_default().count(share.part);
+                    stats.by_agent.entry(effort.agent.clone()).or_default().count(share.part);
+                }
+            }
         })?;
         Ok(stats)
     }
@@ -138,6 +159,12 @@ impl Stats {
                 .cost_usd
                 .is_none()
                 .then(|| "A + marks a cost that leaves out models of unknown price.".into()),
+            (self.total.broken_calls > 0).then(|| {
+                format!(
+                    "The costs leave out {}.",
+                    figures::broken_off(self.total.broken_calls, self.total.broken_cost_usd)
+                )
+            }),
         ];
         let remarks: Vec<String> = remarks.into_iter().flatten().collect();
         tables.push(Section::new("", [Block::Prose(Cell::quiet(remarks.join(" ")))]));

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Skipped};
-use crate::task::{Severity, TaskId, word_enum};
+use crate::task::{Severity, State, TaskId, word_enum};
 use crate::text;
 
 word_enum!(FindingState { Open, JudgedFalse, Dismissed, Fixed });
@@ -33,6 +33,9 @@ pub struct Tracked {
     pub dismissal: Option<String>,
     /// The task that was made to fix it.
     pub fix_task: Option<TaskId>,
+    /// That task's state now. A stored copy of it would be out of date, so none is read.
+    #[serde(skip_deserializing)]
+    pub fix_state: Option<State>,
 }
 
 impl Tracked {
@@ -49,7 +52,15 @@ impl Tracked {
             Some(_) => FindingState::Dismissed,
             None => state,
         };
-        Self { finding: Finding { severity, ..finding }, state, new: false, judgement, dismissal, fix_task: None }
+        Self {
+            finding: Finding { severity, ..finding },
+            state,
+            new: false,
+            judgement,
+            dismissal,
+            fix_task: None,
+            fix_state: None,
+        }
     }
 
     /// Whether it is still in the code, and no person has dismissed it.

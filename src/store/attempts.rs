@@ -137,7 +137,9 @@ impl Store {
             let reason = ending.reason.as_ref().map(Json);
             tx.execute(sql, params![ending.state, ending.verdict, ending.summary, reason, At(now), task.id])?;
             close_attempt(tx, task, ending.state, ending.reason.as_ref(), now)?;
-            save_patch(tx, task.id, &ending.patch)?;
+            if !(ending.state == State::Cancelled && super::earlier::bring_back(tx, task.id)?) {
+                save_patch(tx, task.id, &ending.patch)?;
+            }
             ending.replaces.iter().try_for_each(|earlier| super::amendments::replace(tx, *earlier, task.id))?;
             backups::keep(tx, task, &ending.left_in_tree)?;
             Ok([vec![task.id], stop_dependants(tx, task.id, now)?].concat())

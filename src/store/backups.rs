@@ -49,6 +49,11 @@ pub(super) fn keep(tx: &Transaction<'_>, task: &Task, changes: &[Change]) -> rus
 }
 
 impl Store {
+    pub fn has_patch(&self, id: TaskId) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM patches WHERE task_id = ?)";
+        self.read(|connection| connection.query_row(sql, [id], |row| row.get(0)))
+    }
+
     /// Once this returns, the backups survive a crash.
     pub fn save_backups(&self, task: &Task, tree: &Path, backups: &[Backup]) -> Result<()> {
         self.guarded(task, |tx| {

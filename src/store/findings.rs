@@ -28,11 +28,14 @@ pub enum Sightings<'a> {
     Of(&'a FindingId),
 }
 
+const FIX_STATE: &str = "(SELECT state FROM tasks WHERE tasks.id = fix_task) AS fix_state";
+
 fn tracked(row: &Row<'_>) -> rusqlite::Result<Tracked> {
     let is_fixed = row.get::<_, Option<TaskId>>("fixed_by")?.is_some();
     Ok(Tracked {
         new: !is_fixed && row.get::<_, TaskId>("first_scan")? == row.get("last_scan")?,
         fix_task: row.get("fix_task")?,
+        fix_state: row.get("fix_state")?,
         ..Tracked::new(row.get::<_, Json<_>>("finding")?.0, json(row, "judgement")?, row.get("dismissal")?, is_fixed)
     })
 }
@@ -65,7 +68,7 @@ impl Store {
             Sightings::Of(id) => ("id = ?", Some(&id.0)),
         };
         let sql = format!(
-            "SELECT *, (SELECT started_at FROM tasks WHERE id = first_scan) AS found_at,
+            "SELECT *, {FIX_STATE}, (SELECT started_at FROM tasks WHERE id = first_scan) AS found_at,
                        (SELECT started_at FROM tasks WHERE id = fixed_by) AS fixed_at
              FROM findings WHERE {condition}"
         );
@@ -86,7 +89,7 @@ impl Store {
     }
 
     fn select_findings(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Tracked>> {
-        let sql = format!("SELECT * FROM findings WHERE {condition}");
+        let sql = format!("SELECT *, {FIX_STATE} FROM findings WHERE {condition}");
         let mut findings = self.read(|connection| rows(connection, &sql, values, tracked))?;
         Tracked::rank(&mut findings);
         Ok(findings)

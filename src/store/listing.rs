@@ -1,18 +1,19 @@
 //! Tasks for review. Unless they are searched for, a page of them takes the same time however many are stored.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
-use super::columns::{At, column, count};
+use super::columns::column;
 use super::tasks::find;
 use super::{Result, Store, Task};
-use crate::task::{State, TaskId, Usage, Verdict};
+use crate::task::{Cause, State, TaskId, word_enum};
 use crate::text;
 
-/// For this long a failure is put before a person. Then it is history.
+/// A failure stays in the inbox for this long, unless it is cleared.
 const FAILURES_MATTER: Duration = Duration::from_secs(7 * 86_400);
 
 /// A list holds only the start and the end of a longer description or summary.
@@ -21,15 +22,20 @@ const MAX_LISTED_BYTES: usize = 4 << 10;
 /// Counting stops past this.
 pub const MAX_COUNTED: usize = 200;
 
+word_enum!(
+    /// A state to list. The rejected tasks are a part of the cancelled ones.
+    Standing { Queued, Running, Staged, Succeeded, Failed, Cancelled, Undone, Rejected }
+);
+
 /// Each part that is given must match.
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
     pub project: Option<String>,
-    pub states: Vec<State>,
+    pub states: Vec<Standing>,
     pub agent: Option<String>,
     /// Ended or, if it has not, added since then.
     pub since: Option<Timestamp>,
-    /// Words of the description, summary or reason.
+    /// Words of the description, summary or reason. A number also finds the task that has it, and `#12` only that.
     pub text: Option<String>,
 }
 
@@ -43,20 +49,38 @@ pub enum Group {
     Past,
 }
 
-/// What statistics need of a task.
-pub struct Effort {
-    pub agent: String,
-    pub model: Option<String>,
-    pub state: State,
-    pub verdict: Option<Verdict>,
-    pub usage: Usage,
-    pub at: Timestamp,
-    pub ms: u64,
+fn lately() -> Timestamp {
+    Timestamp::now().checked_sub(FAILURES_MATTER).unwrap_or(Timestamp::MIN)
+}
+
+impl Task {
+    /// Whether it is among the failures in the inbox.
+    pub fn is_newly_failed(&self) -> bool {
+        self.state == State::Failed && !self.cleared && self.finished_at >= Some(lately())
+    }
+
+    pub fn is_rejected(&self) -> bool {
+        self.state == State::Cancelled && self.reason.as_ref().is_some_and(|reason| reason.cause == Cause::Rejected)
+    }
+
+    /// Completes "the task …" with what last became of it.
+    pub fn news(&self) -> String {
+        match self.state {
+            _ if self.is_rejected() => "was rejected".into(),
+            State::Cancelled if self.reason.as_ref().is_some_and(|reason| reason.cause == Cause::Amended) => {
+                "was amended".into()
+            }
+            State::Cancelled | State::Undone | State::Staged => format!("was {}", self.state),
+            State::Succeeded => "was delivered".into(),
+            State::Failed => "has failed".into(),
+            State::Queued | State::Running => "was queued again".into(),
+        }
+    }
 }
 
 impl Filter {
     /// A condition and its values. It names only what is asked for, so that SQLite can choose an index by it.
-    fn sql(&self, group: Option<Group>) -> (String, Vec<Value>) {
+    fn sql(&self, group: Group) -> (String, Vec<Value>) {
         let (mut sql, mut values) = (String::from("1"), Vec::new());
         let mut and = |condition: &str, value: Value| {
             values.push(value);
@@ -64,39 +88,52 @@ impl Filter {
         };
         self.project.iter().for_each(|project| and("project = ?", project.clone().into()));
         self.agent.iter().for_each(|agent| and("agent = ? COLLATE NOCASE", agent.clone().into()));
-        let is_unfinished = group.is_none_or(|group| matches!(group, Group::Running | Group::Queued));
+        let is_unfinished = matches!(group, Group::Running | Group::Queued);
         let since = if is_unfinished { "coalesce(finished_at, created_at) >= ?" } else { "finished_at >= ?" };
         self.since.iter().for_each(|moment| and(since, moment.as_millisecond().into()));
         for word in self.text.iter().flat_map(|text| text.split_whitespace()).take(50) {
-            and(
-                "concat_ws(' ', request ->> 'description', summary, reason ->> 'message') GLOB ?",
-                any_case(word).into(),
-            );
+            let has_word = "concat_ws(' ', request ->> 'description', summary, reason ->> 'message') GLOB ?";
+            match word.parse::<TaskId>() {
+                Ok(id) if word.starts_with('#') => and("id = ?", id.0.into()),
+                Ok(id) => and(&format!("(id = {id} OR {has_word})"), any_case(word).into()),
+                Err(_) => and(has_word, any_case(word).into()),
+            }
         }
         (sql, values)
     }
 
     /// Selects the `id` and `finished_at` of a group's tasks: a state at a time, so that each is one range of an index.
     fn members(&self, group: Group) -> (String, Vec<Value>) {
-        let (condition, values) = self.sql(Some(group));
-        let lately = Timestamp::now().checked_sub(FAILURES_MATTER).unwrap_or(Timestamp::MIN).as_millisecond();
-        let states: &[State] = match group {
-            Group::Staged => &[State::Staged],
-            Group::NewlyFailed => &[State::Failed],
-            Group::Running => &[State::Running],
-            Group::Queued => &[State::Queued],
-            Group::Past => &[State::Succeeded, State::Failed, State::Cancelled, State::Undone],
+        let (condition, values) = self.sql(group);
+        let lately = lately().as_millisecond();
+        let all = |state| (state, "tasks", "1".to_owned());
+        let parts = match group {
+            Group::Staged => vec![all(State::Staged)],
+            Group::NewlyFailed => vec![(State::Failed, "tasks", format!("finished_at >= {lately} AND NOT cleared"))],
+            Group::Running => vec![all(State::Running)],
+            Group::Queued => vec![all(State::Queued)],
+            Group::Past => vec![
+                all(State::Succeeded),
+                (State::Failed, "tasks", format!("finished_at < {lately}")),
+                (State::Failed, "tasks INDEXED BY tasks_cleared", format!("finished_at >= {lately} AND cleared")),
+                all(State::Cancelled),
+                all(State::Undone),
+            ],
         };
-        let select = |state: &State| {
-            let also = match (state, group) {
-                _ if !self.states.is_empty() && !self.states.contains(state) => "0".to_owned(),
-                (State::Failed, Group::NewlyFailed) => format!("finished_at >= {lately}"),
-                (State::Failed, _) => format!("finished_at < {lately}"),
-                _ => "1".to_owned(),
+        let select = |(state, table, also): (State, &str, String)| {
+            let is_named = self.states.iter().any(|wanted| wanted.to_string() == state.to_string());
+            let wanted = match state {
+                _ if is_named || self.states.is_empty() => "1",
+                State::Cancelled if self.states.contains(&Standing::Rejected) => "reason ->> 'cause' = 'rejected'",
+                _ => return None,
             };
-            format!("SELECT id, finished_at FROM tasks WHERE {condition} AND state = '{state}' AND {also}")
+            Some(format!(
+                "SELECT id, finished_at FROM {table} WHERE {condition} AND state = '{state}' AND {also} AND {wanted}"
+            ))
         };
-        (states.iter().map(select).collect::<Vec<_>>().join(" UNION ALL "), values)
+        let nothing = format!("SELECT id, finished_at FROM tasks WHERE {condition} AND 0");
+        let selects = Vec::from_iter(parts.into_iter().filter_map(select));
+        (if selects.is_empty() { nothing } else { selects.join(" UNION ALL ") }, values)
     }
 }
 
@@ -156,40 +193,31 @@ impl Store {
         })
     }
 
-    /// What the calls since a moment cost as far as prices are known, and whether that is all of it.
-    pub fn spent_since(&self, since: Timestamp) -> Result<(f64, bool)> {
-        let sql = "SELECT total(usd), count(usd) = count(*) AND count(*) <= ?2
-                   FROM (SELECT usd FROM spending WHERE at >= ?1 AND state = 'settled' LIMIT ?2 + 1)";
-        self.read(|connection| {
-            connection.prepare_cached(sql)?.query_row((At(since), MAX_COUNTED as u32), |row| row.try_into())
-        })
+    /// The latest tasks that were delivered to a branch.
+    pub fn on_branches(&self, project: Option<&str>, limit: usize) -> Result<Vec<Task>> {
+        let sql = "SELECT id FROM tasks INDEXED BY tasks_on_branches WHERE state = 'succeeded' AND request ->> 'deliver' = 'branch'
+                   AND (?1 IS NULL OR project = ?1) ORDER BY finished_at DESC LIMIT ?2";
+        self.read(|connection| abridged(connection, column(connection, sql, (project, limit as u32))?))
     }
 
-    /// Visits every task that has ended or has made a call.
-    pub fn efforts(&self, filter: &Filter, mut visit: impl FnMut(Effort)) -> Result<()> {
-        let (condition, values) = filter.sql(None);
+    /// Every project that has a task, a schedule or a finding. It steps through the indexes a project at a time.
+    pub fn projects(&self) -> Result<Vec<PathBuf>> {
+        let of = |table| {
+            format!("of_{table}(project) AS (SELECT min(project) FROM {table} UNION ALL
+                     SELECT (SELECT min(project) FROM {table} WHERE project > of_{table}.project) FROM of_{table} WHERE project NOT NULL)")
+        };
         let sql = format!(
-            "SELECT agent, model, state, verdict, calls, input_tokens, output_tokens, cost_usd,
-                    coalesce(finished_at, started_at) AS at,
-                    (SELECT coalesce(sum(finished_at - started_at), 0) FROM attempts WHERE task_id = tasks.id) AS ms
-             FROM tasks WHERE {condition} AND (finished_at IS NOT NULL OR calls > 0)"
+            "WITH RECURSIVE {}, {} SELECT project FROM (SELECT * FROM of_tasks UNION SELECT * FROM of_findings
+             UNION SELECT project FROM schedules) WHERE project NOT NULL ORDER BY project",
+            of("tasks"),
+            of("findings")
         );
-        self.read(|connection| {
-            let mut statement = connection.prepare(&sql)?;
-            let mut rows = statement.query(params_from_iter(values))?;
-            while let Some(row) = rows.next()? {
-                visit(Effort {
-                    agent: row.get("agent")?,
-                    model: row.get("model")?,
-                    state: row.get("state")?,
-                    verdict: row.get("verdict")?,
-                    usage: super::tasks::usage(row)?,
-                    at: row.get::<_, At>("at")?.0,
-                    ms: count(row, "ms")?,
-                });
-            }
-            Ok(())
-        })
+        Ok(self.read(|connection| column::<String>(connection, &sql, []))?.into_iter().map(PathBuf::from).collect())
+    }
+
+    /// Takes a failed task out of the inbox. False if it is not failed.
+    pub fn clear(&self, id: TaskId) -> Result<bool> {
+        self.write(|tx| Ok(tx.execute("UPDATE tasks SET cleared = 1 WHERE id = ? AND state = 'failed'", [id])? > 0))
     }
 }
 

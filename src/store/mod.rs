@@ -8,7 +8,9 @@ mod attempts;
 mod backups;
 mod batches;
 mod columns;
+mod earlier;
 mod error;
+mod figures;
 mod findings;
 mod listing;
 mod pauses;
@@ -30,8 +32,9 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 pub use attempts::{Attempt, Ending, Scope};
 pub use batches::{Batch, Waiting};
 pub use error::StoreError;
+pub use figures::{Effort, PaidCall, Spent, Stint};
 pub use findings::{Sighting, Sightings};
-pub use listing::{Effort, Filter, Group, MAX_COUNTED};
+pub use listing::{Filter, Group, MAX_COUNTED, Standing};
 pub use records::{Exchange, Purpose, Rejected, Step};
 pub use schedules::Schedule;
 pub use spending::{Refusal, Reservation, Shortfall};
@@ -44,6 +47,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/01_queue.sql"),
     include_str!("migrations/02_findings.sql"),
     include_str!("migrations/03_batches.sql"),
+    include_str!("migrations/04_figures.sql"),
 ];
 
 /// "RUNQ": tells a queue from any other SQLite file.

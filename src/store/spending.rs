@@ -4,7 +4,7 @@
 use jiff::{Timestamp, ZonedDateTime};
 use rusqlite::{Connection, ToSql, Transaction, params};
 
-use super::columns::{At, Json};
+use super::columns::{At, Json, column};
 use super::{Result, Store, Task};
 use crate::config::Limits;
 use crate::model::{Billed, Reply};
@@ -82,8 +82,11 @@ pub(super) fn settle(
     reply: Option<(i64, &Reply)>,
 ) -> rusqlite::Result<()> {
     let close = |state: &str, usage: Usage| {
-        let sql = "UPDATE spending SET state = ?, tokens = ?, usd = ? WHERE id = ?";
-        tx.execute(sql, params![state, usage.tokens().cast_signed(), usage.cost_usd, id])
+        let sql = "UPDATE spending SET state = ?, tokens = ?, input_tokens = ?, usd = ? WHERE id = ?";
+        tx.execute(
+            sql,
+            params![state, usage.tokens().cast_signed(), usage.input_tokens.cast_signed(), usage.cost_usd, id],
+        )
     };
     match bill {
         Billed::Nothing => tx.execute("DELETE FROM spending WHERE id = ?", [id])?,
@@ -143,6 +146,11 @@ impl Store {
         reply: Option<(i64, &Reply)>,
     ) -> Result<()> {
         self.guarded(task, |tx| settle(tx, task.id, reservation, bill, reply))
+    }
+
+    pub fn models_paid(&self, id: TaskId) -> Result<Vec<String>> {
+        let sql = "SELECT model FROM spending WHERE task_id = ? AND state = 'settled' GROUP BY model ORDER BY min(id)";
+        self.read(|connection| column(connection, sql, [id]))
     }
 
     /// The calls of a task that broke off, and the most that they cost. They count against the limits, but not in its usage.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Row, Transaction, params};
 
 use super::columns::{At, Json, column, count, json, moment, rows};
-use super::{Purpose, Rejected, Result, Store};
+use super::{Purpose, Rejected, Result, Store, earlier};
 use crate::model::Reply;
 use crate::task::{Cause, Reason, Request, State, TaskId, Usage, Verdict};
 use crate::text;
@@ -29,6 +29,8 @@ pub struct Task {
     pub tries: u32,
     pub owner: Option<String>,
     pub cancel_requested: bool,
+    /// A person has taken its failure out of the inbox.
+    pub cleared: bool,
     pub created_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
@@ -56,6 +58,7 @@ impl Task {
             tries: row.get("tries")?,
             owner: row.get("owner")?,
             cancel_requested: row.get("cancel_requested")?,
+            cleared: row.get("cleared")?,
             created_at: row.get::<_, At>("created_at")?.0,
             started_at: moment(row, "started_at")?,
             finished_at: moment(row, "finished_at")?,
@@ -68,7 +71,7 @@ impl Task {
     }
 }
 
-pub(super) fn usage(row: &Row<'_>) -> rusqlite::Result<Usage> {
+fn usage(row: &Row<'_>) -> rusqlite::Result<Usage> {
     Ok(Usage {
         calls: row.get("calls")?,
         input_tokens: count(row, "input_tokens")?,
@@ -196,19 +199,23 @@ impl Store {
     /// False if it is running or has a result.
     pub fn retry(&self, id: TaskId, again: &NewTask, calls: u32) -> Result<bool> {
         const AFRESH: &str = "state = 'queued', tries = 0, not_before = 0, cancel_requested = 0, finished_at = NULL,
-                              verdict = NULL, reason = NULL";
+                              verdict = NULL, reason = NULL, cleared = 0";
         self.write(|tx| {
             let is_superseded =
                 |task: Task| task.verdict.is_some() || task.request.description != again.request.description;
             let wants_another = again.reply.is_some() || find(tx, id)?.is_some_and(is_superseded);
+            let can_go_again =
+                "SELECT id FROM tasks WHERE id = ? AND state IN ('queued', 'failed', 'cancelled', 'undone')";
+            if column::<TaskId>(tx, can_go_again, [id])?.is_empty() {
+                return Ok(false);
+            }
+            earlier::set_aside(tx, id)?;
             let sql = format!(
                 "UPDATE tasks SET {AFRESH}, request = ?2, replies_allowed = ?3 +
                      (SELECT count(*) FROM exchanges WHERE task_id = ?1 AND purpose = 'edit' AND reply IS NOT NULL)
-                 WHERE id = ?1 AND state IN ('queued', 'failed', 'cancelled', 'undone')"
+                 WHERE id = ?1"
             );
-            if tx.execute(&sql, params![id, Json(&again.request), calls + u32::from(again.reply.is_some())])? == 0 {
-                return Ok(false);
-            }
+            tx.execute(&sql, params![id, Json(&again.request), calls + u32::from(again.reply.is_some())])?;
             if calls == 0 && again.reply.is_none() {
                 let sql = "UPDATE exchanges SET rejection = NULL
                            WHERE id = (SELECT max(id) FROM exchanges WHERE task_id = ? AND reply IS NOT NULL)";
@@ -219,7 +226,6 @@ impl Store {
                     "UPDATE exchanges SET rejection = ? WHERE task_id = ? AND reply IS NOT NULL AND rejection IS NULL";
                 tx.execute(sql, params![Json(rejection), id])?;
             }
-            tx.execute("DELETE FROM details WHERE task_id = ?", [id])?;
             let sql = format!(
                 "WITH RECURSIVE stopped(id) AS (
                      SELECT ? UNION SELECT tasks.id FROM tasks JOIN stopped ON after_id = stopped.id
@@ -236,20 +242,28 @@ impl Store {
         })
     }
 
-    /// Deletes the tasks that ended before `cutoff`, in one project or all, sparing what is staged or depended on.
+    /// Deletes the tasks that ended before `cutoff`, in one project or all. Their figures stay.
+    /// It spares what is staged or depended on, and the last run of each schedule.
     pub fn prune(&self, project: Option<&str>, cutoff: Timestamp, dry_run: bool) -> Result<Vec<TaskId>> {
         const OLD: &str = "finished_at <= ?1 AND state != 'staged' AND (?2 IS NULL OR project = ?2)
             AND id NOT IN (SELECT task_id FROM backups)
+            AND id NOT IN (SELECT max(id) FROM tasks WHERE schedule_id IS NOT NULL GROUP BY schedule_id)
             AND id NOT IN (SELECT link.value FROM tasks AS live, json_each(json_array(live.after_id, live.parent_id)) AS link
                            WHERE live.state IN ('queued', 'running', 'staged') AND link.value IS NOT NULL)";
-        let sql = match dry_run {
-            true => format!("SELECT id FROM tasks WHERE {OLD}"),
-            false => format!("DELETE FROM tasks WHERE {OLD} RETURNING id"),
-        };
         self.write(|tx| {
+            let ids =
+                column(tx, &format!("SELECT id FROM tasks WHERE {OLD} ORDER BY id"), params![At(cutoff), project])?;
             // Backups hold secrets, so what is deleted is overwritten.
             tx.execute_batch("PRAGMA secure_delete = ON")?;
-            column(tx, &sql, params![At(cutoff), project])
+            let steps = [
+                "INSERT INTO pruned SELECT * FROM task_figures WHERE id",
+                "UPDATE findings SET fix_task = NULL WHERE fix_task",
+                "DELETE FROM tasks WHERE id",
+            ];
+            for step in steps.iter().filter(|_| !dry_run) {
+                tx.execute(&format!("{step} IN (SELECT value FROM json_each(?))"), [Json(&ids)])?;
+            }
+            Ok(ids)
         })
     }
 }
@@ -264,6 +278,9 @@ fn close(
     let sql = "UPDATE tasks SET state = 'cancelled', reason = ?, finished_at = ? WHERE id = ? AND state = ?";
     if tx.execute(sql, params![Json(reason), At(now), id, from])? == 0 {
         return Ok(Vec::new());
+    }
+    if from == State::Queued {
+        earlier::bring_back(tx, id)?;
     }
     Ok([vec![id], stop_dependants(tx, id, now)?].concat())
 }

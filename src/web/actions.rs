@@ -1,18 +1,23 @@
-//! The buttons of a task, and what they do.
+//! What the buttons of a task do.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::Form;
+use axum::extract::rejection::FormRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use maud::{Markup, html};
 use serde::Deserialize;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::App;
 use crate::error::{Error, Result};
-use crate::report::Report;
-use crate::task::{self, Delivered, TaskId};
-use crate::worker::{Queue, Retry};
+use crate::store::Task;
+use crate::task::{self, Request, TaskId};
+use crate::worker::{Draft, Queue, Retry};
+use crate::workspace;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -25,72 +30,152 @@ pub enum Action {
     Retry,
     /// Retry with the same reply.
     Recheck,
+    /// Retry without a batch.
+    Unbatch,
+    Merge,
+    Amend,
+    Clear,
 }
 
+/// The task as the page showed it.
 #[derive(Deserialize)]
 pub struct Seen {
-    /// The attempt that the page showed.
     attempt: Option<u32>,
+    state: Option<task::State>,
 }
 
-pub fn buttons(report: &Report, attempt: u32) -> Markup {
-    use task::State::*;
-    let (delivered, has_change) =
-        report.body.as_ref().map_or((None, false), |body| (body.delivered.as_ref(), !body.diff.is_empty()));
-    let retry = (Action::Retry, "Retry", "Queue it again, for a new model call");
-    let offered = match (report.state, delivered) {
-        (Staged, _) => vec![
-            (Action::Approve, "Approve", "Apply the change, testing it again if the tree has moved on"),
-            (Action::Reject, "Reject", "Drop the change"),
-        ],
-        (Succeeded, Some(Delivered::Tree { .. })) => vec![(Action::Undo, "Undo", "Take the change back")],
-        (Succeeded, _) => Vec::new(),
-        (Queued | Running, _) => vec![(Action::Cancel, "Cancel", "Stop it, and roll back its edit")],
-        _ if has_change => {
-            vec![retry, (Action::Recheck, "Check again", "Queue the same change again, with no model call")]
-        }
-        _ => vec![retry],
-    };
-    html! {
-        @for (action, label, effect) in offered {
-            form method="post" action={ "/tasks/" (report.id) "/" (action) "?attempt=" (attempt) } {
-                button #(action) .primary[action == Action::Approve] title=(effect) { (label) }
-            }
-        }
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Typed {
+    text: String,
+}
+
+/// An action that had to wait for the project, and so went on after its request was answered.
+#[derive(Clone)]
+pub enum Deferred {
+    Waiting(Action),
+    /// With the state in which it left the task.
+    Refused(Error, task::State),
+}
+
+#[derive(Clone, Default)]
+pub struct Deferrals(Arc<Mutex<HashMap<TaskId, Deferred>>>);
+
+impl Deferrals {
+    fn all(&self) -> MutexGuard<'_, HashMap<TaskId, Deferred>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    /// A refusal is shown until the task moves on.
+    pub fn of(&self, task: &Task) -> Option<Deferred> {
+        let is_old = |deferred: &&Deferred| matches!(deferred, Deferred::Refused(_, state) if *state != task.state);
+        self.all().get(&task.id).filter(|deferred| !is_old(deferred)).cloned()
+    }
+}
+
+/// A browser asks for an action's address on Reload or Back. Nothing is done.
+pub async fn revisit(Path((id, _)): Path<(TaskId, Action)>) -> Redirect {
+    page_of(id)
 }
 
 pub async fn act(
     State(app): State<App>,
     Path((id, action)): Path<(TaskId, Action)>,
     Query(seen): Query<Seen>,
+    form: Result<Form<Typed>, FormRejection>,
 ) -> Response {
-    let abort = app.abort.clone();
-    match app.blocking(move |queue| Handle::current().block_on(perform(queue, id, action, seen, &abort))).await {
-        Ok(()) => Redirect::to(&format!("/tasks/{id}")).into_response(),
+    let typed = form.unwrap_or_default().0.text;
+    let (deferrals, abort, text) = (app.deferrals.clone(), app.abort.clone(), typed.clone());
+    let needs_the_tree = matches!(action, Action::Approve | Action::Undo | Action::Merge);
+    let is_held =
+        move |queue: &Queue| Ok(needs_the_tree && workspace::is_locked(&queue.task(id)?.project.to_string_lossy()));
+    let work = move |queue: &Queue| Handle::current().block_on(perform(queue, id, action, &seen, text, &abort));
+    if app.blocking(is_held).await.unwrap_or(false) {
+        defer(app, id, action, work);
+        return page_of(id).into_response();
+    }
+    deferrals.all().retain(|task, deferred| *task != id || matches!(deferred, Deferred::Waiting(_)));
+    match app.blocking(work).await {
+        Ok(shown) => page_of(shown).into_response(),
         Err(error) => {
             let page = move |queue: &Queue| {
-                Ok(super::task::render(queue, id)?.with_error(&error).status(StatusCode::CONFLICT))
+                Ok(super::task::render(queue, id, &deferrals, &typed)?.with_error(&error).status(StatusCode::CONFLICT))
             };
             app.page(page).await.into_response()
         }
     }
 }
 
-async fn perform(queue: &Queue, id: TaskId, action: Action, seen: Seen, abort: &CancellationToken) -> Result<()> {
-    // With a connection of its own, it holds up no page.
-    let queue = Queue { store: queue.store.for_task()?, ..queue.clone() };
-    let attempt = queue.task(id)?.attempt;
-    if action != Action::Cancel && seen.attempt.is_some_and(|seen| seen != attempt) {
-        return Err(Error::usage("nothing was done: the task has run again since that page was loaded")
-            .hint("read it anew below"));
+fn page_of(id: TaskId) -> Redirect {
+    Redirect::to(&format!("/tasks/{id}"))
+}
+
+/// Lets `work` wait in the background, while the task's page says what for. A second press adds nothing.
+fn defer(app: App, id: TaskId, action: Action, work: impl FnOnce(&Queue) -> Result<TaskId> + Send + 'static) {
+    let deferrals = app.deferrals.clone();
+    if matches!(deferrals.all().insert(id, Deferred::Waiting(action)), Some(Deferred::Waiting(_))) {
+        return;
     }
+    let finish = move |queue: &Queue| {
+        let refusal = work(queue).err().zip(queue.task(id).ok());
+        match refusal {
+            Some((error, task)) => deferrals.all().insert(id, Deferred::Refused(error, task.state)),
+            None => deferrals.all().remove(&id),
+        };
+        Ok(())
+    };
+    tokio::spawn(async move { app.blocking(finish).await });
+}
+
+/// Returns the task to show next.
+async fn perform(
+    queue: &Queue,
+    id: TaskId,
+    action: Action,
+    seen: &Seen,
+    text: String,
+    abort: &CancellationToken,
+) -> Result<TaskId> {
+    // It gets a connection of its own, so that it holds up no page.
+    let queue = Queue { store: queue.store.for_task()?, ..queue.clone() };
+    let task = queue.task(id)?;
+    if action != Action::Cancel && !is_as_seen(&task, action, seen)? {
+        return Ok(id);
+    }
+    let draft = |request| Draft { request, ..Draft::default() };
     match action {
-        Action::Approve => queue.approve(id, abort).await,
-        Action::Reject => queue.reject(id),
-        Action::Undo => queue.undo(id, abort).await,
-        Action::Cancel => queue.cancel(id).await,
-        Action::Retry => queue.retry(id, Retry::default()),
-        Action::Recheck => queue.retry(id, Retry { same_reply: true, ..Retry::default() }),
+        Action::Approve => queue.approve(id, abort).await?,
+        Action::Reject => queue.reject(id)?,
+        Action::Undo => queue.undo(id, abort).await?,
+        Action::Cancel => queue.cancel(id).await?,
+        Action::Clear => queue.clear(id)?,
+        Action::Merge => drop(queue.merge(id, abort).await?),
+        Action::Retry => queue.retry(id, Retry::default())?,
+        Action::Recheck => queue.retry(id, Retry { same_reply: true, ..Retry::default() })?,
+        Action::Unbatch => {
+            queue.retry(
+                id,
+                Retry { changes: draft(Request { batch: Some(false), ..Request::default() }), ..Retry::default() },
+            )?;
+        }
+        Action::Amend => return queue.amend(id, draft(Request { description: text, ..Request::default() })),
+    }
+    Ok(id)
+}
+
+/// Refuses an action from a page that is out of date. False if that same action is what outdated it.
+fn is_as_seen(task: &Task, action: Action, seen: &Seen) -> Result<bool> {
+    use task::State::*;
+    let outdated = |why: &str| {
+        Err(Error::usage(format!("nothing was done: {why} since that page was loaded")).hint("read it anew below"))
+    };
+    if seen.attempt.is_some_and(|attempt| attempt != task.attempt) {
+        return outdated("the task has run again");
+    }
+    match (action, task.state) {
+        (_, state) if seen.state.is_none_or(|seen| seen == state) => Ok(true),
+        (Action::Approve, Succeeded) | (Action::Undo, Undone) | (Action::Retry | Action::Recheck, Queued) => Ok(false),
+        (Action::Reject, Cancelled) if task.is_rejected() => Ok(false),
+        _ => outdated(&format!("the task {}", task.news())),
     }
 }

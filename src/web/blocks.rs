@@ -10,6 +10,8 @@ use crate::text;
 
 /// Of each step's output. The page of the log has all that is stored.
 const MAX_OUTPUT_BYTES: usize = 6 << 10;
+/// On a phone, each row of a wider table becomes a block of labelled cells.
+const MAX_COLUMNS_ON_A_PHONE: usize = 4;
 
 impl Render for Section<'_> {
     fn render(&self) -> Markup {
@@ -80,13 +82,15 @@ pub fn badge(cell: &Cell) -> Markup {
 
 fn table(header: &[String], rows: &[Vec<Cell>]) -> Markup {
     html! {
-        .table tabindex="0" {
+        .table.wide[header.len() > MAX_COLUMNS_ON_A_PHONE] tabindex="0" {
             table {
                 thead { tr { @for (column, title) in header.iter().enumerate() {
                     th.number[is_numeric(rows, column)] { (title) }
                 } } }
                 tbody { @for row in rows {
-                    tr { @for cell in row { td.number[cell.form == Form::Number] { (cell) } } }
+                    tr { @for (cell, title) in row.iter().zip(header) {
+                        td.number[cell.form == Form::Number] data-title=(title) { (cell) }
+                    } }
                 } }
             }
         }

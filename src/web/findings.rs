@@ -13,11 +13,13 @@ use serde::Deserialize;
 use super::App;
 use super::blocks::{badge, prose};
 use super::page::{self, Page};
+use super::scope::{Choice, Scope};
 use crate::error::{Error, Result};
+use crate::report;
 use crate::report::document::Block;
-use crate::report::{self, listing};
 use crate::scan::{FindingId, FindingState};
 use crate::store::{Sighting, Sightings};
+use crate::text;
 use crate::worker::Queue;
 
 const PER_PAGE: usize = 50;
@@ -27,6 +29,10 @@ const PER_PAGE: usize = 50;
 pub struct View {
     state: Option<FindingState>,
     skip: usize,
+    /// The card of a finding that has just left this list. It stays in its place for now, with its new state.
+    changed: String,
+    /// Set by the forms on a finding's own page.
+    alone: bool,
 }
 
 #[derive(Deserialize)]
@@ -36,69 +42,121 @@ pub struct Decision {
     reason: Option<String>,
 }
 
-pub async fn findings(State(app): State<App>, Query(view): Query<View>) -> Page {
-    app.page(move |queue| render(queue, &view)).await
+impl View {
+    fn state(&self) -> FindingState {
+        self.state.unwrap_or(FindingState::Open)
+    }
+
+    fn link(&self, scope: &Scope, page: &str, changed: &str) -> String {
+        let skip = if self.skip == 0 { String::new() } else { self.skip.to_string() };
+        scope.link(page, &[("state", &self.state().to_string()), ("skip", &skip), ("changed", changed)])
+    }
 }
 
-fn render(queue: &Queue, view: &View) -> Result<Page> {
-    let (all, chosen) = (queue.store.sightings(Sightings::All)?, view.state.unwrap_or(FindingState::Open));
-    let in_state = |state| all.iter().filter(move |sighting| sighting.tracked.state == state);
-    let (count, next) = (in_state(chosen).count(), view.skip.saturating_add(PER_PAGE));
+/// The id of a finding's card. Two projects can have the same finding.
+fn anchor(project: &std::path::Path, id: &FindingId) -> String {
+    format!("finding-{id}-{}", &text::digest(project.as_os_str().as_encoded_bytes())[..6])
+}
+
+pub async fn findings(State(app): State<App>, Query(view): Query<View>, Query(choice): Query<Choice>) -> Page {
+    app.page(move |queue| list(queue, &view, &Scope::new(queue, choice)?)).await
+}
+
+fn list(queue: &Queue, view: &View, scope: &Scope) -> Result<Page> {
+    let (mut all, chosen) = (queue.store.sightings(Sightings::All)?, view.state());
+    all.retain(|sighting| scope.includes(&sighting.project));
+    let is_changed = |one: &Sighting| {
+        view.changed.contains(&one.tracked.finding.id.0)
+            && anchor(&one.project, &one.tracked.finding.id) == view.changed
+    };
+    let listed = Vec::from_iter(all.iter().filter(|one| one.tracked.state == chosen || is_changed(one)));
+    let skip = view.skip.min(listed.len().saturating_sub(1) / PER_PAGE * PER_PAGE);
+    let shown = &listed[skip..listed.len().min(skip + PER_PAGE)];
+    let page_at = |skip| View { state: Some(chosen), skip, ..View::default() }.link(scope, "/findings", "");
     let content = html! {
-        h1 { "Findings" }
+        (scope.heading("Findings", &[("state", &chosen.to_string())]))
         @if all.is_empty() {
             (page::empty("No findings", "A scan looks for injections and secrets, for free.", "runner scan"))
         } @else {
             p.controls.filters {
                 @for &state in FindingState::value_variants() {
-                    a href={ "/findings?state=" (state) } aria-current=[(state == chosen).then_some("true")] {
-                        (in_words(state)) " " span.quiet { (in_state(state).count()) }
+                    a href=(scope.link("/findings", &[("state", &state.to_string())])) aria-current=[(state == chosen).then_some("true")] {
+                        (in_words(state)) " " span.quiet { (all.iter().filter(|one| one.tracked.state == state).count()) }
                     }
                 }
             }
-            @if count == 0 { p.calm { "No finding is " (in_words(chosen)) "." } }
-            @for sighting in in_state(chosen).skip(view.skip).take(PER_PAGE) { (card(sighting)) }
-            @if count > next { a href={ "/findings?state=" (chosen) "&skip=" (next) } { "Next page" } }
+            @if listed.is_empty() { p.calm { "No finding is " (in_words(chosen)) "." } }
+            @for one in shown { (card(one, scope, &view.link(scope, &format!("/findings/{}", one.tracked.finding.id), ""))) }
+            p.controls {
+                @if skip > 0 { a href=(page_at(skip.saturating_sub(PER_PAGE))) { "Previous page" } }
+                @if listed.len() > skip + PER_PAGE {
+                    // The card that only stays for now takes no place on the next page.
+                    a href=(page_at(skip + shown.iter().filter(|one| one.tracked.state == chosen).count())) { "Next page" }
+                }
+            }
         }
     };
-    Ok(Page::new("Findings", content))
+    Ok(Page::new("Findings", content).within(scope))
+}
+
+pub async fn finding(State(app): State<App>, Path(id): Path<FindingId>) -> Page {
+    app.page(move |queue| alone(queue, &id)).await
 }
 
 /// One finding, in each project that has it.
-pub async fn finding(State(app): State<App>, Path(id): Path<FindingId>) -> Page {
-    app.page(move |queue| {
-        let sightings = queue.store.sightings(Sightings::Of(&id))?;
-        if sightings.is_empty() {
-            return Err(Error::usage(format!("there is no finding {id}")));
-        }
-        let content = html! { h1 { "Finding " (id) } @for sighting in &sightings { (card(sighting)) } };
-        Ok(Page::new(format!("Finding {id}"), content))
-    })
-    .await
+fn alone(queue: &Queue, id: &FindingId) -> Result<Page> {
+    let (sightings, scope) = (queue.store.sightings(Sightings::Of(id))?, Scope::new(queue, Choice::default())?);
+    if sightings.is_empty() {
+        return Err(Error::usage(format!("there is no finding {id}")));
+    }
+    let action = format!("/findings/{id}?alone=true");
+    let content = html! { h1 { "Finding " (id) } @for sighting in &sightings { (card(sighting, &scope, &action)) } };
+    Ok(Page::new(format!("Finding {id}"), content).at(format!("/findings/{id}")))
 }
 
-pub async fn decide(State(app): State<App>, Path(id): Path<FindingId>, Form(decision): Form<Decision>) -> Response {
-    let done = app.blocking(move |queue| queue.dismiss(&decision.project, &id, decision.reason.as_deref())).await;
-    let Err(error) = done else { return Redirect::to("/findings").into_response() };
-    let page =
-        move |queue: &Queue| Ok(render(queue, &View::default())?.with_error(&error).status(StatusCode::CONFLICT));
-    app.page(page).await.into_response()
+/// Leads back to the place that the form was on.
+pub async fn decide(
+    State(app): State<App>,
+    Path(id): Path<FindingId>,
+    (Query(view), Query(choice)): (Query<View>, Query<Choice>),
+    Form(Decision { project, reason }): Form<Decision>,
+) -> Response {
+    let answer = move |queue: &Queue| {
+        let (scope, card) = (Scope::new(queue, choice)?, anchor(&project, &id));
+        Ok(match (queue.dismiss(&project, &id, reason.as_deref()), view.alone) {
+            (Ok(()), true) => Redirect::to(&format!("/findings/{id}")).into_response(),
+            (Ok(()), false) => {
+                Redirect::to(&format!("{}#{card}", view.link(&scope, "/findings", &card))).into_response()
+            }
+            (Err(error), true) => alone(queue, &id)?.with_error(&error).status(StatusCode::CONFLICT).into_response(),
+            (Err(error), false) => {
+                let page = list(queue, &view, &scope)?.at(view.link(&scope, "/findings", ""));
+                page.with_error(&error).status(StatusCode::CONFLICT).into_response()
+            }
+        })
+    };
+    app.blocking(answer).await.unwrap_or_else(|error| Page::problem(&error).into_response())
 }
 
 fn in_words(state: FindingState) -> String {
     state.to_string().replace('-', " ")
 }
 
-fn card(Sighting { project, tracked, found_at, .. }: &Sighting) -> Markup {
+fn card(Sighting { project, tracked, found_at, .. }: &Sighting, scope: &Scope, action: &str) -> Markup {
     let found = &tracked.finding;
     html! {
-        section.card.finding tabindex="-1" {
+        section.card.finding #(anchor(project, &found.id)) tabindex="-1" {
             header {
                 h2 { (badge(&found.severity.into())) " " (found.message) }
-                @if tracked.new && tracked.state == FindingState::Open { span.badge.active { "new" } }
+                @match tracked.state {
+                    FindingState::Open if tracked.new => span.badge.state.active { "open, new" },
+                    FindingState::Open => span.badge.state.doubt { "open" },
+                    FindingState::Fixed => span.badge.state.good { "fixed" },
+                    state => span.badge.state.quiet { (in_words(state)) },
+                }
                 code { (found.path) ":" (found.line) }
                 span.quiet {
-                    (listing::name_of(project)) @if let Some(at) = found_at { " · found " (page::when(*at)) }
+                    (scope.name(project)) @if let Some(at) = found_at { " · found " (page::when(*at)) }
                 }
             }
             (Block::Facts(report::scan::facts(tracked)))
@@ -107,7 +165,7 @@ fn card(Sighting { project, tracked, found_at, .. }: &Sighting) -> Markup {
             }
             // Only a change to the code opens a finding that is fixed, or dismissed by a comment.
             @if tracked.state != FindingState::Fixed && found.suppression.is_none() {
-                form.controls method="post" action={ "/findings/" (found.id) } {
+                form.controls method="post" action=(action) autocomplete="off" {
                     input type="hidden" name="project" value=(project.display());
                     @if tracked.state == FindingState::Open {
                         input name="reason" required aria-label="Reason" placeholder="Why it needs no fix";
@@ -121,7 +179,7 @@ fn card(Sighting { project, tracked, found_at, .. }: &Sighting) -> Markup {
     }
 }
 
-pub fn rows(sightings: &[Sighting]) -> Markup {
+pub fn rows(sightings: &[Sighting], scope: &Scope) -> Markup {
     html! {
         ul.rows {
             @for Sighting { project, tracked, .. } in sightings {
@@ -133,9 +191,9 @@ pub fn rows(sightings: &[Sighting]) -> Markup {
                         span.standing {
                             span { (badge(&found.severity.into())) }
                             span.quiet {
-                                (listing::name_of(project)) " · "
+                                (scope.name(project)) " · "
                                 @match tracked.fix_task {
-                                    Some(task) => { "see task " (task) },
+                                    Some(task) => { "task " (task) @if let Some(state) = tracked.fix_state { " is " (state) } },
                                     None if tracked.is_confirmed() => "judged real",
                                     None => "unconfirmed",
                                 }

@@ -40,10 +40,15 @@ fn holds(list: Option<&str>, separator: char, wanted: &str) -> bool {
     list.unwrap_or_default().split(separator).any(|pair| text::digest(pair.trim()) == wanted)
 }
 
-/// The name is what tells a site that has pointed itself at this machine. The port may be a tunnel's.
+/// Checking the name defeats DNS rebinding. Any port is accepted, because it may be that of an SSH tunnel.
 fn is_local(host: &str) -> bool {
     let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
     ["127.0.0.1", "localhost", "[::1]"].iter().any(|local| local.eq_ignore_ascii_case(name))
+}
+
+fn with_query(address: &str, pair: &str) -> String {
+    let (page, fragment) = address.split_at(address.find('#').unwrap_or(address.len()));
+    format!("{page}{}{pair}{fragment}", if page.contains('?') { '&' } else { '?' })
 }
 
 pub async fn guard(State(key): State<Key>, request: Request, next: Next) -> Response {
@@ -72,7 +77,7 @@ pub async fn guard(State(key): State<Key>, request: Request, next: Next) -> Resp
         headers.extend(cookie.parse().map(|cookie| (header::SET_COOKIE, cookie)));
         // A client that keeps no cookies can still follow a redirect.
         if let Some(to) = headers.get_mut(header::LOCATION)
-            && let Ok(onward) = format!("{}?{token}", to.to_str().unwrap_or("/")).parse()
+            && let Ok(onward) = with_query(to.to_str().unwrap_or("/"), &token).parse()
         {
             *to = onward;
         }

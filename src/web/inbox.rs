@@ -1,19 +1,25 @@
 //! What needs a person, what is under way, and what was done lately.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use axum::extract::State;
+use axum::extract::{Query, State};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::page::{self, Page};
+use super::scope::{Choice, Scope};
 use super::{App, findings, tasks};
 use crate::error::Result;
-use crate::report::Report;
+use crate::report::{Report, figures};
 use crate::scan::FindingState;
-use crate::store::{Filter, Group, MAX_COUNTED, Sightings};
+use crate::store::{Group, MAX_COUNTED, Sightings, Spent};
 use crate::text;
 use crate::worker::Queue;
+use crate::workspace::BranchState;
+
+/// Git is asked about this many of the latest branches.
+const BRANCHES_CHECKED: usize = 100;
 
 /// The latest tasks of a group, and how many it has.
 struct Pile {
@@ -21,24 +27,28 @@ struct Pile {
     count: usize,
 }
 
-pub async fn inbox(State(app): State<App>) -> Page {
-    app.page(render).await
+pub async fn inbox(State(app): State<App>, Query(choice): Query<Choice>) -> Page {
+    app.page(|queue| render(queue, &Scope::new(queue, choice)?)).await
 }
 
-fn render(queue: &Queue) -> Result<Page> {
+fn render(queue: &Queue, scope: &Scope) -> Result<Page> {
+    let store = &queue.store;
     let pile = |group, shown| -> Result<Pile> {
-        let (tasks, count) = queue.store.group(&Filter::default(), group, shown)?;
-        Ok(Pile { reports: tasks.into_iter().map(Report::brief).collect(), count })
+        let (tasks, count) = store.group(&scope.filter(), group, shown)?;
+        Ok(Pile { reports: Report::listed(store, tasks)?, count })
     };
+    let to_merge = branches_to_merge(queue, scope)?;
     let (staged, failed) = (pile(Group::Staged, 15)?, pile(Group::NewlyFailed, 8)?);
-    let (running, queued, past) = (pile(Group::Running, 8)?, pile(Group::Queued, 5)?, pile(Group::Past, 8)?);
+    let (running, queued, mut past) = (pile(Group::Running, 8)?, pile(Group::Queued, 5)?, pile(Group::Past, 8)?);
+    past.reports.retain(|done| to_merge.reports.iter().all(|waiting| waiting.id != done.id));
+    past.count = if past.reports.is_empty() { 0 } else { past.count };
     let mut found = queue.store.sightings(Sightings::New)?;
-    found.retain(|sighting| sighting.tracked.state == FindingState::Open);
+    found.retain(|sighting| sighting.tracked.state == FindingState::Open && scope.includes(&sighting.project));
     let yesterday = Timestamp::now().checked_sub(Duration::from_secs(86_400)).unwrap_or(Timestamp::MIN);
-    let (spent, is_all) = queue.store.spent_since(yesterday)?;
-    let is_new = [&staged, &failed, &running, &queued, &past].iter().all(|pile| pile.count == 0);
+    let spent = store.spent_since(yesterday, scope.chosen.as_deref())?;
+    let is_new = [&staged, &to_merge, &failed, &running, &queued, &past].iter().all(|pile| pile.count == 0);
     let content = html! {
-        h1 { "Inbox" }
+        (scope.heading("Inbox", &[]))
         @if is_new && found.is_empty() {
             (page::empty(
                 "No tasks yet",
@@ -47,29 +57,56 @@ fn render(queue: &Queue) -> Result<Page> {
             ))
         } @else {
             .figures {
-                (page::figure(&counted(staged.count), "to review"))
+                (page::figure(&counted(staged.count + to_merge.count), "to review"))
                 (page::figure(&counted(failed.count), "failed in 7 days"))
                 (page::figure(&counted(found.len()), "new findings"))
                 (page::figure(&counted(running.count + queued.count), "running or queued"))
-                (page::figure(&(text::dollars(Some(spent)) + if is_all { "" } else { "+" }), "spent in 24 hours"))
+                (page::figure(&(text::dollars(Some(spent.usd)) + if is_whole(&spent) { "" } else { "+" }), "spent in 24 hours"))
             }
-            @if staged.count + failed.count + found.len() == 0 { p.calm { "Nothing waits for you." } }
-            (staged.section("To review", "?state=staged", html! {}))
-            (failed.section("Failed", "?state=failed", html! {}))
+            @if !is_whole(&spent) { p.quiet #left-out { "The + stands for " (left_out(&spent)) "." } }
+            @if staged.count + to_merge.count + failed.count + found.len() == 0 { p.calm { "Nothing waits for you." } }
+            (staged.section(scope, "To review", "staged", html! {}))
+            (to_merge.section(scope, "Branches to merge", "succeeded", html! {}))
+            (failed.section(scope, "Failed", "failed", html! {}))
             @if !found.is_empty() {
                 section {
-                    header { (heading("New findings", found.len())) a href="/findings" { "See all" } }
-                    (findings::rows(&found[..found.len().min(8)]))
+                    header { (heading("New findings", found.len())) a href=(scope.link("/findings", &[])) { "See all" } }
+                    (findings::rows(&found[..found.len().min(8)], scope))
                 }
             }
-            (running.section("Running", "?state=running", html! {}))
-            (queued.section("Queued", "?state=queued", html! {
+            (running.section(scope, "Running", "running", html! {}))
+            (queued.section(scope, "Queued", "queued", html! {
                 @if running.count == 0 { "Nothing is running. " code { "runner run" } " works the queue." }
             }))
-            (past.section("Done", "", html! {}))
+            (past.section(scope, "Done", "", html! {}))
         }
     };
-    Ok(Page::new("Inbox", content).live(true))
+    Ok(Page::new("Inbox", content).within(scope).live(true))
+}
+
+/// The latest task of each branch that has been neither merged nor deleted.
+fn branches_to_merge(queue: &Queue, scope: &Scope) -> Result<Pile> {
+    let mut reports =
+        Report::listed(&queue.store, queue.store.on_branches(scope.chosen.as_deref(), BRANCHES_CHECKED)?)?;
+    let mut seen = HashSet::new();
+    reports.retain(|report| {
+        let waiting = report.branch.as_ref().filter(|branch| branch.state == BranchState::Waiting);
+        waiting.is_some_and(|branch| seen.insert((report.project.clone(), branch.name.clone())))
+    });
+    let count = reports.len();
+    reports.truncate(15);
+    Ok(Pile { reports, count })
+}
+
+fn is_whole(spent: &Spent) -> bool {
+    spent.unpriced_calls + spent.broken_calls == 0
+}
+
+fn left_out(&Spent { unpriced_calls, broken_calls, broken_usd, .. }: &Spent) -> String {
+    let unpriced =
+        (unpriced_calls > 0).then(|| format!("{} of unknown price", text::count(unpriced_calls as usize, "call")));
+    let broken = (broken_calls > 0).then(|| figures::broken_off(broken_calls, broken_usd));
+    Vec::from_iter(unpriced.into_iter().chain(broken)).join(", and ")
 }
 
 fn counted(count: usize) -> String {
@@ -81,16 +118,16 @@ fn heading(title: &str, count: usize) -> Markup {
 }
 
 impl Pile {
-    fn section(&self, title: &str, query: &str, remark: Markup) -> Markup {
+    fn section(&self, scope: &Scope, title: &str, state: &str, remark: Markup) -> Markup {
         html! {
             @if self.count > 0 {
                 section {
                     header {
                         (heading(title, self.count))
                         span.quiet { (remark) }
-                        @if self.count > self.reports.len() { a href={ "/tasks" (query) } { "See all" } }
+                        @if self.count > self.reports.len() { a href=(scope.link("/tasks", &[("state", state)])) { "See all" } }
                     }
-                    (tasks::rows(&self.reports))
+                    (tasks::rows(&self.reports, scope))
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod blocks;
+mod buttons;
 mod chart;
 mod diff;
 mod findings;
@@ -9,6 +10,7 @@ mod guard;
 mod inbox;
 mod page;
 mod schedules;
+mod scope;
 mod stats;
 mod task;
 mod tasks;
@@ -18,7 +20,8 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::routing::{get, post};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
 use tokio::sync::RwLock;
@@ -40,6 +43,7 @@ struct App {
     /// All work holds this while it runs, and the server takes it before it ends.
     busy: Arc<RwLock<()>>,
     abort: CancellationToken,
+    deferrals: actions::Deferrals,
 }
 
 impl Server {
@@ -59,7 +63,7 @@ impl Server {
 
     /// Serves until the first signal, and then lets the actions that are under way finish.
     pub async fn run(self, queue: Queue, signals: Signals) -> Result<()> {
-        let app = App { queue, busy: Arc::default(), abort: signals.abort };
+        let app = App { queue, busy: Arc::default(), abort: signals.abort, deferrals: Default::default() };
         let routes = routes().with_state(app.clone()).layer(middleware::from_fn_with_state(self.key, guard::guard));
         let served = signals.drain.run_until_cancelled(axum::serve(self.listener, routes).into_future()).await;
         drop(app.busy.write().await);
@@ -75,7 +79,7 @@ fn routes() -> Router<App> {
         .route("/tasks", get(tasks::tasks))
         .route("/tasks/{id}", get(task::task))
         .route("/tasks/{id}/raw/{part}", get(task::raw))
-        .route("/tasks/{id}/{action}", post(actions::act))
+        .route("/tasks/{id}/{action}", get(actions::revisit).post(actions::act))
         .route("/findings", get(findings::findings))
         .route("/findings/{id}", get(findings::finding).post(findings::decide))
         .route("/schedules", get(schedules::schedules))
@@ -84,6 +88,18 @@ fn routes() -> Router<App> {
         .route("/page.js", asset("text/javascript; charset=utf-8", include_str!("assets/page.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .fallback(nowhere)
+        .layer(middleware::map_response(in_plain_words))
+}
+
+/// Axum refuses a request that it cannot parse with the parser's own words, and no page around them.
+async fn in_plain_words(response: Response) -> Response {
+    let is_page = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    if is_page || !response.status().is_client_error() {
+        return response;
+    }
+    let error = Error::usage("this address or form is not one that these pages made, so nothing was done")
+        .hint("a task's address ends in its number, as in `/tasks/12`");
+    Page::problem(&error).status(response.status()).into_response()
 }
 
 impl App {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
 
 use super::blocks::prose;
+use super::scope::Scope;
 use crate::error::{Error, ErrorKind};
 use crate::report::figures;
 use crate::{secrets, text, time};
@@ -18,12 +19,32 @@ pub struct Page {
     title: String,
     content: Markup,
     is_live: bool,
+    /// Where the tabs lead.
+    tabs: [String; TABS.len()],
+    /// The address at which the page can be loaded again, if it may have come as the answer to a form.
+    address: Option<String>,
     status: StatusCode,
 }
 
 impl Page {
     pub fn new(title: impl ToString, content: Markup) -> Self {
-        Self { title: title.to_string(), content, is_live: false, status: StatusCode::OK }
+        Self {
+            title: title.to_string(),
+            content,
+            is_live: false,
+            tabs: TABS.map(|tab| tab.1.into()),
+            address: None,
+            status: StatusCode::OK,
+        }
+    }
+
+    /// Its tabs keep to the chosen project.
+    pub fn within(self, scope: &Scope) -> Self {
+        Self { tabs: TABS.map(|tab| scope.link(tab.1, &[])), ..self }
+    }
+
+    pub fn at(self, address: String) -> Self {
+        Self { address: Some(address), ..self }
     }
 
     /// A live page fetches itself again every few seconds.
@@ -63,6 +84,7 @@ impl IntoResponse for Page {
                     meta charset="utf-8";
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     title { (self.title) " · runner" }
+                    @if let Some(address) = self.address { link rel="canonical" href=(address); }
                     link rel="icon" href="/icon.svg";
                     link rel="stylesheet" href="/style.css";
                     script src="/page.js" defer {}
@@ -72,7 +94,7 @@ impl IntoResponse for Page {
                     header.top {
                         nav aria-label="Pages" {
                             span.brand { img src="/icon.svg" alt=""; span { "runner" } }
-                            @for (name, path) in TABS {
+                            @for ((name, _), path) in TABS.into_iter().zip(self.tabs) {
                                 a href=(path) aria-current=[(name == self.title).then_some("page")] { (name) }
                             }
                         }

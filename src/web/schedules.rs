@@ -1,23 +1,25 @@
 //! Schedules, with their next and last runs.
 
-use axum::extract::State;
+use axum::extract::{Query, State};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
+use super::blocks::prose;
 use super::page::{self, Page};
+use super::scope::{Choice, Scope};
 use super::{App, tasks};
-use crate::report::Report;
+use crate::report::LastRun;
 use crate::store::Schedule;
 use crate::{text, time};
 
-pub async fn schedules(State(app): State<App>) -> Page {
+pub async fn schedules(State(app): State<App>, Query(choice): Query<Choice>) -> Page {
     app.page(|queue| {
-        let mut cards = Vec::new();
-        for schedule in queue.store.schedules(None)? {
-            cards.push(card(&schedule, queue.store.last_run(schedule.id)?.map(Report::brief)));
+        let (scope, mut cards) = (Scope::new(queue, choice)?, Vec::new());
+        for schedule in queue.store.schedules(scope.chosen.as_deref().map(AsRef::as_ref))? {
+            cards.push(card(&schedule, LastRun::of(&queue.store, &schedule)?));
         }
         let content = html! {
-            h1 { "Schedules" }
+            (scope.heading("Schedules", &[]))
             @if cards.is_empty() {
                 (page::empty(
                     "No schedules",
@@ -29,12 +31,12 @@ pub async fn schedules(State(app): State<App>) -> Page {
                 .cards { @for card in cards { (card) } }
             }
         };
-        Ok(Page::new("Schedules", content).live(true))
+        Ok(Page::new("Schedules", content).within(&scope).live(true))
     })
     .await
 }
 
-fn card(schedule: &Schedule, last: Option<Report>) -> Markup {
+fn card(schedule: &Schedule, last: Option<LastRun>) -> Markup {
     html! {
         section.card {
             h2 { (schedule.name) }
@@ -46,15 +48,16 @@ fn card(schedule: &Schedule, last: Option<Report>) -> Markup {
                     @match schedule.next_at {
                         _ if schedule.paused => span.doubt { "paused" },
                         None => "on a change",
-                        Some(at) if at <= Timestamp::now() => span.doubt { "due since " (time::local(at)) },
-                        Some(at) => { (time::local(at)) span.quiet { ", " (page::when(at)) } },
+                        Some(at) if at <= Timestamp::now() => span.doubt { "due since " (time::zoned(at)) },
+                        Some(at) => { (time::zoned(at)) span.quiet { ", " (page::when(at)) } },
                     }
                 }
                 dt { "Last run" }
                 dd {
-                    @if let Some(last) = last {
+                    @if let Some(LastRun { report: last, news }) = last {
                         a href={ "/tasks/" (last.id) } { "task " (last.id) } " " (tasks::standing(&last)) " "
                         span.quiet { (page::when(last.moment())) }
+                        @if let Some(news) = news { br; span.(news.tone) { (prose(&news.text)) } }
                     } @else {
                         span.quiet { "never" }
                     }

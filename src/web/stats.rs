@@ -1,6 +1,6 @@
 //! The figures of `runner stats`, with charts.
 
-use axum::extract::State;
+use axum::extract::{Query, State};
 use jiff::ToSpan;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -9,20 +9,23 @@ use maud::{Markup, html};
 use super::App;
 use super::chart::{self, Series};
 use super::page::{self, Page};
+use super::scope::{Choice, Scope};
 use crate::report::{Stats, Tally, figures};
 use crate::scan::FindingState;
-use crate::store::{Filter, Sighting, Sightings};
+use crate::store::{Sighting, Sightings};
 use crate::task::Severity;
 use crate::text;
 
 const DAYS_CHARTED: usize = 28;
 
-pub async fn stats(State(app): State<App>) -> Page {
+pub async fn stats(State(app): State<App>, Query(choice): Query<Choice>) -> Page {
     app.page(|queue| {
-        let stats = Stats::of(&queue.store, &Filter::default())?;
-        let (total, sightings) = (&stats.total, queue.store.sightings(Sightings::All)?);
+        let scope = Scope::new(queue, choice)?;
+        let stats = Stats::of(&queue.store, &scope.filter())?;
+        let (total, mut sightings) = (&stats.total, queue.store.sightings(Sightings::All)?);
+        sightings.retain(|sighting| scope.includes(&sighting.project));
         let content = html! {
-            h1 { "Stats" }
+            (scope.heading("Stats", &[]))
             @if let Some(last) = stats.by_day.keys().next_back() {
                 .figures {
                     (page::figure(&figures::grouped(total.tasks), "tasks ended"))
@@ -37,7 +40,7 @@ pub async fn stats(State(app): State<App>) -> Page {
                 (page::empty("Nothing to count yet", "Charts appear once a task has ended.", "runner run"))
             }
         };
-        Ok(Page::new("Stats", content))
+        Ok(Page::new("Stats", content).within(&scope))
     })
     .await
 }

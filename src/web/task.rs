@@ -3,11 +3,12 @@
 use axum::extract::{Path, State};
 use maud::html;
 
-use super::blocks::badge;
+use super::actions::{Deferrals, Deferred};
 use super::page::{self, Page};
-use super::{App, actions};
+use super::scope::{Choice, Scope};
+use super::{App, blocks, buttons, tasks};
 use crate::error::Result;
-use crate::report::{Part, Report, listing};
+use crate::report::{Part, Report};
 use crate::store::{Filter, Group};
 use crate::task::State::Staged;
 use crate::task::TaskId;
@@ -16,12 +17,23 @@ use crate::worker::Queue;
 const PARTS: [Part; 3] = [Part::Prompt, Part::Reply, Part::Log];
 
 pub async fn task(State(app): State<App>, Path(id): Path<TaskId>) -> Page {
-    app.page(move |queue| render(queue, id)).await
+    let deferrals = app.deferrals.clone();
+    app.page(move |queue| render(queue, id, &deferrals, "")).await
 }
 
-pub fn render(queue: &Queue, id: TaskId) -> Result<Page> {
-    let task = queue.task(id)?;
-    let attempt = task.attempt;
+/// `typed` goes back into the box for an amendment.
+pub fn render(queue: &Queue, id: TaskId, deferrals: &Deferrals, typed: &str) -> Result<Page> {
+    let (task, scope) = (queue.task(id)?, Scope::new(queue, Choice::default())?);
+    let (attempt, in_inbox, deferred) = (task.attempt, task.is_newly_failed(), deferrals.of(&task));
+    let waiting = match deferred {
+        Some(Deferred::Waiting(action)) => Some(match queue.holder_of(&task)? {
+            Some(holder) => {
+                format!("Waiting to {action}: task {holder} is using the project. It goes ahead once that has ended.")
+            }
+            None => format!("Waiting to {action}: the project is in use, or the tests are running."),
+        }),
+        _ => None,
+    };
     let report = Report::full(&queue.store, task)?;
     let sections = report.sections();
     let (staged, _) = queue.store.group(&Filter::default(), Group::Staged, 1)?;
@@ -29,21 +41,23 @@ pub fn render(queue: &Queue, id: TaskId) -> Result<Page> {
         header.task {
             div {
                 p {
-                    span.quiet { "Task " (id) } " " (badge(&report.state.into())) " "
-                    @if let Some(verdict) = report.verdict_cell() { (badge(&verdict)) " " }
-                    span.quiet { (listing::name_of(&report.project)) " · " (page::when(report.moment())) }
+                    span.quiet { "Task " (id) } " " (tasks::standing(&report)) " "
+                    @if let Some(verdict) = report.verdict_cell().filter(|_| !report.is_kept()) { (blocks::badge(&verdict)) " " }
+                    span.quiet { (scope.name(&report.project)) " · " (page::when(report.moment())) }
+                    @if let Some(next) = staged.first().filter(|_| report.state != Staged) {
+                        a #next href={ "/tasks/" (next.id) } { "Next to review" }
+                    }
                 }
                 h1 { (report.title()) }
             }
-            .controls {
-                @if let Some(next) = staged.first().filter(|_| report.state != Staged) {
-                    a href={ "/tasks/" (next.id) } { "Next to review" }
-                }
-                (actions::buttons(&report, attempt))
-            }
+            (buttons::buttons(&report, attempt, in_inbox))
         }
+        @if let Some(waiting) = &waiting { p #waiting .calm role="status" { span.doubt { (waiting) } } }
         .report {
-            article { @for section in sections.iter().filter(|section| !section.aside) { (section) } }
+            article {
+                @for section in sections.iter().filter(|section| !section.aside) { (section) }
+                @if waiting.is_none() { (buttons::amend_box(&report, attempt, typed)) }
+            }
             aside {
                 @for section in sections.iter().filter(|section| section.aside) { (section) }
                 section {
@@ -53,7 +67,9 @@ pub fn render(queue: &Queue, id: TaskId) -> Result<Page> {
             }
         }
     };
-    Ok(Page::new(format!("Task {id}"), content).live(report.state.is_unfinished()))
+    let is_live = report.state.is_unfinished() || waiting.is_some();
+    let page = Page::new(format!("Task {id}"), content).at(format!("/tasks/{id}")).live(is_live);
+    Ok(if let Some(Deferred::Refused(error, _)) = deferred { page.with_error(&error) } else { page })
 }
 
 pub async fn raw(State(app): State<App>, Path((id, part)): Path<(TaskId, Part)>) -> Page {

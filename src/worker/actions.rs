@@ -1,19 +1,22 @@
 //! What people do to a task. Each returns once its effect has happened.
 
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::{Either, select};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::Queue;
 use super::batches::Chore;
 use super::turn::conclude;
-use crate::agent::{self, Job};
+use crate::agent::{self, Event, Job};
+use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::scan::FindingId;
-use crate::secrets;
+use crate::scan::{self, FindingId};
+use crate::secrets::Masks;
 use crate::store::Task;
 use crate::task::{Cause, State, TaskId};
 use crate::tools::end_leftovers;
@@ -22,11 +25,16 @@ use crate::workspace::{self, Tree};
 const POLL: Duration = Duration::from_millis(50);
 
 pub(super) fn refuse(task: &Task, action: &str, needed: &str) -> Error {
-    let message = format!("task {} is {}, and only {needed} task can be {action}", task.id, task.state);
+    let now = if task.is_rejected() { "was rejected".into() } else { format!("is {}", task.state) };
+    let message = format!("task {} {now}, and only {needed} task can be {action}", task.id);
     match task.reason.as_ref().filter(|reason| reason.cause == Cause::Amended) {
         Some(reason) => Error::usage(message).hint(&reason.message),
         None => Error::usage(message).hint(format!("`runner show {}` says what can be done with it", task.id)),
     }
+}
+
+fn overtaken(task: &Task) -> Error {
+    Error::failed(format!("nothing was changed: task {} {} meanwhile", task.id, task.news()))
 }
 
 impl Queue {
@@ -45,7 +53,10 @@ impl Queue {
         };
         end_leftovers(&job.brief.mark);
         let outcome = agent::approve(&job, &mut tree).await;
-        Ok(conclude(&job, &mut tree, outcome).map(drop).map_err(|reason| job.brief.mask_reason(reason))?)
+        let Err(reason) = conclude(&job, &mut tree, outcome) else { return Ok(()) };
+        // It may have been rejected while its tests ran, and then the hints for a staged task are wrong.
+        let task = self.task(id)?;
+        Err(if task.state == State::Staged { job.brief.mask_reason(reason).into() } else { overtaken(&task) })
     }
 
     pub async fn undo(&self, id: TaskId, cancel: &CancellationToken) -> Result<()> {
@@ -70,12 +81,35 @@ impl Queue {
             task => Err(refuse(&task, if to == State::Undone { "undone" } else { "approved" }, &format!("a {from}"))),
         };
         let Some(task) = due()? else { return Ok(None) };
-        let mut tree =
-            Tree::lock(&self.store, &workspace::project_at(&task.project)?.stopping_on(cancel), cancel).await?;
+        let project = workspace::project_at(&task.project)?.stopping_on(cancel);
+        if workspace::is_locked(&task.project.to_string_lossy()) {
+            let holder = self.holder_of(&task)?.map_or("another command".into(), |holder| format!("task {holder}"));
+            (self.observer)(Event::Warning(format!("waiting for {holder}, which is using the project")));
+        }
+        let lock = pin!(Tree::lock(&self.store, &project, cancel));
+        let moved_on = pin!(async {
+            while self.task(id).is_ok_and(|task| task.state == from) {
+                tokio::time::sleep(POLL * 4).await;
+            }
+        });
+        let Either::Left((tree, _)) = select(lock, moved_on).await else {
+            return due().map(|_| None).or_else(|_| Err(overtaken(&self.task(id)?)));
+        };
+        let mut tree = tree?;
         tree.environment = task.request.environment.clone();
-        // Whoever had the lock may have been doing the very same.
-        let Some(task) = due()? else { return Ok(None) };
+        // Whoever had the lock may have approved or undone this very task.
+        let Some(task) = due().or_else(|_| Err(overtaken(&self.task(id)?)))? else { return Ok(None) };
         Ok(Some((self.job(&task, cancel.clone(), Arc::default())?, tree)))
+    }
+
+    /// The running task that may be holding this one's project.
+    pub fn holder_of(&self, task: &Task) -> Result<Option<TaskId>> {
+        Ok(self.store.running()?.iter().find(|other| other.project == task.project).map(|other| other.id))
+    }
+
+    /// Takes a failed task out of the inbox. It stays failed.
+    pub fn clear(&self, id: TaskId) -> Result<()> {
+        if self.store.clear(id)? { Ok(()) } else { Err(refuse(&self.task(id)?, "cleared", "a failed")) }
     }
 
     pub fn reject(&self, id: TaskId) -> Result<()> {
@@ -113,14 +147,23 @@ impl Queue {
 
     /// Dismisses a finding for a reason or, with none, opens it again.
     pub fn dismiss(&self, project: &Path, id: &FindingId, reason: Option<&str>) -> Result<()> {
-        if self.store.finding(project, &id.0)?.is_none() {
+        let Some(tracked) = self.store.finding(project, &id.0)? else {
             return Err(Error::usage(format!("{} has no finding {id}", project.display())));
-        }
-        let reason = reason.map(|reason| secrets::redact(reason.trim()));
+        };
+        let reason =
+            reason.map(|reason| self.secrets_near(project, &tracked.finding.path).mask(reason.trim()).into_owned());
         if reason.as_deref() == Some("") {
             return Err(Error::usage("the reason is empty").hint("say why it needs no fix"));
         }
         Ok(self.store.set_dismissal(project, id, reason.as_deref())?)
+    }
+
+    /// Masks that know the project's secrets and those in this file, which a reason for a dismissal may quote.
+    fn secrets_near(&self, root: &Path, file: &str) -> Masks {
+        let Ok(project) = workspace::project_at(root) else { return Masks::default() };
+        let masks = agent::known_secrets(&project, &Settings::of_user(&self.places).unwrap_or_default());
+        masks.mask_file(file, &scan::read_text(&root.join(file)).unwrap_or_default());
+        masks
     }
 
     /// The task, once it is neither queued nor running.

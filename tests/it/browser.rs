@@ -4,8 +4,9 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
+use crate::support::provider::{Answer, Format, Provider};
 use crate::support::site::{Daemon, Response, Site, send};
-use crate::support::{CALC, World, eventually, right_fix};
+use crate::support::{CALC, World, eventually, right_fix, wrong_fix};
 
 struct Browser {
     _driver: Daemon,
@@ -55,6 +56,44 @@ impl Browser {
         self.call(&format!("/element/{}/click", self.find(selector)), json!({}));
     }
 
+    /// Two presses at one place on the screen, whatever is there by the second. Then Reload, Back and Forward.
+    fn double_press_and_wander(&self, selector: &str, gap_ms: u32) {
+        self.find(selector);
+        let centre = self.run(&format!(
+            "const it = document.querySelector({}); it.scrollIntoView({{ block: 'nearest' }}); window.isOld = true;
+             const box = it.getBoundingClientRect(); return [box.x + box.width / 2, box.y + box.height / 2].map(Math.round)",
+            json!(selector)
+        ));
+        let click = [json!({ "type": "pointerDown", "button": 0 }), json!({ "type": "pointerUp", "button": 0 })];
+        let (go, wait) = (
+            json!({ "type": "pointerMove", "x": centre[0], "y": centre[1] }),
+            json!({ "type": "pause", "duration": gap_ms }),
+        );
+        let presses = [&[go][..], &click, &[wait], &click].concat();
+        self.call("/actions", json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": presses }] }));
+        eventually(|| self.run("return !window.isOld && document.readyState == 'complete'") == true);
+        for step in ["/refresh", "/back", "/forward"] {
+            self.call(step, json!({}));
+            self.find("main h1");
+            let status = self.run("return performance.getEntriesByType('navigation')[0].responseStatus");
+            assert_eq!(status, 200, "{step} after {selector}");
+        }
+    }
+
+    fn visit(&self, site: &Site, path: &str) {
+        self.call("/url", json!({ "url": format!("http://{}{path}", site.host) }));
+    }
+
+    fn type_into(&self, selector: &str, text: &str) {
+        self.call(&format!("/element/{}/value", self.find(selector)), json!({ "text": text }));
+    }
+
+    /// Makes the page as narrow as a phone's.
+    fn narrow(&self) {
+        let params = json!({ "width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false });
+        self.call("/goog/cdp/execute", json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": params }));
+    }
+
     fn press(&self, key: &str) {
         let strokes = ["keyDown", "keyUp"].map(|stroke| json!({ "type": stroke, "value": key }));
         self.call("/actions", json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": strokes }] }));
@@ -101,4 +140,99 @@ fn a_fix_appears_in_the_inbox_and_is_read_approved_and_undone() {
     browser.click("#undo");
     browser.find("#retry");
     assert_eq!(world.read("calc.sh"), CALC);
+}
+
+#[test]
+#[ignore = "needs Chromium: .ci/install-browser"]
+fn every_action_happens_once_through_a_double_press_reload_and_back() {
+    for (is_phone, gap_ms) in [(false, 450), (true, 80)] {
+        let provider = Provider::answering(|_| Answer::text(right_fix()));
+        let world = World::calc().using(&provider, Format::Anthropic);
+        world.commit().git(&["config", "user.name", "Test"]);
+        world.git(&["config", "user.email", "test@example.com"]);
+        for (reply, deliver) in
+            [(right_fix(), "stage"), (right_fix(), "stage"), (wrong_fix(), "apply"), (right_fix(), "branch")]
+        {
+            world.apply(&reply, &["--deliver", deliver]);
+        }
+        world.run(&["add", "add() is wrong", "--batch", "--run"]).exits(3);
+        let site = Site::of(&world);
+        let browser = Browser::open(&world, &site.address);
+        if is_phone {
+            browser.narrow();
+        }
+        let press = |id: u32, button: &str, state: &str| {
+            browser.visit(&site, &format!("/tasks/{id}"));
+            browser.double_press_and_wander(button, gap_ms);
+            assert_eq!(world.report(id)["state"], state, "after {button}");
+        };
+        world.write("calc.sh", CALC.replace("$1 - $2", "$2 - $1"));
+        press(1, "#approve", "staged");
+        world.write("calc.sh", CALC);
+        press(1, "#approve", "succeeded");
+        press(1, "#undo", "undone");
+        press(1, "#retry", "queued");
+        press(1, "#cancel", "cancelled");
+        press(1, "#recheck", "queued");
+        browser.visit(&site, "/tasks/2");
+        browser.type_into("#remark", "and a comment");
+        browser.double_press_and_wander("#amend", gap_ms);
+        assert_eq!(world.run(&["list", "comment", "--state", "queued", "--json"]).json().as_array().unwrap().len(), 1);
+        press(2, "#reject", "cancelled");
+        press(3, "#clear", "failed");
+        press(5, "#unbatch", "queued");
+        press(4, "#merge", "succeeded");
+        assert_eq!(world.report(4)["branch"]["state"], "merged");
+
+        world.write("app.py", "import os, sys\nos.system('a ' + sys.argv[1])\nos.system('b ' + sys.argv[1])\n");
+        let found = world.run(&["scan", "--no-triage", "--json"]).json();
+        let open = || world.run(&["findings", "--json"]).json().as_array().unwrap().len();
+        browser.visit(&site, "/findings");
+        browser.type_into(".finding [name=reason]", "only we run it");
+        browser.double_press_and_wander(".finding button", gap_ms);
+        assert_eq!((open(), browser.text(":target .state")), (1, json!("dismissed")));
+        world.run(&["findings", "dismiss", found["findings"][1]["id"].as_str().unwrap(), "so is this"]).exits(0);
+        browser.visit(&site, "/findings?state=dismissed");
+        browser.double_press_and_wander(".finding button", gap_ms);
+        assert_eq!(open(), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium: .ci/install-browser"]
+fn filters_places_and_focus_are_kept_and_a_phone_shows_everything() {
+    let world = World::calc();
+    world.apply(&right_fix(), &["--deliver", "stage"]).exits(0);
+    let lines: String =
+        (0..120).map(|number| format!("{}\n", json!({ "description": format!("chore {number}") }))).collect();
+    world.pipe(&["add", "--from", "-"], lines).exits(0);
+    let site = Site::of(&world);
+    let browser = Browser::open(&world, &site.address);
+
+    browser.run("document.querySelector('section > header a').focus()");
+    world.run(&["cancel", "2"]).exits(0);
+    browser.find("#task-2");
+    assert_eq!(browser.run("return document.activeElement.innerText"), "See all");
+
+    browser.visit(&site, "/tasks?words=wrong");
+    browser.type_into("[name=words]", " more\u{e007}");
+    browser.find(".calm");
+    browser.call("/back", json!({}));
+    browser.find("#task-1");
+    eventually(|| browser.run("return document.querySelector('[name=words]').value") == "wrong");
+
+    browser.visit(&site, "/tasks");
+    browser.click("#more");
+    browser.find("#task-3");
+    let is_in_sight = "const top = document.querySelector(':target').getBoundingClientRect().top;
+                       return scrollY > 1000 && 0 <= top && top < innerHeight";
+    eventually(|| browser.run(is_in_sight) == true);
+
+    browser.narrow();
+    for page in ["/", "/tasks", "/tasks/1", "/stats"] {
+        browser.visit(&site, page);
+        let misfits = "return [...document.querySelectorAll('td, button, select')].filter((it) => {
+            const box = it.getBoundingClientRect(); return box.right > 360 || (!it.matches('td') && box.height < 44) }).length";
+        assert_eq!(browser.run(misfits), 0, "{page}");
+    }
 }

@@ -25,7 +25,7 @@ fn nothing_is_shown_or_done_without_the_token() {
         assert!(refusal.header("set-cookie").is_none() && !refusal.body.contains("add()"));
     }
     Response::to(send(&site.host, "POST", "/tasks/1/approve", &[], "")).is(403);
-    site.get("/tasks/1/approve").is(405);
+    site.get("/tasks/1/approve").is(303);
     assert_eq!(world.report(1)["state"], "staged");
 }
 

@@ -120,7 +120,7 @@ fn streams_that_keep_breaking_leave_the_task_queued_and_its_limit_unspent() {
             let report = ran.exits(3).says("$0.00 is spent, $0.0").says("may have been charged").json();
             assert_eq!((&report["state"], &report["usage"]["calls"]), (&json!("queued"), &json!(0)));
         }
-        world.run(&["retry", "1", "--run"]).exits(0).says("2 calls broke off");
+        world.run(&["retry", "1", "--run"]).exits(0).says("2 calls that broke off");
     }
 }
 

@@ -1,0 +1,98 @@
+//! What statistics are made of: each task with its attempts and its calls, pruned tasks too.
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+
+use super::columns::{At, Json, moment};
+use super::{Filter, Result, Store};
+use crate::task::{Cause, State, Usage, Verdict};
+
+/// All the work on one task.
+pub struct Effort {
+    pub agent: String,
+    /// The last one that it asked.
+    pub model: Option<String>,
+    pub state: State,
+    pub verdict: Option<Verdict>,
+    pub cause: Option<Cause>,
+    pub finished_at: Option<Timestamp>,
+    /// Those that have ended, oldest first.
+    pub attempts: Vec<Stint>,
+    /// Oldest first.
+    pub calls: Vec<PaidCall>,
+}
+
+/// The time and the ending of one attempt.
+pub struct Stint {
+    pub started_at: Timestamp,
+    pub finished_at: Timestamp,
+    pub state: State,
+}
+
+pub struct PaidCall {
+    pub at: Timestamp,
+    pub model: String,
+    /// For a call that broke off, the most that it can have used.
+    pub usage: Usage,
+    pub broke_off: bool,
+}
+
+/// What the calls of a period cost.
+pub struct Spent {
+    /// As far as prices are known.
+    pub usd: f64,
+    pub unpriced_calls: u32,
+    pub broken_calls: u32,
+    /// The most that those can have cost.
+    pub broken_usd: f64,
+}
+
+fn effort(row: &Row<'_>) -> rusqlite::Result<Effort> {
+    let at = |ms| Timestamp::from_millisecond(ms).unwrap_or(Timestamp::UNIX_EPOCH);
+    let stint = |(start, end, state)| Stint { started_at: at(start), finished_at: at(end), state };
+    let call = |(ms, model, state, tokens, input_tokens, cost_usd): (i64, String, String, u64, u64, Option<f64>)| {
+        let usage = Usage { calls: 1, input_tokens, output_tokens: tokens.saturating_sub(input_tokens), cost_usd };
+        PaidCall { at: at(ms), model, usage, broke_off: state == "lost" }
+    };
+    Ok(Effort {
+        agent: row.get("agent")?,
+        model: row.get("model")?,
+        state: row.get("state")?,
+        verdict: row.get("verdict")?,
+        cause: row.get::<_, Option<String>>("cause")?.and_then(|cause| cause.parse().ok()),
+        finished_at: moment(row, "finished_at")?,
+        attempts: row.get::<_, Json<Vec<_>>>("attempts")?.0.into_iter().map(stint).collect(),
+        calls: row.get::<_, Json<Vec<_>>>("calls")?.0.into_iter().map(call).collect(),
+    })
+}
+
+impl Store {
+    /// Visits the tasks of the filter's project and agent that may have done something since its time.
+    pub fn efforts(&self, filter: &Filter, mut visit: impl FnMut(Effort)) -> Result<()> {
+        // The last part is for tasks that were pruned before there was a table for them. Only their calls are known.
+        let sql = "SELECT *, (SELECT json_group_array(json_array(at, model, state, tokens, input_tokens, usd) ORDER BY id)
+                              FROM spending WHERE task_id = task.id AND state != 'reserved') AS calls
+                   FROM (SELECT * FROM task_figures UNION ALL SELECT * FROM pruned UNION ALL
+                         SELECT DISTINCT task_id, NULL, 'unknown', NULL, 'cancelled', NULL, NULL, NULL, '[]' FROM spending
+                         WHERE task_id NOT IN (SELECT id FROM tasks) AND task_id NOT IN (SELECT id FROM pruned)) AS task
+                   WHERE (?1 IS NULL OR project = ?1) AND (?2 IS NULL OR agent = ?2 COLLATE NOCASE)
+                   AND coalesce(finished_at >= ?3, TRUE)";
+        self.read(|connection| {
+            let mut statement = connection.prepare(sql)?;
+            let mut efforts =
+                statement.query_map(params![filter.project, filter.agent, filter.since.map(At)], effort)?;
+            efforts.try_for_each(|effort| effort.map(&mut visit))
+        })
+    }
+
+    /// In one project, or in all.
+    pub fn spent_since(&self, since: Timestamp, project: Option<&str>) -> Result<Spent> {
+        let sql = "SELECT total(usd) FILTER (WHERE state = 'settled'), count(*) FILTER (WHERE state = 'settled' AND usd IS NULL),
+                          count(*) FILTER (WHERE state = 'lost'), total(usd) FILTER (WHERE state = 'lost')
+                   FROM spending WHERE at >= ?1 AND (?2 IS NULL OR ?2 = coalesce(
+                       (SELECT project FROM tasks WHERE id = task_id), (SELECT project FROM pruned WHERE id = task_id)))";
+        let (usd, unpriced_calls, broken_calls, broken_usd) = self
+            .read(|connection| connection.prepare_cached(sql)?.query_row((At(since), project), |row| row.try_into()))?;
+        Ok(Spent { usd, unpriced_calls, broken_calls, broken_usd })
+    }
+}

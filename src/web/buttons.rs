@@ -1,0 +1,89 @@
+//! What a task's page offers to do with it.
+
+use maud::{Markup, html};
+
+use super::actions::Action;
+use crate::report::Report;
+use crate::task::{Cause, State};
+use crate::workspace::BranchState;
+
+impl Action {
+    fn label(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Approve => ("Approve", "Apply the change, testing it again if the tree has moved on"),
+            Self::Merge => ("Merge", "Test the branch on today's code, and merge it"),
+            Self::Reject => ("Reject", "Drop the change"),
+            Self::Undo => ("Undo", "Take the change back"),
+            Self::Cancel => ("Cancel", "Stop it, and roll back its edit"),
+            Self::Retry => ("Retry", "Queue it again, for a new model call"),
+            Self::Recheck => ("Check again", "Queue the same change again, with no model call"),
+            Self::Unbatch => ("Leave batch", "Call the model at the next run, at the full price"),
+            Self::Clear => ("Clear", "Take this failure out of the inbox"),
+            Self::Amend => ("Amend", "Queue a task that builds on this change"),
+        }
+    }
+
+    /// No button stands where one stood that leads to it, so the second half of a double click does nothing.
+    fn place(self) -> &'static str {
+        match self {
+            Self::Approve | Self::Reject | Self::Clear | Self::Unbatch | Self::Amend => "decide",
+            Self::Undo | Self::Cancel | Self::Merge => "follow",
+            Self::Retry | Self::Recheck => "again",
+        }
+    }
+
+    /// The form's address, with what the page shows of the task.
+    fn address(self, report: &Report, attempt: u32) -> String {
+        format!("/tasks/{}/{self}?attempt={attempt}&state={}", report.id, report.state)
+    }
+}
+
+fn offered(report: &Report, in_inbox: bool) -> Vec<Action> {
+    use Action::*;
+    let has_change = report.body.as_ref().is_some_and(|body| !body.diff.is_empty());
+    let wanted = match report.state {
+        State::Staged => vec![(Approve, true), (Reject, true), (Amend, true)],
+        State::Succeeded if report.branch.as_ref().is_some_and(|branch| branch.state == BranchState::Waiting) => {
+            vec![(Merge, true), (Reject, true), (Amend, true)]
+        }
+        State::Succeeded => vec![(Undo, report.can_be_undone()), (Amend, report.can_be_undone())],
+        State::Queued | State::Running => vec![(Cancel, true), (Unbatch, report.cause == Some(Cause::Batch))],
+        State::Cancelled if report.cause == Some(Cause::Amended) => Vec::new(),
+        _ => vec![(Retry, true), (Recheck, has_change), (Clear, in_inbox)],
+    };
+    wanted.into_iter().filter_map(|(action, is_wanted)| is_wanted.then_some(action)).collect()
+}
+
+pub fn buttons(report: &Report, attempt: u32, in_inbox: bool) -> Markup {
+    let offered = offered(report, in_inbox);
+    html! {
+        .buttons {
+            @for place in ["again", "follow", "decide"] {
+                .(place) {
+                    @for action in offered.iter().filter(|action| action.place() == place && **action != Action::Amend) {
+                        @let (label, effect) = action.label();
+                        form method="post" action=(action.address(report, attempt)) {
+                            button #(action) .primary[matches!(action, Action::Approve | Action::Merge)] title=(effect) { (label) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// `typed` is the text of an amendment that was refused.
+pub fn amend_box(report: &Report, attempt: u32, typed: &str) -> Markup {
+    let (label, effect) = Action::Amend.label();
+    html! {
+        @if offered(report, false).contains(&Action::Amend) {
+            section {
+                h2 { label for="remark" { "Good, but also" } }
+                form.amend method="post" action=(Action::Amend.address(report, attempt)) {
+                    textarea #remark name="text" required rows="2" placeholder="What else should change" { (typed) }
+                    button #amend title=(effect) { (label) }
+                }
+            }
+        }
+    }
+}
