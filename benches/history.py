@@ -18,6 +18,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -94,12 +95,14 @@ def ask_runner(runner: Path, tree: Path, task: str, options: list[str]) -> Answe
     return Answer([file["path"] for file in found["files"]], snippets, found["tokens"])
 
 
+@cache
+def words(text: str) -> Counter[str]:
+    """Cached, since most files are the same from one commit to the next."""
+    return Counter(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text))
+
+
 def ask_bm25(tree: Path, task: str) -> Answer:
     """Whole source files, tests left out."""
-
-    def words(text: str) -> Counter[str]:
-        return Counter(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text))
-
     paths = [p for p in git(tree, "ls-files").splitlines() if SOURCE.search(p) and not TEST.search(p)]
     files = {p: words(p + " " + (tree / p).read_text(errors="replace")) for p in paths if (tree / p).is_file()}
     mean = statistics.mean(counts.total() for counts in files.values())
