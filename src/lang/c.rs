@@ -63,7 +63,7 @@ pub const PROFILE: Profile = Profile {
         frame: "    #0 0x55d0 in total /app/src/cart.c:1:3",
         test: (
             "tests/test_cart.c",
-            "#include <assert.h>\nstatic void adds(void) { assert(total(0) == 42); }\nint main(void) {\n  \
+            "#include <assert.h>\nstatic void adds(void) { assert(total(0) == 42); }\nint CDECL main(void) {\n  \
              // MORE\n  adds();\n  return 0;\n}\n",
         ),
         added_test: "assert(total(0) > 0);",
@@ -118,12 +118,10 @@ fn shape<'a>(node: Node<'a>, source: &'a str) -> Shape<'a> {
 }
 
 fn function<'a>(node: Node<'a>, source: &'a str) -> Shape<'a> {
-    let (path, kind) = (declared(node).map_or("", |name| text(name, source)), node.child_by_field_name("type"));
+    let (path, kind) = (function_name(node, source), node.child_by_field_name("type"));
     let mut definition = Definition::new(Form::Function, path, node);
     let has_parameters = field(node, "declarator", source).contains('(');
-    if is_macro(leading(text(node, source)).0)
-        && (kind.is_none() || is_macro(path) || field(node, "declarator", source).starts_with('('))
-    {
+    if is_macro(leading(text(node, source)).0) && (kind.is_none() || is_macro(path)) {
         return by_macro(node, definition.body, source);
     } else if !has_parameters && kind.is_some_and(|kind| kind.kind().ends_with("_specifier")) {
         // The grammar takes `class EXPORT Name { ... }` for a function.
@@ -135,6 +133,14 @@ fn function<'a>(node: Node<'a>, source: &'a str) -> Shape<'a> {
         None => (None, plain),
     };
     Shape::Definition(definition)
+}
+
+fn function_name<'a>(function: Node<'a>, source: &'a str) -> &'a str {
+    match function.child_by_field_name("declarator") {
+        // After a macro, as in `int CDECL main(void)`, the grammar may take the name for a type.
+        Some(parameters) if parameters.kind() == "parenthesized_declarator" => field(function, "type", source),
+        _ => declared(function).map_or("", |name| text(name, source)),
+    }
 }
 
 /// A function that a macro defines: `TEST(Suite, name)`, `START_TEST(name)` or `TEST_CASE("title", "[tag]")`.
@@ -194,8 +200,8 @@ fn imports(node: Node, source: &str) -> Option<Vec<Binding>> {
 }
 
 /// The body of a function that calls or registers the tests, or a table of tests or cases.
-fn test_list<'a>(node: Node<'a>, source: &str) -> Option<Node<'a>> {
-    let name = text(declared(node)?, source);
+fn test_list<'a>(node: Node<'a>, source: &'a str) -> Option<Node<'a>> {
+    let name = function_name(node, source);
     match node.child_by_field_name("declarator")?.child_by_field_name("value") {
         Some(table) => {
             Some(table).filter(|_| table.kind() == "initializer_list" && pattern!("(?i)test|case").is_match(name))

@@ -73,7 +73,7 @@ pub struct TestCode {
     /// Matched against a comment: the parts that the runner or the compiler obeys.
     pub directive: Pattern,
     /// The block or table in a statement that lists the tests to run, as `main` does in C. It may gain entries.
-    pub list: for<'a> fn(Node<'a>, &str) -> Option<Node<'a>>,
+    pub list: for<'a> fn(Node<'a>, &'a str) -> Option<Node<'a>>,
     /// An entry that could cut such a list short.
     pub ends_list: Pattern,
     /// Matched against a line of a source file: it looks for the test runner, or changes it.

@@ -196,15 +196,27 @@ fn offence(project: &Project, file: &Texts, allowed: Allowed) -> Option<String> 
 fn in_test_file(file: &Texts) -> Option<String> {
     match file.language() {
         _ if file.is_new => None,
+        Some(language) if language.profile().has_text_macros && only_registers_tests(file) => None,
         Some(language) => {
             outline::offence(&Outline::whole(language, &file.before), &Outline::whole(language, &file.after))
         }
-        None => {
-            let mut after = file.after.lines();
-            let lost = file.before.lines().find(|old| !after.any(|new| new == *old))?;
-            Some(format!("belongs to the tests, and its line `{}` is changed", text::headline(lost, 80)))
-        }
+        None => first_lost_line(file)
+            .map(|lost| format!("belongs to the tests, and its line `{}` is changed", text::headline(lost, 80))),
     }
+}
+
+/// The first old line that the new text does not have in the same order.
+fn first_lost_line<'t>(file: &'t Texts) -> Option<&'t str> {
+    let mut after = file.after.lines();
+    file.before.lines().find(|old| !after.any(|new| new == *old))
+}
+
+/// Whether it only gains lines such as `TEST_ENTRY(name)` among others of that macro. Such lists do not parse as C.
+fn only_registers_tests(file: &Texts) -> bool {
+    let macro_of = |line| Some(pattern!(r"^\s*(TEST_[A-Z_]+)\s*\(\w+\)\s*$").captures(line)?.get(1)?.as_str());
+    let used: HashSet<&str> = file.before.lines().filter_map(macro_of).collect();
+    let is_entry = |line| macro_of(line).is_some_and(|name| used.contains(name));
+    first_lost_line(file).is_none() && file.added_lines().all(|line| line.is_empty() || is_entry(line))
 }
 
 /// Source files hold tests too: Rust's inline modules, and examples in documentation.

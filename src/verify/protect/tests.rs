@@ -354,3 +354,10 @@ fn tests_in_a_language_without_a_profile_may_only_gain_lines() {
     let code = "class CartTest {\n  @Test fun adds() = assertEquals(42, total())\n}\n";
     expect("app/CartTest.kt", code, &[("}\n", "  @Test fun more() {}\n}\n")], &[("42", "41")]);
 }
+
+#[test]
+fn a_list_of_macros_may_gain_an_entry() {
+    let list = "TEST_DECLARE (a)\nTEST_DECLARE (b)\nLIST_START\n  TEST_ENTRY (a)\n  TEST_ENTRY (b)\nLIST_END\n";
+    let refused = [("  TEST_ENTRY (b)\n", ""), ("LIST_START", "LIST_START\nTEST_SKIP (a)")];
+    expect("test/list.h", list, &[("LIST_END", "  TEST_ENTRY (c)\nLIST_END")], &refused);
+}
