@@ -54,6 +54,8 @@ fn effort(row: &Row<'_>) -> rusqlite::Result<Effort> {
         let usage = Usage { calls: 1, input_tokens, output_tokens: tokens.saturating_sub(input_tokens), cost_usd };
         PaidCall { at: at(ms), model, usage, broke_off: state == "lost" }
     };
+    let mut attempts = Vec::from_iter(row.get::<_, Json<Vec<_>>>("attempts")?.0.into_iter().map(stint));
+    attempts.sort_by_key(|attempt| attempt.started_at);
     Ok(Effort {
         agent: row.get("agent")?,
         model: row.get("model")?,
@@ -61,7 +63,7 @@ fn effort(row: &Row<'_>) -> rusqlite::Result<Effort> {
         verdict: row.get("verdict")?,
         cause: row.get::<_, Option<String>>("cause")?.and_then(|cause| cause.parse().ok()),
         finished_at: moment(row, "finished_at")?,
-        attempts: row.get::<_, Json<Vec<_>>>("attempts")?.0.into_iter().map(stint).collect(),
+        attempts,
         calls: row.get::<_, Json<Vec<_>>>("calls")?.0.into_iter().map(call).collect(),
     })
 }

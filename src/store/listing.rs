@@ -195,7 +195,7 @@ impl Store {
 
     /// The latest tasks that were delivered to a branch.
     pub fn on_branches(&self, project: Option<&str>, limit: usize) -> Result<Vec<Task>> {
-        let sql = "SELECT id FROM tasks INDEXED BY tasks_on_branches WHERE state = 'succeeded' AND request ->> 'deliver' = 'branch'
+        let sql = "SELECT id FROM tasks INDEXED BY tasks_on_branches WHERE state = 'succeeded' AND json_extract(request, '$.deliver') = 'branch'
                    AND (?1 IS NULL OR project = ?1) ORDER BY finished_at DESC LIMIT ?2";
         self.read(|connection| abridged(connection, column(connection, sql, (project, limit as u32))?))
     }

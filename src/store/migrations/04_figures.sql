@@ -12,10 +12,11 @@ UPDATE spending SET input_tokens = coalesce(
 DROP INDEX spending_by_time;
 CREATE INDEX spending_by_time ON spending (at, state, usd);
 
+-- Other programs read the queue too, so views and indexes use nothing newer than SQLite 3.37.
 -- What statistics need of a task. It holds no text of the task or the project.
 CREATE VIEW task_figures AS
-SELECT id, project, agent, model, state, verdict, reason ->> 'cause' AS cause, finished_at,
-       (SELECT json_group_array(json_array(started_at, finished_at, state) ORDER BY number) FROM attempts
+SELECT id, project, agent, model, state, verdict, json_extract(reason, '$.cause') AS cause, finished_at,
+       (SELECT json_group_array(json_array(started_at, finished_at, state)) FROM attempts
         WHERE task_id = tasks.id AND finished_at IS NOT NULL) AS attempts
 FROM tasks;
 
@@ -38,4 +39,5 @@ UPDATE findings SET fix_task = NULL WHERE fix_task NOT IN (SELECT id FROM tasks)
 -- A person has seen this failure, and taken it out of the inbox.
 ALTER TABLE tasks ADD COLUMN cleared INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX tasks_cleared ON tasks (finished_at) WHERE cleared;
-CREATE INDEX tasks_on_branches ON tasks (finished_at) WHERE state = 'succeeded' AND request ->> 'deliver' = 'branch';
+CREATE INDEX tasks_on_branches ON tasks (finished_at)
+WHERE state = 'succeeded' AND json_extract(request, '$.deliver') = 'branch';

@@ -35,3 +35,14 @@ fn a_queue_of_format_2_keeps_every_row_and_its_staged_fix_can_be_approved_and_un
     assert!(world.read("calc.sh").contains("$1 + $2"));
     world.run(&["undo", "1"]).exits(0);
 }
+
+#[test]
+#[ignore = "needs Python, whose SQLite is older than the one that is built in"]
+fn the_systems_own_sqlite_can_read_a_queue() {
+    let world = World::calc();
+    world.run(&["add", "add() is wrong"]).exits(0);
+    let script =
+        "import sqlite3, sys; print(sqlite3.connect(sys.argv[1]).execute('PRAGMA integrity_check').fetchone())";
+    let python = world.program("python3", &["-c", script, world.database().to_str().unwrap()]).spawn().unwrap();
+    crate::support::Ran::of(python).exits(0).says("'ok'");
+}
