@@ -31,7 +31,7 @@ impl FromStr for Span {
 }
 
 impl Span {
-    /// For an age or an interval, where a bare 30 is more likely days or minutes than seconds.
+    /// Requires a unit. For an age or an interval, a bare 30 is more likely days or minutes than seconds.
     pub fn with_unit(text: &str) -> Result<Self, String> {
         match text.trim().parse::<f64>() {
             Ok(number) if number != 0.0 => {
@@ -68,12 +68,12 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
-/// `moment` plus `delay`, or the end of time.
+/// `moment` plus `delay`, or the latest possible time if that overflows.
 pub fn later(moment: Timestamp, delay: Duration) -> Timestamp {
     moment.checked_add(delay).unwrap_or(Timestamp::MAX)
 }
 
-/// A moment in the local time zone, to the minute.
+/// Formats a time in the local zone, to the minute.
 pub fn local(moment: Timestamp) -> String {
     moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
@@ -104,7 +104,7 @@ pub fn parse_moment(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, Strin
     let civil = text.parse::<DateTime>().ok().or_else(|| day_and_time(&text, now.datetime()));
     let zoned = civil.and_then(|civil| civil.to_zoned_datetime(now.time_zone().clone()).ok());
     zoned.map(|zoned| zoned.timestamp()).ok_or_else(|| {
-        format!("`{typed}` is not a time that can be read one way: write it like 2h, 22:00, tomorrow 9am or 2027-01-05 03:00")
+        format!("`{typed}` is not a clear time: write it like 2h, 22:00, tomorrow 9am or 2027-01-05 03:00")
     })
 }
 
@@ -117,7 +117,7 @@ pub fn parse_past(typed: &str, now: &ZonedDateTime) -> Result<Timestamp, String>
     let text = text.replace("today", &now.date().to_string());
     let moment = parse_moment(&text.replace("yesterday", &now.date().saturating_sub(1.day()).to_string()), now);
     (moment.ok().filter(|moment| *moment <= now.timestamp()))
-        .ok_or_else(|| format!("`{typed}` is no time in the past: write it like 12h, 7d, yesterday or 2026-12-01"))
+        .ok_or_else(|| format!("`{typed}` is not a time in the past: write it like 12h, 7d, yesterday or 2026-12-01"))
 }
 
 fn day_and_time(text: &str, now: DateTime) -> Option<DateTime> {
@@ -153,7 +153,7 @@ fn day(word: &str, today: Date) -> Option<Date> {
         "tomorrow" => today.tomorrow().ok(),
         _ => match Weekday::Monday.cycle_forward().take(7).find(named) {
             Some(weekday) => today.nth_weekday(1, weekday).ok(),
-            // Only with the year first: 01/02/2027 is two different days.
+            // Require the year first, since 01/02/2027 could mean January or February.
             None if word.find(['-', '/', '.']) == Some(4) => {
                 Date::strptime("%Y-%m-%d", word.replace(['/', '.'], "-")).ok()
             }

@@ -79,7 +79,7 @@ fn find<'a>(all: &'a [Tracked], typed: &Id) -> Result<&'a Tracked> {
         (_, []) => {
             Err(Error::usage(format!("this project has no finding {typed}")).hint("`runner findings --all` lists them"))
         }
-        _ => Err(Error::usage(format!("`{typed}` does not single out a finding")).hint("type more of its id")),
+        _ => Err(Error::usage(format!("`{typed}` matches more than one finding")).hint("type more of its id")),
     }
 }
 

@@ -119,7 +119,7 @@ enum Command {
     },
 }
 
-/// How a command that ran to its end tells the outcome.
+/// The outcome of a command that finished without an error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Done,

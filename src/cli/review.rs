@@ -45,7 +45,7 @@ pub async fn review(global: &Global, action: Action, Ids { ids }: Ids) -> Result
         if !global.json {
             output::styled(&(report.line() + "\n"))?;
             let notes = report.body.iter().flat_map(|body| &body.notes);
-            // Approving is the moment for what is left to do, such as rotating a secret.
+            // Remind the user of any steps that remain, such as rotating a secret.
             let is_due = |note: &&String| matches!(action, Action::Approve | Action::Wait) || !told.contains(note);
             notes.filter(is_due).for_each(|note| output::remark(note));
             if let Some(branch) = report.branch.as_ref().filter(|branch| branch.state == BranchState::Waiting) {

@@ -129,7 +129,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
     let draft = args.task.draft(global, &project, text, args.model)?;
     let mut brief = Brief::taken_in(&queue.places, &project, draft.request)?;
     brief.request.base.iter().try_for_each(|revision| brief.site().commit(revision).map(drop))?;
-    // The model is fixed now, so that a night without it is told from a project that never had one.
+    // Store the model now, so that a later run can tell a missing model from a project that never had one.
     brief.request.model = brief.model_if_any()?.map(|model| model.id);
     let new = Schedule {
         id: 0,

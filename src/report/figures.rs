@@ -1,11 +1,11 @@
-//! Numbers and times, written to be taken in at a glance.
+//! Formats numbers and times for quick reading.
 
 use jiff::Timestamp;
 
 use crate::task::Usage;
 use crate::text;
 
-/// "1,234,567".
+/// Formats a number with separators: "1,234,567".
 pub fn grouped(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
@@ -13,7 +13,7 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
-/// "850", "12.3k", "4.1M".
+/// Formats a number briefly: "850", "12.3k", "4.1M".
 pub fn rounded(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
@@ -22,7 +22,7 @@ pub fn rounded(number: u64) -> String {
     }
 }
 
-/// "40ms", "2.5s", "3m 05s", "2h 10m".
+/// Formats a duration: "40ms", "2.5s", "3m 05s", "2h 10m".
 pub fn duration(ms: u64) -> String {
     let (seconds, minutes) = (ms / 1000, ms / 60_000);
     match ms {
@@ -44,7 +44,7 @@ pub fn distance(moment: Timestamp) -> String {
     }
 }
 
-/// What calls cost, for a column: nothing where there was no call.
+/// The cost for a table cell. Empty if no call was made.
 pub fn cost(usage: &Usage) -> String {
     match usage.cost_usd {
         _ if usage.calls == 0 => String::new(),

@@ -1,4 +1,4 @@
-//! Many tasks, a line each.
+//! The table of tasks, with one line for each.
 
 use super::document::{Cell, Tone};
 use super::terminal::{self, Overflow};
@@ -7,7 +7,7 @@ use crate::task::{Cause, State};
 use crate::text;
 
 impl Report {
-    /// When it last moved on.
+    /// When the task last changed state.
     pub fn moment(&self) -> jiff::Timestamp {
         let started = self.started_at.filter(|_| self.state == State::Running);
         self.finished_at.or(started).unwrap_or(self.created_at)
@@ -25,7 +25,7 @@ impl Report {
         }
     }
 
-    /// What holds it up or made it fail, in one line.
+    /// Why the task is waiting or failed, in one line.
     pub fn trouble(&self) -> Option<String> {
         let failure = self.reason.clone().filter(|_| self.state == State::Failed);
         self.waits_for().or(failure).map(|trouble| text::headline(&trouble, 200))
@@ -35,7 +35,7 @@ impl Report {
 /// A title, whether the column is wanted, and its cell.
 type Column<'a> = (&'static str, bool, &'a dyn Fn(&Report) -> Cell);
 
-/// A column that is empty gives its room to the description.
+/// Empty columns are dropped, to leave more room for the description.
 pub fn table(reports: &[Report], projects: Option<&Projects>, width: Option<usize>) -> String {
     let has_room = width.is_none_or(|width| width >= 100);
     let project =

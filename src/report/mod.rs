@@ -38,7 +38,7 @@ use crate::task::{Cause, Delivered, State, TaskId, Usage, Verdict};
 use crate::tools::Containment;
 use crate::verify::Evidence;
 
-/// A scan may make hundreds of tasks.
+/// How many related tasks are listed, since a scan may create hundreds.
 const MAX_LINKED: usize = 20;
 
 #[derive(Debug, Serialize)]
@@ -79,7 +79,7 @@ pub struct Body {
     pub context: Option<Pack>,
     pub sandbox: Option<Containment>,
     pub delivered: Option<Delivered>,
-    /// What a loop finished with.
+    /// The final answer of a tool loop.
     #[serde(flatten)]
     pub claim: Option<Claim>,
     pub queries: Vec<Queried>,

@@ -1,4 +1,4 @@
-//! What came of a task, and how sure that is. Nothing here is worded as surer than its verdict.
+//! Describes a task's outcome. The wording must never claim more than the verdict does.
 
 use super::document::{Block, Cell, Section, Tone};
 use super::{Body, Report, figures};
@@ -8,7 +8,7 @@ use crate::verify::{Author, Evidence, LISTED, Proof};
 use crate::workspace::BranchState;
 use crate::{text, time};
 
-/// Further proving tests, and further red ones, are only counted.
+/// How many proving or failing tests are named. The rest are only counted.
 const NAMED: usize = 5;
 
 impl Report {

@@ -1,4 +1,4 @@
-//! What the work came to: outcomes, calls, tokens, cost and time, in all and by agent, model and day.
+//! Statistics: outcomes, calls, tokens, cost and time, in all and by agent, model and day.
 
 use std::collections::BTreeMap;
 
@@ -32,7 +32,7 @@ pub struct Tally {
     pub tasks: u64,
     /// Delivered or staged.
     pub succeeded: u64,
-    /// Of those that succeeded.
+    /// How many of the successful tasks were proven.
     pub proven: u64,
     pub failed: u64,
     /// Rejected or undone by a person.
@@ -42,7 +42,7 @@ pub struct Tally {
     pub usage: Usage,
     /// The part of the cost that is known, where some model has no price.
     pub known_cost_usd: f64,
-    /// All of the cost, that of failures too, over the proven fixes.
+    /// The total cost, failures included, divided by the number of proven fixes.
     pub cost_per_proven_usd: Option<f64>,
     pub ms: u64,
     /// Calls that broke off. They are in no other figure.
@@ -78,7 +78,7 @@ impl Tally {
     }
 
     pub fn rate(&self) -> String {
-        // Rounded down, so that 100% means all.
+        // Round down, so that 100% is shown only if every task succeeded.
         (self.succeeded * 100).checked_div(self.tasks).map_or("-".into(), |percent| format!("{percent}%"))
     }
 

@@ -1,4 +1,4 @@
-//! Tasks as workers handle them: claim, finish, requeue. Every write is guarded by id, attempt and state.
+//! The workers' operations on tasks: claim, finish, requeue. Every write is guarded by id, attempt and state.
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Transaction, params};
@@ -17,11 +17,11 @@ use crate::tools::Change;
 pub struct Scope {
     pub only: Option<TaskId>,
     pub except: Vec<TaskId>,
-    /// Projects whose tree was found locked by someone who is not one of this queue's tasks.
+    /// Projects whose tree is locked by a process outside this queue.
     pub locked: Vec<String>,
 }
 
-/// How a task's turn ends.
+/// The result of one attempt at a task.
 #[derive(Debug, Clone)]
 pub struct Ending {
     pub state: State,
@@ -30,7 +30,7 @@ pub struct Ending {
     pub reason: Option<Reason>,
     /// The change, if there was one, whether it was kept or not.
     pub patch: Vec<Change>,
-    /// What stays written in the project. The backups of those files are dropped in the same transaction.
+    /// The changes that stay in the project. The backups of those files are dropped in the same transaction.
     pub left_in_tree: Vec<Change>,
     /// The staged task whose change is now part of this one's.
     pub replaces: Option<TaskId>,
@@ -87,7 +87,7 @@ impl Store {
         is_locked: impl Fn(&str) -> bool,
         now: Timestamp,
     ) -> Result<Option<Task>> {
-        // An idle worker only ever reads.
+        // Look before taking the write lock, so that an idle worker never blocks others.
         loop {
             match self.read(|connection| next(connection, scope, now))? {
                 None => return Ok(None),
@@ -105,7 +105,7 @@ impl Store {
         })
     }
 
-    /// Whether a task in scope is due by `then`, in this project or in any, be its project busy or not.
+    /// Whether a task in scope is due by `then`, in this project or in any, even if its project is busy.
     pub fn is_due(&self, scope: &Scope, project: Option<&str>, then: Timestamp) -> Result<bool> {
         let sql = format!("SELECT id {DUE} AND (?4 IS NULL OR project = ?4) LIMIT 1");
         self.read(|connection| {
@@ -114,12 +114,12 @@ impl Store {
         .map(|due| !due.is_empty())
     }
 
-    /// Ends a queued task's wait.
+    /// Makes a queued task due now.
     pub fn make_due(&self, id: TaskId) -> Result<()> {
         self.write(|tx| tx.execute("UPDATE tasks SET not_before = 0 WHERE id = ? AND state = 'queued'", [id]).map(drop))
     }
 
-    /// The queued tasks that a passing fault has put off.
+    /// The queued tasks that are waiting to be retried after a temporary error.
     pub fn put_off(&self) -> Result<Vec<Task>> {
         let sql = "SELECT * FROM tasks WHERE state = 'queued' AND reason IS NOT NULL";
         self.read(|connection| rows(connection, sql, [], Task::from_row))
@@ -129,7 +129,7 @@ impl Store {
         self.read(|connection| rows(connection, "SELECT * FROM tasks WHERE state = 'running'", [], Task::from_row))
     }
 
-    /// Moves `task` on from the state and attempt in which it was read. Returns it and the dependants that it stops.
+    /// Updates `task` if its state and attempt are unchanged. Returns it and the dependent tasks that this stops.
     pub fn finish(&self, task: &Task, ending: &Ending, now: Timestamp) -> Result<Vec<TaskId>> {
         self.guarded(task, |tx| {
             let sql = "UPDATE tasks SET state = ?, owner = NULL, verdict = ?, summary = ?, reason = ?,
@@ -146,7 +146,7 @@ impl Store {
         })
     }
 
-    /// Puts a running task back, due at `not_before`. An attempt that is not its fault does not count.
+    /// Requeues a running task, due at `not_before`. The attempt is not counted if the task was not at fault.
     pub fn requeue(
         &self,
         task: &Task,

@@ -1,4 +1,4 @@
-//! The real bytes: backups of files that are being changed, and the patches of finished tasks.
+//! Unmasked file contents: backups of files that are being changed, and the patches of finished tasks.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use crate::task::TaskId;
 use crate::text;
 use crate::tools::{Backup, Change, ProjectPath};
 
-/// What a process that died left half done in a tree.
+/// The unfinished changes that a crashed process left in a tree.
 pub struct Abandoned {
     pub task: TaskId,
     pub attempt: u32,
@@ -37,7 +37,7 @@ pub(super) fn save_patch(tx: &Transaction<'_>, id: TaskId, changes: &[Change]) -
     changes.iter().try_for_each(save)
 }
 
-/// Lets `changes` stay in the task's project.
+/// Records that `changes` stay in the task's project.
 pub(super) fn keep(tx: &Transaction<'_>, task: &Task, changes: &[Change]) -> rusqlite::Result<()> {
     let project = task.project.to_string_lossy();
     for change in changes {
@@ -80,7 +80,7 @@ impl Store {
         })
     }
 
-    /// For when the tree has been put back.
+    /// Call this once the tree has been restored.
     pub fn drop_backups(&self, tree: &Path) -> Result<()> {
         self.write(|tx| tx.execute("DELETE FROM backups WHERE tree = ?", [tree.to_string_lossy()]).map(drop))
     }
@@ -90,7 +90,7 @@ impl Store {
         Ok(trees.into_iter().map(PathBuf::from).collect())
     }
 
-    /// The backups of a tree. To the holder of its lock, they can only be a dead process's.
+    /// The backups of a tree. If the caller holds the tree's lock, any that exist were left by a crashed process.
     pub fn abandoned(&self, tree: &Path) -> Result<Option<Abandoned>> {
         let found = self.read(|connection| {
             rows(connection, "SELECT * FROM backups WHERE tree = ?", [tree.to_string_lossy()], |row| {

@@ -89,7 +89,7 @@ impl Store {
         Ok(Self { connection: Arc::new(Mutex::new(connection)), path: path.to_owned() })
     }
 
-    /// A connection of its own for one task, which outwaits a busy database.
+    /// Opens a separate connection for one task, which waits longer for a busy database.
     pub fn for_task(&self) -> Result<Self> {
         let store = Self::open(&self.path)?;
         store.read(|connection| connection.busy_timeout(TASK_PATIENCE))?;
@@ -100,7 +100,7 @@ impl Store {
         &self.path
     }
 
-    /// What SQLite finds wrong with the file, if anything.
+    /// The result of SQLite's integrity check, if it finds damage.
     pub fn damage(&self) -> Result<Option<String>> {
         let found: String =
             self.read(|connection| connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)))?;

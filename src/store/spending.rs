@@ -1,5 +1,5 @@
-//! Money. A call's worst case is reserved before it is made and settled after, so that no number of workers can
-//! pass a limit together.
+//! Spending. A call's highest possible cost is reserved before it is made and corrected after, so that workers cannot
+//! exceed a limit between them.
 
 use jiff::{Timestamp, ZonedDateTime};
 use rusqlite::{Connection, ToSql, Transaction, params};
@@ -27,7 +27,7 @@ pub struct Shortfall {
 pub enum Refusal {
     Task(Shortfall),
     Day(Shortfall),
-    /// Only calls that are under way stand in the way, and they may well settle for less.
+    /// The limit is reached only because of calls in progress, which may cost less than they reserved.
     Wait,
 }
 
@@ -42,7 +42,7 @@ fn refusal(
     now: &ZonedDateTime,
 ) -> rusqlite::Result<Option<Refusal>> {
     let (amount, wanted, task_limit, day_limit) = match worst.cost_usd {
-        // A free model is never held up by what others have spent.
+        // A free model is not blocked by spending on other models.
         Some(0.0) => return Ok(None),
         Some(usd) => ("usd", usd, limits.task_usd, limits.day_usd),
         None => {

@@ -1,4 +1,4 @@
-//! Tasks as people handle them: add, look up, cancel, retry, prune.
+//! The user's operations on tasks: add, look up, cancel, retry, prune.
 
 use std::path::PathBuf;
 
@@ -88,7 +88,7 @@ pub struct NewTask {
     pub not_before: Option<Timestamp>,
     pub after: Option<TaskId>,
     pub parent: Option<TaskId>,
-    /// Whether it can share its project with other such tasks.
+    /// Whether it may run alongside other such tasks in the same project.
     pub side_by_side: bool,
     pub replies_allowed: u32,
     /// A reply to use in place of a call.
@@ -150,7 +150,7 @@ pub(super) fn find(connection: &Connection, id: TaskId) -> rusqlite::Result<Opti
     Ok(rows(connection, "SELECT * FROM tasks WHERE id = ?", [id], Task::from_row)?.pop())
 }
 
-/// If `id` has ended without a result, fails all that waits for it, and returns those tasks.
+/// If task `id` ended without a result, fails the tasks that depend on it and returns them.
 pub(super) fn stop_dependants(tx: &Transaction<'_>, id: TaskId, now: Timestamp) -> rusqlite::Result<Vec<TaskId>> {
     let (mut stopped, mut ended) = (Vec::new(), vec![id]);
     while let Some(id) = ended.pop() {
@@ -181,7 +181,7 @@ impl Store {
         self.read(|connection| find(connection, id))
     }
 
-    /// Ends a queued task now, and asks a running one to stop. Returns every task that has ended by this.
+    /// Ends a queued task now, and asks a running one to stop. Returns the tasks that this has ended.
     pub fn cancel(&self, id: TaskId, now: Timestamp) -> Result<Vec<TaskId>> {
         self.write(|tx| {
             tx.execute("UPDATE tasks SET cancel_requested = 1 WHERE id = ? AND state = 'running'", [id])?;
@@ -189,7 +189,7 @@ impl Store {
         })
     }
 
-    /// Drops a staged change. Returns every task that has ended by this.
+    /// Drops a staged change. Returns the tasks that this has ended.
     pub fn reject(&self, id: TaskId, now: Timestamp) -> Result<Vec<TaskId>> {
         self.write(|tx| close(tx, id, State::Staged, Reason::new(Cause::Rejected, "it was rejected"), now))
     }

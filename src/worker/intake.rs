@@ -165,7 +165,7 @@ impl<'a> Intake<'a> {
             task = NewTask { reply: Some(Reply { text, ..Reply::default() }), replies_allowed: 1, ..task };
             task.request.same_reply = true;
         }
-        // Queued without a model, it would run by surprise once there is one. A scan needs none.
+        // Refuse to queue without a model: the task would run unexpectedly once one is set. A scan needs none.
         if draft.runs_now && task.reply.is_none() && brief.agent.kind != Kind::Audit {
             brief.settings.catalog().connect(&brief.model()?)?;
         }

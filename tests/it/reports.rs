@@ -39,7 +39,7 @@ fn a_list_puts_what_needs_a_person_first_until_a_failure_is_old() {
     assert_eq!(listed(&world, &[]), [1, 3, 4, 2]);
     assert_eq!(listed(&world, &["--since", "7d"]), [1, 3, 4]);
     assert_eq!(listed(&world, &["--since", "yesterday"]), [1, 3, 4]);
-    world.run(&["list", "--since", "tomorrow"]).exits(2).says("no time in the past");
+    world.run(&["list", "--since", "tomorrow"]).exits(2).says("not a time in the past");
 }
 
 #[test]

@@ -128,7 +128,7 @@ fn prune_spares_what_is_staged_and_says_that_undo_goes() {
     world.apply(&right_fix(), &[]).exits(0);
     world.run(&["prune"]).exits(0).says("no task");
     world.sql().execute("UPDATE tasks SET finished_at = 1", []).unwrap();
-    world.run(&["prune"]).exits(0).says("pruned 1 task; undo goes with");
+    world.run(&["prune"]).exits(0).says("pruned 1 task; deleted tasks cannot be undone");
     assert_eq!((world.report(1)["state"].as_str(), world.run(&["undo", "2"]).code), (Some("staged"), Some(2)));
 }
 

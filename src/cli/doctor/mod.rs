@@ -30,7 +30,7 @@ pub struct DoctorArgs {
 #[strum(serialize_all = "lowercase")]
 enum Health {
     Ok,
-    /// Tasks run, with less than they could have.
+    /// Tasks can run, but some feature or protection is missing.
     Warning,
     Problem,
 }
