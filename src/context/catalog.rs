@@ -160,11 +160,13 @@ impl<'a> Catalog<'a> {
                 kind::omission_by_text(&text).filter(|_| !file.is_named).map_or(Ok(()), Err)?;
                 let size = text.len();
                 let text = &text[..text.floor_char_boundary(extent(file))];
-                if matches!(file.kind, Kind::Source | Kind::Test) {
-                    let language = lang::Language::detect(file.path.as_str(), text);
+                let language = lang::Language::detect(file.path.as_str(), text);
+                // Only its `#!` line shows that a file such as `bin/deploy` is code.
+                let kind = if file.kind == Kind::Other && language.is_some() { Kind::Source } else { file.kind };
+                if matches!(kind, Kind::Source | Kind::Test) {
                     defined.extend(definitions::all_in(language, text).map(|name| (name, id)));
                 }
-                Ok((counter.count(text), size))
+                Ok((counter.count(text), size, kind))
             };
             let ids = ids.take_while(|&id| id < self.files.len()).filter(|&id| extent(&self.files[id]) > 0);
             let examined: Vec<_> = ids.map(|id| (id, examine(id))).collect();
@@ -175,7 +177,7 @@ impl<'a> Catalog<'a> {
             definitions.extend(defined);
             for (id, result) in examined {
                 match result {
-                    Ok(found) => (counts[id], self.files[id].size) = found,
+                    Ok(found) => (counts[id], self.files[id].size, self.files[id].kind) = found,
                     Err(omission) => self.files[id].omission = Some(omission),
                 }
             }

@@ -78,6 +78,14 @@ fn a_frame_of_the_java_library_is_not_taken_for_the_projects_file_of_that_name()
 }
 
 #[test]
+fn a_script_without_an_extension_is_source_code() {
+    let folder = Sample::with(&[("bin/deploy", "#!/usr/bin/env ruby\ndef upload_assets\n  1\nend\n")]);
+    let board = rank::rank(&folder.project, &task("upload_assets fails")).unwrap().board;
+    assert_eq!(board.catalog.files[0].kind, crate::context::kind::Kind::Source);
+    assert!(board.pieces().any(|id| board.piece(id).role == Role::Function));
+}
+
+#[test]
 fn a_header_is_cpp_only_if_its_text_says_so() {
     assert_eq!(Language::detect("a.h", "int class_of(void);\n"), Some(Language::C));
     assert_eq!(Language::detect("a.h", "#pragma once\nnamespace a {}\n"), Some(Language::Cpp));

@@ -35,8 +35,8 @@ fn skips(code: &str) -> usize {
     let skip = pattern!(
         r"(?mx) \b(mark|pytest|unittest)\.(skip\w*|xfail|importorskip|expectedFailure)\b | @(skip\w*|expectedFailure)\b
           | \b[sS]kipTest\b | \b(it|test|describe|this|t|ctx)\.(skip\w*|todo|only|failing|fails|Skip\w*)\b
-          | \bx(it|test|describe)\b | \b(skip|todo):\ true | \#\[ignore | @(Disabled|Ignore)\b | ^\s*(skip|pending)\b[^=\n]*$
-          | markTest(Skipped|Incomplete) | GTEST_SKIP | \bDISABLED_"
+          | \bx(it|test|describe)\b | \b(skip|todo):\ true | \#\[ignore | @(Disabled\w*|Enabled\w+|Ignore)\b | ^\s*(skip|pending)\b[^=\n]*$
+          | markTest(Skipped|Incomplete) | GTEST_SKIP | \bDISABLED_ | \bassume(True|False|That)\( | TEST_IGNORE"
     );
     skip.find_iter(code).count()
 }
