@@ -30,7 +30,7 @@ pub fn prune(global: &Global, args: PruneArgs) -> Result<Status> {
     if global.json {
         output::json(&serde_json::json!({ "pruned": ids, "dry_run": args.dry_run }))?;
     } else if ids.is_empty() {
-        output::styled(&format!("nothing to delete: no removable task ended more than {} ago\n", args.older_than))?;
+        output::styled(&format!("no task that may be deleted ended more than {} ago\n", args.older_than))?;
     } else {
         let verb = if args.dry_run { "would prune" } else { "pruned" };
         output::styled(&format!("{verb} {}; deleted tasks cannot be undone\n", text::count(ids.len(), "task")))?;
