@@ -63,7 +63,9 @@ def one_round(runner: Path, folder: Path) -> dict[str, harness.Cost]:
 
         own = {**env, "PYTHONPATH": "src", "PYTHONDONTWRITEBYTECODE": "1"}
         return {
-            "The suite alone": harness.cost([".venv/bin/python", "-m", "pytest", "-p", "no:cacheprovider"], folder, own),
+            "The suite alone": harness.cost(
+                [".venv/bin/python", "-m", "pytest", "-p", "no:cacheprovider"], folder, own
+            ),
             "A proven fix with a new test": task("min(value, most)", "proven"),
             "A second one, on the same files": task("min(most, value)", "proven"),
             "A wrong fix, on the same files": task("value", None),

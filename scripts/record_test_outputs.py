@@ -38,7 +38,9 @@ def each(test: Callable[[str, str, int], str]) -> str:
 
 def javascript(head: str, commands: Mapping[str, str], *, is_tape: bool = False) -> Project:
     check, parameter, end = ("t", "t", "t.end();") if is_tape else ("require('assert')", "", "")
-    tests = each(lambda name, call, result: f"it('{name}', ({parameter}) => {{ {check}.equal(c.{call}, {result}); {end} }});")
+    tests = each(
+        lambda name, call, result: f"it('{name}', ({parameter}) => {{ {check}.equal(c.{call}, {result}); {end} }});"
+    )
     files = {
         "package.json": "{}",
         "calc.js": "exports.add = (a, b) => ADD;\nexports.twice = (x) => TWICE;\n",
@@ -76,7 +78,9 @@ PROJECTS = [
             "go.mod": "module calc\ngo 1.19\n",
             "calc.go": "package calc\nfunc add(a, b int) int { return ADD }\nfunc twice(x int) int { return TWICE }\n",
             "calc_test.go": 'package calc\nimport "testing"\n'
-            + each(lambda name, call, result: f"func Test_{name}(t *testing.T) {{ if {call} != {result} {{ t.Fail() }} }}"),
+            + each(
+                lambda name, call, result: f"func Test_{name}(t *testing.T) {{ if {call} != {result} {{ t.Fail() }} }}"
+            ),
         },
         {"go-verbose": "go test -v ./...", "go": "go test ./..."},
     ),
@@ -101,14 +105,23 @@ PROJECTS = [
 
 def record(project: Project, command: str, folder: Path) -> str:
     path = os.pathsep.join([str(RUNNERS / "venv/bin"), str(RUNNERS / "node_modules/.bin"), os.environ["PATH"]])
-    env = {**os.environ, "PATH": path, "CI": "true", "RUST_BACKTRACE": "0", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    env = {
+        **os.environ,
+        "PATH": path,
+        "CI": "true",
+        "RUST_BACKTRACE": "0",
+        "NO_COLOR": "1",
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
     (folder / "node_modules").symlink_to(RUNNERS / "node_modules")
     recording = ""
     for state, (add, twice) in STATES.items():
         for name, text in project.files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(text.replace("ADD", add).replace("TWICE", twice))
-        ran = subprocess.run(f"{command} 2>&1", shell=True, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, check=False)
+        ran = subprocess.run(
+            f"{command} 2>&1", shell=True, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, check=False
+        )
         output = re.sub(r"\x1b\[[\d;]*m", "", ran.stdout).replace(f"{folder}/", "").replace(str(folder), ".")
         output = output.replace(f"{RUNNERS.resolve()}/", "").replace(f"{RUNNERS}/", "")
         # Frames outside the project only take up room.

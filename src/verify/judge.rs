@@ -68,7 +68,7 @@ impl Tester {
         let mut evidence = Evidence { proofs, revisions, commands, ..Evidence::default() };
         let mut changes = changes.to_vec();
         if may_grow {
-            changes = self.tidy(changes, !baseline.gates.is_empty(), allowed, &mut evidence, put).await?;
+            changes = self.tidy(changes, baseline, allowed, &mut evidence, put).await?;
         }
         if changes.is_empty() {
             return Err(Reason::new(Cause::NoChange, "the `fix` commands undo all that the reply changes").into());

@@ -386,3 +386,10 @@ fn a_test_saved_while_the_edit_was_tested_is_run_on_approval_and_a_refusal_keeps
     world.run(&["approve", "1"]).exits(1).says("nothing was applied");
     assert_eq!((&world.report(1)["evidence"], &evidence["verdict"]), (&evidence, &json!("proven")));
 }
+
+#[test]
+fn a_new_test_that_the_given_command_leaves_out_is_run_by_the_projects_own() {
+    let (world, test) = (project(&[("doubles", DOUBLES), ("unrelated", "false")]), create("tests/cases/sums.sh", SUMS));
+    refused(&world, &(test.clone() + &wrong_fix()), &["--test", "true"], "own tests fail: sums");
+    assert_eq!(kept(&world, &(test + &right_fix()), &["--test", "true"], "proven")["state"], "succeeded");
+}

@@ -4,6 +4,7 @@ use super::tidy::paths;
 use super::{FAILURE_BYTES, Trial};
 use crate::task::{Cause, Reason};
 use crate::text;
+use crate::tools::Exit;
 use crate::verify::checks::Check;
 use crate::verify::evidence::{Author, Proof, gist};
 use crate::verify::run::{Run, Stage};
@@ -31,6 +32,10 @@ impl Trial<'_, '_> {
         let after = self.run(&Suite::at_top(&command), Stage::GateAfter, self.edit.all.to_vec()).await?;
         if after.exit.success() {
             self.evidence.gates.push(command);
+            return Ok(());
+        }
+        if matches!(after.exit, Exit::Code(126 | 127)) {
+            self.note(format!("`{command}` cannot start, so it checked nothing: {}", finding(&after)));
             return Ok(());
         }
         let before = match gate.for_files(&paths(self.edit.all, |change| &change.before)) {

@@ -14,11 +14,8 @@ use crate::verify::{Suite, TestSettings, pattern, suites};
 impl Trial<'_, '_> {
     /// Takes the edit's tests that `after` ran off the list of those that still have to run.
     pub(super) fn tick_off(&mut self, before: &Report, after: &Report) {
-        let ran = |report: &Report, test: &Written| {
-            report.tests.iter().filter(|(name, case)| case.status != Status::Skipped && test.is_listed_as(name)).count()
-        };
         let waiting = self.unrun.len();
-        self.unrun.retain(|test| ran(after, test) <= if test.is_new { ran(before, test) } else { 0 });
+        self.tick_off_named(before, after);
         // A test without a name to look for has run if the total grew by enough.
         let total = |report: &Report| report.passed() + report.failed().count();
         let unexplained = total(after).saturating_sub(total(before) + waiting - self.unrun.len());
@@ -28,34 +25,45 @@ impl Trial<'_, '_> {
         }
     }
 
+    fn tick_off_named(&mut self, before: &Report, after: &Report) {
+        let ran = |report: &Report, test: &Written| {
+            report.tests.iter().filter(|(name, case)| case.status != Status::Skipped && test.is_listed_as(name)).count()
+        };
+        self.unrun.retain(|test| ran(after, test) <= if test.is_new { ran(before, test) } else { 0 });
+    }
+
     /// Runs those that the suites left out. Returns whether any ran.
     pub(super) async fn run_left_out_tests(&mut self) -> Result<bool, Reason> {
         if self.unrun.is_empty() || self.baseline.runs.is_empty() {
-            self.unrun.clear();
             return Ok(false);
         }
         self.place(self.edit.all.to_vec())?;
-        let (waiting, mut tried) = (self.unrun.len(), BTreeSet::new());
-        for suite in self.suites_that_may_run_them() {
-            let Some(suite) = suite.narrowed(&self.tester.project, &selection(&self.unrun)) else { continue };
-            if !tried.insert(suite.to_string()) {
+        let (waiting, mut tried) = (self.unrun.len(), BTreeSet::from_iter(self.baseline.commands()));
+        for whole in self.suites_that_may_run_them() {
+            let suite = whole.narrowed(&self.tester.project, &selection(&self.unrun)).unwrap_or(whole);
+            if self.unrun.is_empty() || !tried.insert(suite.to_string()) {
                 continue;
             }
             let run = self.run(&suite, Stage::OwnTests, self.edit.all.to_vec()).await?;
             self.refuse_failures(&suite, &run)?;
             let before = self.unrun.len();
-            self.tick_off(&Report::default(), &run.report);
+            self.tick_off_named(&Report::default(), &run.report);
             if self.unrun.len() < before {
                 self.evidence.commands.push(suite.to_string());
                 self.evidence.passed += before - self.unrun.len();
                 if self.evidence.proofs.is_empty() {
-                    self.evidence.proofs =
-                        self.model_proofs(&suite, &Report::default(), &run, &BTreeSet::new()).await?;
+                    let proofs = self.model_proofs(&suite, &Report::default(), &run, &BTreeSet::new()).await?;
+                    self.evidence.proofs = proofs.into_iter().filter(|proof| self.is_written(&proof.test)).collect();
                 }
             }
         }
         self.evidence.unrun = self.unrun.iter().map(Written::to_string).collect();
         Ok(self.unrun.len() < waiting)
+    }
+
+    /// Whether the test that a runner lists under this name is one that the edit adds or revises.
+    pub(super) fn is_written(&self, name: &str) -> bool {
+        self.written.iter().any(|test| test.is_listed_as(name))
     }
 
     /// The task's own suites, then those of the settings, then those that the project's files suggest.

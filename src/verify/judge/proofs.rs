@@ -56,8 +56,7 @@ impl Trial<'_, '_> {
             let (suite, after) = alone.as_ref().map_or((suite, whole.new), |(suite, run)| (suite, run));
             proofs = self.model_proofs(suite, &whole.old.report, after, flaky).await?;
         }
-        let is_written = |proof: &Proof| self.written.iter().any(|test| test.is_listed_as(&proof.test));
-        proofs.retain(|proof| !self.has_recorded_tests || is_written(proof));
+        proofs.retain(|proof| !self.has_recorded_tests || self.is_written(&proof.test));
         Ok(proofs)
     }
 
@@ -152,9 +151,8 @@ impl Trial<'_, '_> {
                 "the edit's tests pass on the old code too"
             });
         }
-        let written = &self.written;
         let proof = |(test, output): (&String, &str)| {
-            let is_untouched = !written.is_empty() && !written.iter().any(|written| written.is_listed_as(test));
+            let is_untouched = !self.written.is_empty() && !self.is_written(test);
             let is_projects =
                 before.status(test).is_some_and(Status::is_failure) && is_untouched && !self.edit.is_lifted();
             Proof {

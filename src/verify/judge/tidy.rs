@@ -8,18 +8,17 @@ use crate::verify::checks::join::{join, reaches_further};
 use crate::verify::evidence::gist;
 use crate::verify::protect::{Allowed, protect};
 use crate::verify::run::{Run, Stage};
-use crate::verify::{Evidence, Suite, Tester};
+use crate::verify::{Baseline, Evidence, Suite, Tester};
 
 /// How the reason ends for a revision that a command made. The reason is all that `approve` has to tell it by.
 pub const UPDATED: &str = "` updated it";
 
 impl Tester {
     /// The edit with the work of each `fix` command. The tree is the old code again afterwards.
-    /// With `keeps_all`, as for a task that is to satisfy a linter, all that they do to the edit's files is wanted.
     pub(super) async fn tidy(
         &self,
         mut edit: Vec<Change>,
-        keeps_all: bool,
+        baseline: &Baseline,
         allowed: Allowed<'_>,
         evidence: &mut Evidence,
         put: &mut Put<'_>,
@@ -27,13 +26,19 @@ impl Tester {
         for fix in &self.checks.fix {
             let Some(command) = fix.for_files(&paths(&edit, |change| &change.after)) else { continue };
             put(&edit)?;
-            let written = self.fix(&command, Stage::Fix, &edit, evidence).await?;
+            let mut written = self.fix(&command, Stage::Fix, &edit, evidence).await?;
+            // A file that an earlier test run made, such as a coverage report, is not the project's.
+            let is_known = |path: &ProjectPath| {
+                baseline.files().digest(path).is_some() || edit.iter().any(|change| change.path == *path)
+            };
+            written.retain(|new| new.before.is_none() || is_known(&new.path));
             put(&[])?;
             let mut anyway = Vec::new();
             let on_old = fix.for_files(&paths(&edit, |change| &change.before));
             if let Some(command) = on_old.filter(|_| reaches_further(&edit, &written)) {
                 anyway = self.fix(&command, Stage::FixOnOldCode, &edit, &mut Evidence::default()).await?;
-                anyway.retain(|old| !keeps_all || edit.iter().all(|change| change.path != old.path));
+                // A task that is to satisfy a linter wants all that is done to its files.
+                anyway.retain(|old| baseline.gates.is_empty() || edit.iter().all(|change| change.path != old.path));
             }
             edit = self.account_for(&fix.0, &edit, join(&edit, &written, &anyway), allowed, evidence)?;
         }

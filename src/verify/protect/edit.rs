@@ -197,7 +197,14 @@ impl<'a> Edit<'a> {
             let name = name.trim_end_matches(".js").rsplit(['.', '/']).next().unwrap_or(name);
             let has = |code: &str| code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
             let mut sources = self.files.iter().filter(|file| file.source.is_some()).map(|file| &file.texts);
-            sources.any(|file| has(&file.after) && !has(&file.before) || file.is_new && has(file.path.as_str()))
+            // A comment may have used the word before anything had that name.
+            let declares = |code: &str| {
+                pattern!(r"\b(?:def|class|function|const|let|var) (\w+)")
+                    .captures_iter(code)
+                    .any(|found| &found[1] == name)
+            };
+            let gains = |file: &Texts, holds: &dyn Fn(&str) -> bool| holds(&file.after) && !holds(&file.before);
+            sources.any(|file| gains(file, &has) || gains(file, &declares) || file.is_new && has(file.path.as_str()))
         };
         let names = missing.captures_iter(output).filter_map(|found| found.iter().skip(1).flatten().next());
         does_not_build.is_match(output) && !output.contains("AssertionError")

@@ -361,3 +361,9 @@ fn a_list_of_macros_may_gain_an_entry() {
     let refused = [("  TEST_ENTRY (b)\n", ""), ("LIST_START", "LIST_START\nTEST_SKIP (a)")];
     expect("test/list.h", list, &[("LIST_END", "  TEST_ENTRY (c)\nLIST_END")], &refused);
 }
+
+#[test]
+fn a_name_is_new_even_if_a_comment_had_the_word() {
+    let changes = [edited("light.py", "# Makes it blink.\n", "\n", "\ndef blink(): pass\n")];
+    assert!(Edit::new(&changes, Allowed::default()).only_lacks_new_code("module 'light' has no attribute 'blink'"));
+}

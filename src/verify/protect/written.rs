@@ -21,10 +21,10 @@ impl Written {
             let is_literal = !pattern!(r"%[a-z#]|[$#]\{|\$\w|\\").is_match(title);
             Self { path: file.path.clone(), title: is_literal.then(|| title.to_owned()), is_new }
         };
-        let named_as_a_test = pattern!(r"^test[_-].*\.\w+$|[._-](test|spec)\.\w+$|\.bats$");
-        let is_script = pattern!(r"\.(py|[cm]?[jt]s|(ba)?sh|rb|pl|bats)$").is_match(file.path.as_str())
-            && named_as_a_test.is_match(file.path.file_name())
-            && !pattern!(r"(?i)util|helper|support|fixture|common|data").is_match(file.path.file_name());
+        // Shell has no way to declare a test, so any script among the tests may be one.
+        let is_script = pattern!(r"(^test[_-].*|[._-](test|spec))\.(py|[cm]?[jt]s|rb|pl)$|\.((ba)?sh|bats)$")
+            .is_match(file.path.file_name())
+            && !pattern!(r"(?i)util|helper|support|fixture|common|data").is_match(file.path.as_str());
         if after.is_empty() && file.is_new && is_script {
             return vec![Self { path: file.path.clone(), title: None, is_new: true }];
         }
