@@ -85,7 +85,7 @@ word_enum!(
         // The reply
         Malformed, NeedsMore, Declined, NoChange, EditRefused, TestsProtected,
         // The tests
-        TestsCannotStart, TestsTimedOut, TestsFailed, Regression, NothingFixed, FindingRemains,
+        TestsCannotStart, TestsTimedOut, TestsFailed, Regression, NothingFixed, FindingRemains, ScannerFailed,
         // The model
         NoModel, BadKey, QuotaSpent, Refusal, CutOff, PromptTooLong, ProviderDown, ProviderError, Batch, BatchFailed,
         // Limits
@@ -117,7 +117,7 @@ impl Cause {
             Malformed | NeedsMore | NoChange | EditRefused | TestsProtected | TestsTimedOut | TestsFailed
             | Regression | NothingFixed | FindingRemains => Fate::Rejected,
             Declined | TestsCannotStart | Refusal | CutOff | PromptTooLong | ProviderError | TaskLimit
-            | AttemptLimit | LoopLimit | Conflict | Dependency | CopyUnusable => Fate::Failed,
+            | AttemptLimit | LoopLimit | Conflict | Dependency | CopyUnusable | ScannerFailed => Fate::Failed,
             ProviderDown | BatchFailed | Environment => Fate::BackOff,
             Batch | QuotaSpent | DailyLimit | Interrupted | NoRoom | ProjectMissing => Fate::Wait,
             NoModel | BadKey | Settings => Fate::Misconfigured,

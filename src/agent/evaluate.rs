@@ -2,7 +2,7 @@
 //!
 //! Apart from logging its test runs as steps, this writes nothing to the task's record: the caller decides whether to.
 
-use super::{Job, record, remedy, syntax};
+use super::{Job, record, rescan, syntax};
 use crate::store::Rejected;
 use crate::task::{Cause, Reason, Revision, State, Verdict};
 use crate::tools::{Change, Containment, ProjectPath};
@@ -104,7 +104,8 @@ async fn judge(
     };
     let allowed = Allowed { revisions: &super::amend::revisions(job, revisions, changes, is_refused), ..allowed };
     verify::protect(&tree.project, changes, &brief.settings.test, allowed)?;
-    let proofs = remedy::rescan(job, changes, notes)?;
+    let (proofs, changes) = rescan::rescan(job, tree, changes, notes).await?;
+    let changes = &changes;
     // In a repository of several packages, the edit may reach one whose tests have not run yet.
     let paths: Vec<ProjectPath> = changes.iter().map(|change| change.path.clone()).collect();
     let tester = job.tester(tree);

@@ -19,6 +19,7 @@ pub mod record;
 mod remedy;
 mod repeat;
 mod replies;
+mod rescan;
 mod review;
 mod security;
 mod site;
@@ -87,6 +88,6 @@ pub async fn preview(brief: &Brief, tree: &Tree, store: &Store, observer: &Obser
     match brief.agent.kind {
         Kind::Edit => developer::preview(brief, tree, observer).await,
         Kind::Answer => answer::preview(brief, tree).await,
-        Kind::Audit => security::preview(brief, tree, store),
+        Kind::Audit => security::preview(brief, tree, store).await,
     }
 }

@@ -1,4 +1,6 @@
-//! Confirmed findings become developer tasks, and the rescan is their test.
+//! Confirmed findings become developer tasks. `rescan` checks their fixes.
+
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -7,8 +9,7 @@ use super::{Brief, Job, triage};
 use crate::scan::{self, Finding, Rules, Tracked};
 use crate::store::{Ending, NewTask, Task};
 use crate::task::{Cause, Delivery, Reason, Request, State};
-use crate::tools::{Change, ProjectPath};
-use crate::verify::{Author, Proof};
+use crate::tools::ProjectPath;
 use crate::workspace::Tree;
 use crate::{secrets, text};
 
@@ -25,7 +26,8 @@ pub fn queue(job: &Job, findings: &[Tracked]) -> Result<(), Reason> {
         tracked.is_confirmed() && tracked.fix_task.is_none() && finding.severity >= settings.fix_from && !is_withheld
     });
     let room = settings.max_fixes.saturating_sub(job.store.fixes_of(job.task.id)?.len());
-    let fixes = wanted.clone().take(room).map(|tracked| Ok((tracked.finding.id.clone(), task_for(job, tracked)?)));
+    let fixes =
+        wanted.clone().take(room).map(|tracked| Ok((tracked.finding.id.clone(), task_for(job, tracked, &withheld)?)));
     job.store.add_fixes(&job.task, &fixes.collect::<Result<Vec<_>, Reason>>()?, Timestamp::now())?;
     for (finding, fix) in findings
         .iter()
@@ -46,16 +48,23 @@ pub fn queue(job: &Job, findings: &[Tracked]) -> Result<(), Reason> {
     }
 }
 
-fn task_for(job: &Job, Tracked { finding, judgement, .. }: &Tracked) -> Result<NewTask, Reason> {
+fn task_for(
+    job: &Job,
+    Tracked { finding, judgement, .. }: &Tracked,
+    withheld: &HashSet<String>,
+) -> Result<NewTask, Reason> {
     let (brief, scan) = (&job.brief, &job.brief.request);
-    let fields = json!({ "finding": finding, "judgement": judgement, "is_secret": finding.is_secret() });
+    let manifest = finding.dependencies().map(|pinned| pinned.manifest);
+    let fields =
+        json!({ "finding": finding, "judgement": judgement, "is_secret": finding.is_secret(), "manifest": manifest });
+    let files = manifest.as_deref().map_or_else(|| finding.paths(), |manifest| vec![manifest]);
     // What was found in a commit is fixed on top of that commit.
     let deliver =
         if scan.base.is_some() { Delivery::Branch } else { scan.deliver.unwrap_or(brief.settings.scan.deliver) };
     let request = Request {
         agent: "developer".into(),
         description: brief.masks.mask(brief.templates().render("remedy.md", &fields)?.trim()).into_owned(),
-        files: vec![finding.path.clone()],
+        files: files.into_iter().filter(|path| !withheld.contains(*path)).map(str::to_owned).collect(),
         fixes: Some(finding.id.0.clone()),
         deliver: Some(deliver),
         base: scan.base.clone(),
@@ -72,7 +81,7 @@ fn task_for(job: &Job, Tracked { finding, judgement, .. }: &Tracked) -> Result<N
 }
 
 /// The finding that a task was made to fix, and the rules to look for it with.
-fn target(job: &Job) -> Result<Option<(Tracked, Rules)>, Reason> {
+pub(super) fn target(job: &Job) -> Result<Option<(Tracked, Rules)>, Reason> {
     let brief = &job.brief;
     let Some(id) = &brief.request.fixes else { return Ok(None) };
     let tracked = job.store.finding(brief.project.root(), id)?;
@@ -85,29 +94,11 @@ pub fn obsolete(job: &Job, tree: &Tree) -> Result<Option<Ending>, Reason> {
     let Some((tracked, rules)) = target(job)? else { return Ok(None) };
     let Finding { id, path, tool, .. } = &tracked.finding;
     let text = text::decode(&tree.project.bytes(&ProjectPath::trusted(path))?.unwrap_or_default()).into_owned();
-    let now = scan::scan_texts(&[(path.clone(), text)], &rules)?.findings;
+    let now = scan::scan_texts(Some(&tree.project), &[(path.clone(), text)], &rules)?.findings;
     let is_there =
         tool.is_some() || now.iter().any(|found| found.id.content() == id.content() && found.suppression.is_none());
     let reason =
         Reason::new(Cause::NoChange, format!("the finding {id} has been changed or dismissed since this was queued"));
     Ok((!is_there || tracked.dismissal.is_some())
         .then(|| Ending { reason: Some(reason), ..Ending::new(State::Cancelled) }))
-}
-
-/// What the rescan proves of `changes`. A task that fixes no finding has nothing to prove here.
-pub fn rescan(job: &Job, changes: &[Change], notes: &mut Vec<String>) -> Result<Vec<Proof>, Reason> {
-    let Some((Tracked { finding, .. }, rules)) = target(job)? else { return Ok(Vec::new()) };
-    let started = job.begin("rescan", "");
-    let outcome = scan::rescan(&finding, changes, &rules);
-    job.record("rescan", started.elapsed(), &text::count(changes.len(), "file"), "")?;
-    outcome?;
-    if finding.is_secret() {
-        notes.push("rotate this secret: it is out of the code, but not out of the history".into());
-    }
-    if let Some(tool) = &finding.tool {
-        notes.push(format!("{tool} reported this finding, so only running {tool} again can show that it is gone"));
-        return Ok(Vec::new());
-    }
-    let failure = format!("{}:{}: {}", finding.path, finding.line, finding.message);
-    Ok(vec![Proof { test: format!("rescan for finding {}", finding.id), author: Author::Scan, failure }])
 }

@@ -2,20 +2,20 @@
 
 use super::record;
 use super::{Brief, Job, Prompt, remedy, triage};
-use crate::scan::{Finding, FindingState, Plan, Summary, Survey, Tracked, Triage};
+use crate::scan::{Finding, FindingState, Plan, SecretsOnly, Summary, Survey, Tracked, Triage};
 use crate::store::{Ending, Store};
-use crate::task::{Reason, State};
+use crate::task::{Cause, Reason, State};
 use crate::text;
-use crate::workspace::Tree;
+use crate::workspace::{self, Tree};
 
 pub async fn run(job: &Job, tree: &Tree) -> Result<Ending, Reason> {
     let started = job.begin("scan", "");
-    let survey = survey(&job.brief, tree)?;
+    let survey = survey(&job.brief, tree).await?;
     let fixed = job.store.record_findings(&job.task, &survey.outcome.findings, |finding| survey.covers(finding))?;
     let detail = format!(
         "{} in {}",
         text::count(survey.outcome.findings.len(), "finding"),
-        text::count(survey.outcome.files, "file")
+        text::count(survey.outcome.read.len(), "file")
     );
     job.record("scan", started.elapsed(), &detail, "")?;
     let publish = |triage| -> Result<Summary, Reason> {
@@ -32,11 +32,18 @@ pub async fn run(job: &Job, tree: &Tree) -> Result<Ending, Reason> {
         remedy::queue(job, &summary.findings)?;
         summary = publish(triage)?;
     }
-    Ok(Ending { summary: Some(summary.headline()), ..Ending::new(State::Succeeded) })
+    if !summary.failures.is_empty() {
+        let hint = "run the scanner by hand in the project; `[sandbox] write` opens a folder that it needs";
+        return Err(Reason::new(Cause::ScannerFailed, summary.failures.join("; ")).hint(hint));
+    }
+    Ok(Ending {
+        summary: Some([summary.headline()].into_iter().chain(summary.unanalysed()).collect::<Vec<_>>().join(" ")),
+        ..Ending::new(State::Succeeded)
+    })
 }
 
-pub fn preview(brief: &Brief, tree: &Tree, store: &Store) -> Result<Prompt, Reason> {
-    let survey = survey(brief, tree)?;
+pub async fn preview(brief: &Brief, tree: &Tree, store: &Store) -> Result<Prompt, Reason> {
+    let survey = survey(brief, tree).await?;
     let mut findings = Vec::new();
     for finding in &survey.outcome.findings {
         let known = store.finding(brief.project.root(), &finding.id.0)?;
@@ -51,9 +58,17 @@ pub fn preview(brief: &Brief, tree: &Tree, store: &Store) -> Result<Prompt, Reas
     triage::prompt(brief, tree, store, brief.model_if_any()?.as_ref(), &pending)
 }
 
-fn survey(brief: &Brief, tree: &Tree) -> Result<Survey, Reason> {
+async fn survey(brief: &Brief, tree: &Tree) -> Result<Survey, Reason> {
     let plan = Plan::new(&tree.project, &brief.request, &brief.places.layers(&brief.project))?;
-    let mut survey = plan.run(&tree.project, &brief.request)?;
+    let mut others = Vec::new();
+    for tool in brief.settings.scan.tools.iter().filter(|_| brief.request.scan.import.is_none()) {
+        others.push(tool.run(&tree.project, &brief.site().confinement(tree)).await);
+        if brief.cancel.is_cancelled() {
+            return Err(workspace::cancelled());
+        }
+    }
+    let mut survey = plan.run(&tree.project, &brief.request, others)?;
+    survey.failures.iter_mut().for_each(|failure| *failure = brief.masks.mask(failure).into_owned());
     // The scan hides what looks secret. The task also knows the values in `.env`, whatever they look like.
     for Finding { excerpt, message, suppression, .. } in &mut survey.outcome.findings {
         [excerpt, message].into_iter().chain(suppression).for_each(|text| *text = brief.masks.mask(text).into_owned());
@@ -72,6 +87,23 @@ fn summarise(survey: &Survey, mut findings: Vec<Tracked>, triage: Triage) -> Sum
         findings.iter_mut().for_each(|tracked| tracked.new = !known.contains(&tracked.finding.id));
         (findings, inherited) = findings.into_iter().partition(|tracked| tracked.new);
     }
-    let (skipped, files) = (survey.outcome.skipped.clone(), survey.outcome.files);
-    Summary { findings, inherited, skipped, files, dismissed, fixed: 0, triage, fix_tasks: Vec::new() }
+    let (skipped, files) = (survey.outcome.skipped.clone(), survey.outcome.read.len());
+    let secrets_only = survey
+        .outcome
+        .secrets_only
+        .iter()
+        .map(|(language, files)| SecretsOnly { language: language.clone(), files: *files })
+        .collect();
+    Summary {
+        findings,
+        inherited,
+        skipped,
+        secrets_only,
+        failures: survey.failures.clone(),
+        files,
+        dismissed,
+        fixed: 0,
+        triage,
+        fix_tasks: Vec::new(),
+    }
 }

@@ -52,6 +52,11 @@ impl Site<'_> {
         self.copy_of(&tree.project, &tree.environment, &Source::FilesWithoutSecrets, runs_commands).await
     }
 
+    /// A copy of `tree` for commands whose writes are to be thrown away. It has no installed packages.
+    pub async fn scratch_copy(self, tree: &Tree) -> Result<Tree, Reason> {
+        self.copy_of(&tree.project, &tree.environment, &Source::Files, false).await
+    }
+
     async fn copy_of(
         self,
         project: &Project,

@@ -20,6 +20,8 @@ use crate::{secrets, text};
 const JUDGEMENT_TOKENS: usize = 150;
 const FINDING_TOKENS: usize = 50;
 const LONGEST_LINE: usize = 300;
+/// How many lines are shown before each step of a flow. A check would stand there.
+const BEFORE_STEP: usize = 5;
 
 /// `pending` is ranked. What the model is not shown, or leaves out, stays pending.
 pub async fn run(job: &Job, tree: &Tree, pending: &[Finding]) -> Result<Triage, Reason> {
@@ -65,7 +67,17 @@ struct Place<'a> {
     path: &'a str,
     lines: (usize, usize),
     code: String,
-    findings: Vec<&'a Finding>,
+    findings: Vec<Shown<'a>>,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    finding: &'a Finding,
+    /// The code that its value passes before it gets to the place.
+    way: String,
+    /// What its scanner says of a finding that has no code to show, such as a vulnerable package.
+    advice: String,
 }
 
 /// As many of `pending` as fit the budget, the model's window and its reply.
@@ -93,18 +105,32 @@ pub fn prompt(
             place.path == finding.path && place.lines.0 <= finding.enclosing.0 && finding.line <= place.lines.1
         };
         let shared = places.iter().position(explains);
-        let lines: &Vec<String> = files.entry(&finding.path).or_insert_with(|| {
-            if withheld.contains(&finding.path) { Vec::new() } else { masked_lines(brief, tree, &finding.path) }
-        });
-        let code = if shared.is_some() { String::new() } else { numbered(lines, finding) };
-        let cost = FINDING_TOKENS + text::tokens(&finding.message) + text::tokens(&finding.path) + text::tokens(&code);
+        for path in finding.paths() {
+            files
+                .entry(path)
+                .or_insert_with(|| if withheld.contains(path) { Vec::new() } else { masked_lines(brief, tree, path) });
+        }
+        let (lines, way) = (&files[finding.path.as_str()], way(finding, &files));
+        let advice =
+            if finding.is_about_whole_file() { format!("{}. {}", finding.title, finding.help) } else { String::new() };
+        let code = if shared.is_some() || finding.dependencies().is_some() {
+            String::new()
+        } else {
+            numbered(lines, finding.enclosing, Some(finding))
+        };
+        let cost = FINDING_TOKENS
+            + text::tokens(&finding.message)
+            + text::tokens(&finding.path)
+            + text::tokens(&code)
+            + text::tokens(&way)
+            + text::tokens(&advice);
         let Some(left) = budget.checked_sub(cost) else { continue };
         (budget, shown) = (left, shown + 1);
         match shared {
-            Some(index) => places[index].findings.push(finding),
+            Some(index) => places[index].findings.push(Shown { finding, way, advice }),
             None => {
                 let lines = (finding.enclosing.0, finding.enclosing.1.min(lines.len()).max(finding.line));
-                places.push(Place { path: &finding.path, lines, code, findings: vec![finding] });
+                places.push(Place { path: &finding.path, lines, code, findings: vec![Shown { finding, way, advice }] });
             }
         }
     }
@@ -128,20 +154,37 @@ fn masked_lines(brief: &Brief, tree: &Tree, path: &str) -> Vec<String> {
     brief.masks.mask_file(path, &text.unwrap_or_default()).lines().map(str::to_owned).collect()
 }
 
-fn numbered(lines: &[String], finding: &Finding) -> String {
-    let (first, last) = finding.enclosing;
+/// The lines around each step of a flow that the finding's own code does not show, in the order of the flow.
+fn way(finding: &Finding, files: &HashMap<&str, Vec<String>>) -> String {
+    let mut stretches = vec![(finding.path.as_str(), finding.enclosing)];
+    for step in &finding.flow {
+        let first = step.line.saturating_sub(BEFORE_STEP).max(1);
+        match stretches.iter().position(|(path, lines)| *path == step.path && first <= lines.1 && lines.0 <= step.line)
+        {
+            Some(0) if step.line <= finding.enclosing.1 => {}
+            None | Some(0) => stretches.push((&step.path, (first, step.line))),
+            Some(index) => stretches[index].1.1 = stretches[index].1.1.max(step.line),
+        }
+    }
+    let shown = stretches[1..].iter().map(|(path, lines)| format!("{path}\n{}", numbered(&files[path], *lines, None)));
+    shown.collect::<Vec<_>>().join("\n")
+}
+
+fn numbered(lines: &[String], (first, last): (usize, usize), finding: Option<&Finding>) -> String {
     let shown = lines.iter().zip(1..).take(last).skip(first - 1).map(|(line, number)| match line.len() {
         ..=LONGEST_LINE => format!("{number:>4} {line}"),
-        _ if number == finding.line => format!("{number:>4} {}", finding.excerpt),
-        _ => format!("{number:>4} {}…", &line[..line.floor_char_boundary(LONGEST_LINE)]),
+        _ => match finding.filter(|finding| finding.line == number) {
+            Some(finding) => format!("{number:>4} {}", finding.excerpt),
+            None => format!("{number:>4} {}…", &line[..line.floor_char_boundary(LONGEST_LINE)]),
+        },
     });
     shown.collect::<Vec<_>>().join("\n")
 }
 
-fn pack(places: &[Place<'_>], files: &HashMap<&String, Vec<String>>) -> Pack {
+fn pack(places: &[Place<'_>], files: &HashMap<&str, Vec<String>>) -> Pack {
     let mut pack = Pack::default();
     for place in places {
-        let (path, why) = (ProjectPath::trusted(place.path), place.findings[0].title.clone());
+        let (path, why) = (ProjectPath::trusted(place.path), place.findings[0].finding.title.clone());
         if pack.files.iter().all(|file| file.path != path) {
             pack.files.push(RankedFile { path: path.clone(), why: why.clone() });
         }
@@ -149,7 +192,7 @@ fn pack(places: &[Place<'_>], files: &HashMap<&String, Vec<String>>) -> Pack {
             path,
             first_line: place.lines.0,
             last_line: place.lines.1,
-            file_lines: files[&place.findings[0].path].len(),
+            file_lines: files[place.path].len(),
             why,
             tokens: text::tokens(&place.code),
             text: place.code.clone(),

@@ -6,16 +6,16 @@ use serde_json::json;
 
 use super::{Global, Status, output, run};
 use crate::error::{Error, Result};
-use crate::report::{self, terminal};
+use crate::report::{self, Report, terminal};
 use crate::scan::{FailOn, FindingState, Plan, Summary, Tracked, Triage, sarif};
 use crate::store::Task;
 use crate::task::{Request, ScanOptions, State};
-use crate::worker::{Draft, Intake};
+use crate::worker::{Draft, Intake, Queue};
 
 const EXAMPLES: &str = "\
 Examples:
   runner scan --no-triage                       Free: no model is called
-  runner scan --fix && runner run               Queue fixes for what is confirmed, and work them
+  runner scan --fix --run                       Queue fixes for what is confirmed, and work them
   runner scan --since origin/main               Only what this branch adds
   runner scan --format sarif > results.sarif    For GitHub code scanning
   runner scan --import semgrep.sarif            Triage another scanner's results";
@@ -33,6 +33,9 @@ pub struct ScanArgs {
     /// Queue a task for each confirmed finding, worst first
     #[arg(long)]
     fix: bool,
+    /// Work the fixes at once
+    #[arg(long, requires = "fix")]
+    run: bool,
     /// Report only what is new since the merge base with this revision
     #[arg(long, value_name = "REV")]
     since: Option<String>,
@@ -94,13 +97,18 @@ pub async fn scan(global: &Global, args: ScanArgs) -> Result<Status> {
         return Err(task.reason.map_or_else(|| Error::unfinished("the scan did not run"), Error::from));
     };
 
+    let fixes = if args.run { work_fixes(&queue, &summary).await? } else { Vec::new() };
+    let fix_status = fixes.iter().filter(|fix| fix.state != State::Cancelled).map(Status::from).max();
+    let fixes: Vec<_> = fixes.into_iter().map(Report::brief).collect();
+    let lines: String = fixes.iter().map(|fix| fix.line() + "\n").collect();
+
     let settings = &brief.settings.scan;
     let counts = |tracked: &&Tracked| !settings.trust_triage || tracked.state != FindingState::JudgedFalse;
     let is_complete = task.state == State::Succeeded;
     let format = args.format.unwrap_or(if global.json { Format::Json } else { Format::Text });
     match format {
         Format::Text => output::styled(&terminal::render(&report::scan::sections(&summary), output::width()))?,
-        Format::Json => output::json(&as_json(&task, &summary))?,
+        Format::Json => output::json(&as_json(&task, &summary, &fixes))?,
         Format::Sarif => {
             let mut open: Vec<_> = summary
                 .findings
@@ -110,20 +118,37 @@ pub async fn scan(global: &Global, args: ScanArgs) -> Result<Status> {
                 .map(|tracked| tracked.finding.clone())
                 .collect();
             open.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-            output::json(&sarif::report(&open, (!is_complete).then_some("Triage did not finish.")))?;
+            let triage = (summary.triage == Triage::Unfinished).then(|| "Triage did not finish.".to_owned());
+            let warnings = triage.into_iter().chain(summary.unanalysed()).collect();
+            output::json(&sarif::report(
+                &open,
+                &sarif::Run { prefix: &sarif::prefix(&project), failures: &summary.failures, warnings },
+            ))?;
         }
     }
-    remarks(format, &task, &summary, args.fix);
+    if format == Format::Text {
+        output::styled(&lines)?;
+    }
+    remarks(format, &task, &summary, args.fix, args.run);
     queue.store.detail::<Vec<String>>(task.id, "notes")?.iter().flatten().for_each(|note| output::remark(note));
     let fail_on = args.fail_on.unwrap_or(settings.fail_on);
-    Ok(match summary.findings.iter().filter(counts).any(|tracked| fail_on.is_reached_by(tracked.finding.severity)) {
-        _ if !is_complete => Status::from(&task).max(Status::Unfinished),
-        true => Status::Failed,
-        false => Status::Done,
-    })
+    let status =
+        match summary.findings.iter().filter(counts).any(|tracked| fail_on.is_reached_by(tracked.finding.severity)) {
+            _ if !is_complete => Status::from(&task).max(Status::Unfinished),
+            true => Status::Failed,
+            false => Status::Done,
+        };
+    Ok(fix_status.into_iter().fold(status, Status::max))
 }
 
-fn as_json(task: &Task, summary: &Summary) -> serde_json::Value {
+/// Runs the waiting fixes of the scan's findings, those that an earlier scan queued too.
+async fn work_fixes(queue: &Queue, summary: &Summary) -> Result<Vec<Task>> {
+    let fixes = summary.findings.iter().filter_map(|tracked| queue.store.task(tracked.fix_task?).transpose());
+    let fixes = fixes.collect::<Result<Vec<_>, _>>()?;
+    run::only(queue, &Vec::from_iter(fixes.iter().filter(|fix| fix.state == State::Queued).map(|fix| fix.id))).await
+}
+
+fn as_json(task: &Task, summary: &Summary, fixes: &[Report]) -> serde_json::Value {
     json!({
         "task": task.id,
         "complete": task.state == State::Succeeded,
@@ -131,16 +156,18 @@ fn as_json(task: &Task, summary: &Summary) -> serde_json::Value {
         "triage": summary.triage,
         "findings": summary.findings,
         "skipped": summary.skipped,
+        "secrets_only": summary.secrets_only,
         "files": summary.files,
         "inherited": summary.inherited.len(),
         "dismissed": summary.dismissed,
         "fixed": summary.fixed,
         "fix_tasks": summary.fix_tasks,
+        "fixes": fixes,
         "usage": task.usage,
     })
 }
 
-fn remarks(format: Format, task: &Task, summary: &Summary, fix: bool) {
+fn remarks(format: Format, task: &Task, summary: &Summary, fix: bool, run: bool) {
     if let Some(reason) = &task.reason {
         let message = format!("the scan is incomplete: {}", reason.message);
         output::error(&Error { message, ..reason.clone().into() }, false);
@@ -149,9 +176,9 @@ fn remarks(format: Format, task: &Task, summary: &Summary, fix: bool) {
     if summary.triage == Triage::NoModel && format != Format::Text {
         output::remark("no model is configured, so nothing was triaged");
     }
-    if !summary.fix_tasks.is_empty() {
+    if !summary.fix_tasks.is_empty() && !run {
         output::remark("`runner run` works the fixes");
-    } else if fix && summary.untriaged().next().is_some() {
+    } else if fix && summary.fix_tasks.is_empty() && summary.untriaged().next().is_some() {
         output::remark("no fix was queued: only findings that triage has confirmed get one");
     }
 }

@@ -79,7 +79,7 @@ pub struct Survey {
 }
 
 impl<'a> Catalog<'a> {
-    /// Every file that is not ignored, and those in or under `given` even if they are. Links are not followed.
+    /// Every file that is tracked or not ignored, and those in or under `given` even if they are. Links are not followed.
     pub fn list(project: &'a Project, given: &[ProjectPath]) -> Result<Self, ToolError> {
         fs::read_dir(project.root()).map_err(|error| ToolError::io(project.root().display(), error))?;
         let (sender, found) = mpsc::channel();
@@ -98,6 +98,7 @@ impl<'a> Catalog<'a> {
             });
         }
         let mut files: Vec<File> = found.try_iter().collect();
+        files.extend(project.tracked_but_ignored().into_iter().filter(|path| !path.is_internal()).map(File::new));
         files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
         let mut by_module_name = FxHashMap::<_, Vec<_>>::default();

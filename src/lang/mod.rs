@@ -112,7 +112,7 @@ fn profiles() -> impl Iterator<Item = &'static Profile> {
 }
 
 /// The program that a `#!` line names, without its version: `python` for `#!/usr/bin/env -S python3.12 -u`.
-fn interpreter(text: &str) -> Option<&str> {
+pub fn interpreter(text: &str) -> Option<&str> {
     let line = text.trim_start_matches('\u{feff}').strip_prefix("#!")?.lines().next()?;
     let mut words = line.split_whitespace().filter(|word| !word.starts_with('-') && !word.contains('='));
     let program = words.find(|word| paths::file_name(word) != "env")?;

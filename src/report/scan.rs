@@ -38,6 +38,9 @@ pub fn facts(tracked: &Tracked) -> Vec<(&'static str, Cell)> {
     let found = &tracked.finding;
     let names = [Some(&found.id.0), Some(&found.rule), found.cwe.as_ref()].into_iter().flatten().cloned();
     let mut facts = Vec::from_iter((!found.excerpt.is_empty()).then(|| ("Code", Cell::code(&found.excerpt))));
+    for (number, step) in found.flow.iter().enumerate().filter(|_| found.flow.len() > 1) {
+        facts.push(if number == 0 { ("Path", Cell::new(step)) } else { ("", Cell::new(format!("→ {step}"))) });
+    }
     if let Some(judgement) = &tracked.judgement {
         let doubt = if judgement.advisory { "Doubted by a small model" } else { "Judged false" };
         let opinion = if judgement.real { "Judged real" } else { doubt };
@@ -75,7 +78,11 @@ pub fn sections(summary: &Summary) -> Vec<Section<'_>> {
     };
     let fixes = text::count(summary.fix_tasks.len(), "task");
     let fixes = (!summary.fix_tasks.is_empty()).then(|| Cell::new(format!("Queued {fixes} to fix what is confirmed.")));
-    let lines = [Some(Cell::new(summary.headline())), more, triage, fixes].into_iter().flatten();
+    let unanalysed = summary.unanalysed().map(|note| Cell::new(note).tone(Tone::Doubt));
+    let lines = [Some(Cell::new(summary.headline())), unanalysed, more, triage, fixes].into_iter().flatten();
+    let failures =
+        summary.failures.iter().map(|why| Cell::new(format!("The scan is incomplete: {why}")).tone(Tone::Bad));
+    let lines = lines.chain(failures);
     sections
         .extend([Section::new("Skipped", [skipped(&summary.skipped)]), Section::new("Scan", lines.map(Block::Prose))]);
     sections.retain(|section| !section.blocks.is_empty());

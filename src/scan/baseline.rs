@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FindingId, FindingState, Tracked, read_text};
 use crate::error::{Error, Result};
+use crate::task::Severity;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Baseline {
@@ -20,6 +21,9 @@ pub struct Entry {
     rule: String,
     #[serde(default)]
     path: String,
+    /// A finding that has become worse than this is new again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub severity: Option<Severity>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dismissed: Option<String>,
 }
@@ -30,7 +34,9 @@ impl Baseline {
         let kept = findings
             .into_iter()
             .filter(|tracked| tracked.state != FindingState::Fixed && tracked.finding.suppression.is_none());
-        let entry = |Tracked { finding, dismissal, .. }| Entry {
+        let entry = |Tracked { finding, dismissal, judgement, .. }| Entry {
+            // The scan's own rank is not kept once a model has given another.
+            severity: judgement.is_none().then_some(finding.severity),
             id: finding.id,
             rule: finding.rule,
             path: finding.path,

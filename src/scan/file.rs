@@ -1,144 +1,128 @@
-//! Scans one text: for secrets always, and by syntax if the prefilter says that a rule may match.
+//! The part of a scan that needs only one file's text: secrets, patterns and build files. Code is set aside for later.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
-use super::catalog::Catalog;
 use super::finding::Outcome;
-use super::flow::{self, DEEPEST, Origin};
-use super::prefilter::Candidates;
-use super::rules::{Rule, Rules, covers};
+use super::program::{Code, is_analysed, is_scripting};
+use super::purpose::{self, Purpose};
+use super::rules::{Rules, covers};
 use super::source::{Draft, Source};
-use super::trim;
-use crate::lang::Language;
-use crate::secrets::{self, Kind, Secret};
+use crate::lang::{self, Language};
+use crate::secrets;
 use crate::task::Severity;
 
 /// A syntax tree takes tens of times the memory of its text.
 const LARGEST_PARSED: usize = 2 << 20;
 const MOST_FINDINGS: usize = 1000;
-const TESTS: &[&str] = &["test", "tests", "spec", "testdata"];
-const MANUALS: &[&str] = &["example", "examples", "docs", "md", "rst"];
 
-pub struct FileScanner<'r> {
-    rules: &'r Rules,
-    /// By language, each made when its first file is met.
-    catalogs: [OnceLock<Catalog<'r>>; Language::ALL.len()],
+/// What some files' texts have shown, and the code among them.
+#[derive(Default)]
+pub struct Read {
+    pub outcome: Outcome,
+    pub code: Vec<Code>,
 }
 
-impl<'r> FileScanner<'r> {
-    pub fn new(rules: &'r Rules) -> Self {
-        Self { rules, catalogs: Default::default() }
+impl Read {
+    pub fn merge(mut self, other: Self) -> Self {
+        self.code.extend(other.code);
+        Self { outcome: self.outcome.merge(other.outcome), code: self.code }
     }
+}
 
-    pub fn scan(&self, path: &str, text: &str) -> Outcome {
-        self.scan_as(Language::of(path), path, text)
+impl From<Outcome> for Read {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, code: Vec::new() }
     }
+}
 
-    /// With no language, only the rules for every text file apply.
-    pub fn scan_as(&self, language: Option<Language>, path: &str, text: &str) -> Outcome {
-        let secrets = secrets::exposed(path, text);
-        let mut drafts: Vec<_> = secrets.iter().filter_map(|secret| self.secret(path, secret)).collect();
-        for rule in &self.rules.rules {
-            let applies = language.map_or(rule.languages.is_empty(), |language| covers(&rule.languages, language));
-            let matches =
-                rule.pattern.iter().filter(|_| applies).flat_map(|pattern| pattern.0.find_iter(text.as_bytes()));
-            let whole = |range: Range<usize>| text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
-            drafts.extend(
-                matches.filter(|found| !found.is_empty()).filter_map(|found| draft(rule, whole(found.range()))),
-            );
-        }
-        let unread = language.and_then(|language| self.follow_values(language, path, text, &mut drafts).err());
-        let mut outcome = unread.map(|reason| Outcome::skip(path, reason)).unwrap_or_default();
-        if drafts.len() > MOST_FINDINGS {
-            drafts.sort_by_key(|draft| std::cmp::Reverse(draft.severity));
-            drafts.truncate(MOST_FINDINGS);
-            outcome =
-                outcome.merge(Outcome::skip(path, format!("only its {MOST_FINDINGS} worst findings are reported")));
-        }
-        if !drafts.is_empty() {
-            outcome.findings = Source::new(path, text).findings(drafts);
-        }
-        Outcome { files: 1, ..outcome }
+/// Searches a text, and sets it aside if it is code.
+pub fn read(rules: &Rules, path: &str, text: String) -> Read {
+    let language = Language::detect(path, &text);
+    Read::from(search(rules, language, path, &text)).merge(code(language, path, text))
+}
+
+/// With no language, only the rules for every text file apply.
+pub fn search(rules: &Rules, language: Option<Language>, path: &str, text: &str) -> Outcome {
+    let mut drafts = Vec::new();
+    for secret in secrets::exposed(path, text) {
+        let rule = rules.rules.iter().find(|rule| rule.detector == Some(secret.kind));
+        let Some((rule, severity)) = rule.and_then(|rule| Some((rule, rule.severity.always?))) else { continue };
+        let severity = if purpose::is_made_up(path, text, &secret) { Severity::Low } else { severity };
+        drafts.push(Draft::of(rule, severity, secret.start..secret.end()));
     }
-
-    fn secret(&self, path: &str, secret: &Secret) -> Option<Draft> {
-        let rule = self.rules.rules.iter().find(|rule| rule.detector == Some(secret.kind))?;
-        let mut draft = draft(rule, secret.start..secret.end())?;
-        // Passwords in tests and manuals are nearly always made up.
-        if matches!(secret.kind, Kind::Assignment | Kind::UrlPassword)
-            && (has_word(path, TESTS) || has_word(path, MANUALS))
-        {
-            draft.severity = Severity::Low;
-        }
-        Some(draft)
-    }
-
-    /// Adds what the rules for `language` find. The error says what was left unread.
-    fn follow_values(&self, language: Language, path: &str, text: &str, drafts: &mut Vec<Draft>) -> Result<(), String> {
-        let catalog = self.catalogs[language as usize].get_or_init(|| Catalog::new(self.rules, language));
-        let places = match catalog.prefilter.candidates(text) {
-            Candidates::Nowhere => return Ok(()),
-            Candidates::At(places) if language == Language::Python => Some(places),
-            Candidates::At(_) | Candidates::Anywhere => None,
+    for rule in rules.rules.iter().filter(|rule| rule.pattern.is_some() || rule.check.is_some()) {
+        let applies = language.map_or(rule.languages.is_empty(), |language| covers(&rule.languages, language));
+        let Some(severity) =
+            rule.severity.always.filter(|_| applies && rule.files.is_none_or(|files| files.include(path)))
+        else {
+            continue;
         };
-        if text.len() > LARGEST_PARSED {
-            return Err(format!("over {} MiB of code: searched for secrets only", LARGEST_PARSED >> 20));
-        }
-        let tree = places.and_then(|places| trim::parse_around(text, &places)).or_else(|| language.parse(text));
-        let tree = tree.ok_or("could not be parsed: searched for secrets only")?;
-        let analysis = flow::analyse(catalog, language, text, tree.root_node());
-        // Tests pass their own addresses and paths around all the time, and trust their own servers.
-        let is_test = has_word(path, TESTS);
-        let hits = analysis.hits.into_iter().filter(|hit| hit.severity > Severity::Low || !is_test);
-        drafts.extend(hits.map(|hit| Draft {
-            message: format!("{}{}", hit.rule.title, hit.origin.map_or("", describe)),
-            function: hit.function,
-            context: hit.context,
-            ..ranked_draft(
-                hit.rule,
-                if is_test && hit.origin.is_none() { Severity::Low } else { hit.severity },
-                hit.range,
-            )
-        }));
-        if analysis.too_deep {
-            return Err(format!("code nested too deeply ({DEEPEST} levels at most) was searched for secrets only"));
-        }
-        if tree.root_node().has_error() {
-            return Err("has syntax that could not be parsed: findings near it may be missed".into());
-        }
-        Ok(())
+        let is_demoted = rule.files.is_some() && !path.contains(".github/") && Purpose::of(path) != Purpose::Product;
+        let whole = |range: Range<usize>| text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
+        let matches = rule.pattern.iter().flat_map(|pattern| pattern.find_in(text)).filter(|range| !range.is_empty());
+        let places = matches.map(whole).chain(rule.check.iter().flat_map(|check| check.find_in(text)));
+        drafts.extend(places.map(|range| Draft::of(rule, if is_demoted { Severity::Low } else { severity }, range)));
     }
+    Outcome { read: vec![path.to_owned()], ..outcome(path, text, drafts) }
 }
 
-fn draft(rule: &Rule, range: Range<usize>) -> Option<Draft> {
-    Some(ranked_draft(rule, rule.severity.always?, range))
-}
-
-fn ranked_draft(rule: &Rule, severity: Severity, range: Range<usize>) -> Draft {
-    Draft {
-        rule: rule.id.clone(),
-        cwe: Some(rule.cwe),
-        severity,
-        title: rule.title.clone(),
-        message: rule.title.clone(),
-        help: rule.help.trim().to_owned(),
-        range,
-        function: None,
-        context: String::new(),
-        tool: None,
+/// The text as code to analyse, or a note of why it is not.
+pub fn code(language: Option<Language>, path: &str, text: String) -> Read {
+    let Some(language) = language.filter(|language| is_analysed(*language)) else {
+        let secrets_only = language_name(language, path, &text).map(|name| (name, 1)).into_iter().collect();
+        return Outcome { secrets_only, ..Outcome::default() }.into();
+    };
+    if text.len() > LARGEST_PARSED {
+        return Outcome::skip(path, format!("over {} MiB of code: searched for secrets only", LARGEST_PARSED >> 20))
+            .into();
     }
-}
-
-fn describe(origin: Origin) -> &'static str {
-    match origin {
-        Origin::Request => ": the value comes from a request",
-        Origin::Input => ": the value comes from the command line, the environment or standard input",
-        Origin::Parameter => ": the value comes from a parameter",
-        Origin::Unknown => ": the value is not a constant",
+    if is_scripting(language) && is_minified(path, &text) {
+        return Outcome::skip(path, "minified code: searched for secrets only").into();
     }
+    Read { outcome: Outcome::default(), code: vec![Code { path: path.to_owned(), text, language }] }
 }
 
-fn has_word(path: &str, words: &[&str]) -> bool {
-    path.split(['/', '.', '_', '-']).any(|word| words.iter().any(|known| word.eq_ignore_ascii_case(known)))
+/// The language of a file that is code.
+fn language_name(language: Option<Language>, path: &str, text: &str) -> Option<String> {
+    let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase();
+    let name = match (language, extension.as_str()) {
+        (Some(language), _) => return Some(format!("{language:?}").to_lowercase()),
+        _ if lang::is_code(path) => &extension,
+        _ => lang::interpreter(text)?,
+    };
+    let spelt_out = match name {
+        "sh" | "bash" | "bats" | "zsh" | "dash" => "shell",
+        "cs" => "csharp",
+        "kt" => "kotlin",
+        "ex" | "exs" => "elixir",
+        "pl" | "pm" => "perl",
+        name => name,
+    };
+    Some(crate::text::printable(&crate::text::headline(spelt_out, 20)))
+}
+
+/// Whether the name says so, or most of the text is in long lines of many statements.
+fn is_minified(path: &str, text: &str) -> bool {
+    let packed = text.lines().filter(|line| line.len() > 500 && line.matches([';', '}']).count() > line.len() / 100);
+    let packed: usize = packed
+        .filter(|line| {
+            line.matches(' ').count() < line.len() / 16 && (line.contains("function") || line.contains("=>"))
+        })
+        .map(str::len)
+        .sum();
+    path.contains(".min.") || path.contains("-min.") || packed > text.len() / 2
+}
+
+/// The findings for a file's drafts.
+pub fn outcome(path: &str, text: &str, mut drafts: Vec<Draft>) -> Outcome {
+    let mut outcome = Outcome::default();
+    if drafts.len() > MOST_FINDINGS {
+        drafts.sort_by_key(|draft| std::cmp::Reverse(draft.severity));
+        drafts.truncate(MOST_FINDINGS);
+        outcome = Outcome::skip(path, format!("only its {MOST_FINDINGS} worst findings are reported"));
+    }
+    if !drafts.is_empty() {
+        outcome.findings = Source::new(path, text).findings(drafts);
+    }
+    outcome
 }

@@ -1,9 +1,11 @@
 //! What a scan finds, and what it could not look at.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Dependencies;
 use crate::task::Severity;
 
 /// A hash of the rule, the file and the offending code, but not of the line's number. Exact twins in one function
@@ -54,9 +56,50 @@ pub struct Finding {
     pub suppression: Option<String>,
     /// The scanner that it was imported from.
     pub tool: Option<String>,
+    /// The lines that the value passes, from its source to this one. Empty if it has no known source.
+    #[serde(default)]
+    pub flow: Vec<FlowStep>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FlowStep {
+    pub path: String,
+    pub line: usize,
+}
+
+impl fmt::Display for FlowStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.path, self.line)
+    }
+}
+
+/// Code that no rule analyses.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SecretsOnly {
+    pub language: String,
+    pub files: usize,
 }
 
 impl Finding {
+    /// Its own file, and then the others that its value passes.
+    pub fn paths(&self) -> Vec<&str> {
+        let mut paths = vec![self.path.as_str()];
+        for step in self.flow.iter().rev() {
+            paths.extend((!paths.contains(&step.path.as_str())).then_some(step.path.as_str()));
+        }
+        paths
+    }
+
+    /// Whether another scanner reported it without a line.
+    pub fn is_about_whole_file(&self) -> bool {
+        self.tool.is_some() && (self.end_line, self.end_column) == (1, 1)
+    }
+
+    /// The files to change, if this is a vulnerable package.
+    pub fn dependencies(&self) -> Option<Dependencies> {
+        Dependencies::pinned_in(&self.path).filter(|_| self.tool.is_some() && !self.is_secret())
+    }
+
     /// Whether this is a credential, which is to be rotated as well as removed.
     pub fn is_secret(&self) -> bool {
         self.cwe.as_deref().is_some_and(is_secret_cwe)
@@ -77,8 +120,10 @@ pub struct Skipped {
 pub struct Outcome {
     pub findings: Vec<Finding>,
     pub skipped: Vec<Skipped>,
-    /// How many files were read.
-    pub files: usize,
+    /// The files that were read.
+    pub read: Vec<String>,
+    /// How many files there are in each language that no rule analyses.
+    pub secrets_only: BTreeMap<String, usize>,
 }
 
 impl Outcome {
@@ -89,7 +134,10 @@ impl Outcome {
     pub fn merge(mut self, other: Self) -> Self {
         self.findings.extend(other.findings);
         self.skipped.extend(other.skipped);
-        self.files += other.files;
+        self.read.extend(other.read);
+        for (language, files) in other.secrets_only {
+            *self.secrets_only.entry(language).or_default() += files;
+        }
         self
     }
 }

@@ -1,7 +1,6 @@
 //! Patterns for dotted names, such as `subprocess.{run,call}` or `*.execute`, and a table to look names up in.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 const MOST_EXPANSIONS: usize = 1000;
@@ -51,22 +50,32 @@ fn fits(pattern: &str, name: &str) -> bool {
     inner.and_then(|inner| middle.split('*').try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
 }
 
+/// A pattern with `*` in its last segment, and the text before and after that, which most names lack.
+struct Loose<'a, T> {
+    pattern: &'a str,
+    ends: (&'a str, &'a str),
+    meaning: T,
+}
+
 /// Meanings by pattern. Patterns are filed under their last segment, so that a look-up tries only a few.
 pub struct NameTable<'a, T> {
-    by_last_segment: HashMap<&'a str, Vec<(&'a str, T)>>,
-    /// Patterns with `*` in their last segment.
-    loose: Vec<(&'a str, T)>,
+    by_last_segment: FxHashMap<&'a str, Vec<(&'a str, T)>>,
+    loose: Vec<Loose<'a, T>>,
 }
 
 impl<'a, T: Copy> NameTable<'a, T> {
     pub fn new() -> Self {
-        Self { by_last_segment: HashMap::new(), loose: Vec::new() }
+        Self { by_last_segment: FxHashMap::default(), loose: Vec::new() }
     }
 
     pub fn add(&mut self, patterns: &'a [NamePattern], meaning: T) {
         for pattern in expanded(patterns) {
             match last_segment(pattern) {
-                last if last.contains('*') => self.loose.push((pattern, meaning)),
+                last if last.contains('*') => {
+                    let ends =
+                        (last.split('*').next().unwrap_or_default(), last.rsplit('*').next().unwrap_or_default());
+                    self.loose.push(Loose { pattern, ends, meaning })
+                }
                 last => self.by_last_segment.entry(last).or_default().push((pattern, meaning)),
             }
         }
@@ -75,12 +84,29 @@ impl<'a, T: Copy> NameTable<'a, T> {
     /// The meanings of something that resolves to `name` and is written as `spelt`. A spelling can be anyone's, so
     /// only the patterns that start with `*` apply to it.
     pub fn get(&self, name: &str, spelt: &str) -> Vec<T> {
-        let last = last_segment(name);
-        let filed = self.by_last_segment.get(last).into_iter().flatten();
-        let filed =
-            filed.filter(|(pattern, _)| matches(pattern, name) || pattern.starts_with('*') && matches(pattern, spelt));
-        let loose =
-            self.loose.iter().filter(|(pattern, _)| fits(last_segment(pattern), last) && matches(pattern, name));
-        filed.chain(loose).map(|(_, meaning)| *meaning).collect()
+        let (last, mut meanings) = (last_segment(name), self.get_by_last_word(name, spelt));
+        let loose = self.loose.iter().filter(|Loose { pattern, ends, .. }| {
+            last.starts_with(ends.0)
+                && last.ends_with(ends.1)
+                && fits(last_segment(pattern), last)
+                && matches(pattern, name)
+        });
+        meanings.extend(loose.map(|loose| loose.meaning));
+        meanings
+    }
+
+    /// The same, from only the patterns that spell out the last segment.
+    pub fn get_by_last_word(&self, name: &str, spelt: &str) -> Vec<T> {
+        let applies = |pattern: &str| matches(pattern, name) || pattern.starts_with('*') && matches(pattern, spelt);
+        self.filed(name).iter().filter(|(pattern, _)| applies(pattern)).map(|(_, meaning)| *meaning).collect()
+    }
+
+    /// Whether a pattern is this very name.
+    pub fn spells_out(&self, name: &str) -> bool {
+        self.filed(name).iter().any(|(pattern, _)| *pattern == name)
+    }
+
+    fn filed(&self, name: &str) -> &[(&'a str, T)] {
+        self.by_last_segment.get(last_segment(name)).map_or(&[], Vec::as_slice)
     }
 }

@@ -1,7 +1,7 @@
 //! Decides from a file's words alone whether it is worth parsing. A name can be reached, by whatever alias, only in
 //! a file that spells out each of its segments somewhere.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -20,7 +20,7 @@ const SET: Uses = 1 << 3;
 const USED: Uses = 1 << 4;
 const RENAMED: Uses = 1 << 5;
 
-/// Where in a file a sink may be.
+/// Where in a file a sink may be, or request data may enter.
 pub enum Candidates {
     Nowhere,
     /// At these offsets, which are in order.
@@ -43,6 +43,10 @@ pub struct Prefilter<'r> {
     matcher: Option<RegexMatcher>,
     gates: Vec<Gate<'r>>,
     sources: Vec<Needs>,
+    /// The last two words of each name of request data.
+    request_pairs: HashSet<(usize, usize)>,
+    /// The last word of each name that makes a function a request's handler.
+    entries: HashMap<usize, Effect>,
 }
 
 impl<'r> Prefilter<'r> {
@@ -55,19 +59,27 @@ impl<'r> Prefilter<'r> {
             let patterns = patterns.map(|(pattern, usage)| words.needs(pattern, usage)).collect();
             gates.push(Gate { sink, needs_source: sink.severity.unwrap_or(rule.severity).needs_source(), patterns });
         }
-        let mut sources = Vec::new();
+        let (mut sources, mut request_pairs, mut entries) = (Vec::new(), HashSet::new(), HashMap::new());
         for flow in flows {
             let with = |effect| flow.calls.get(&effect).into_iter().flat_map(|patterns| expanded(patterns));
             let named = expanded(&flow.request).chain(expanded(&flow.input)).chain(with(Effect::Leads));
             sources.extend(named.map(|pattern| words.needs(pattern, MENTIONED)));
             sources.extend(with(Effect::Routes).map(|pattern| words.needs(pattern, CALLED)));
+            let requests = expanded(&flow.request).map(|pattern| words.needs(pattern, MENTIONED));
+            request_pairs.extend(requests.filter_map(|needs| Some((needs.get(1)?.0, needs[0].0))));
+            for effect in [Effect::Routes, Effect::Leads, Effect::Handles] {
+                entries.extend(
+                    with(effect).filter_map(|pattern| Some((words.needs(pattern, MENTIONED).first()?.0, effect))),
+                );
+            }
         }
         let any_word = format!(r"\b(?:{})\b", words.0.keys().copied().collect::<Vec<_>>().join("|"));
         let matcher = RegexMatcherBuilder::new().unicode(false).build(&any_word).ok();
-        Self { words, matcher, gates, sources }
+        Self { words, matcher, gates, sources, request_pairs, entries }
     }
 
-    pub fn candidates(&self, text: &str) -> Candidates {
+    /// Request data in a test is not followed.
+    pub fn candidates(&self, text: &str, is_test: bool) -> Candidates {
         let Some(matcher) = &self.matcher else { return Candidates::Anywhere };
         let mut uses = vec![0; self.words.0.len()];
         let mut occurrences = Vec::new();
@@ -83,6 +95,7 @@ impl<'r> Prefilter<'r> {
         };
         let is_met = |needs: &&Needs| needs.iter().all(|&(word, way)| uses[word] & way == way);
         let has_source = self.sources.iter().any(|needs| is_met(&needs));
+        let mut places = if is_test { Vec::new() } else { self.request_places(text, &occurrences) };
         let mut sink_words = HashMap::new();
         for gate in self.gates.iter().filter(|gate| has_source || !gate.needs_source) {
             let met: Vec<_> = gate.patterns.iter().filter(is_met).collect();
@@ -99,11 +112,43 @@ impl<'r> Prefilter<'r> {
             }
         }
         occurrences.retain(|(_, word, usage)| sink_words.get(word).is_some_and(|way| usage & way != 0));
-        if occurrences.is_empty() {
-            Candidates::Nowhere
-        } else {
-            Candidates::At(occurrences.iter().map(|(at, ..)| *at).collect())
-        }
+        places.extend(occurrences.iter().map(|(at, ..)| *at));
+        places.sort_unstable();
+        if places.is_empty() { Candidates::Nowhere } else { Candidates::At(places) }
+    }
+
+    /// Where Python code reads a request, or defines a function that is handed a request's data.
+    fn request_places(&self, text: &str, occurrences: &[(usize, usize, Uses)]) -> Vec<usize> {
+        let effect = |word: usize| self.entries.get(&word).copied();
+        let has_handlers = occurrences.iter().any(|(_, word, _)| effect(*word) == Some(Effect::Handles));
+        let mut previous = usize::MAX;
+        let enters = occurrences.iter().filter(|&&(at, word, _)| {
+            let (before, after) = text.split_at(at);
+            let is_read =
+                self.request_pairs.contains(&(std::mem::replace(&mut previous, word), word)) && before.ends_with('.');
+            let line = || {
+                before[before.floor_char_boundary(at.saturating_sub(100))..]
+                    .rsplit('\n')
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start()
+            };
+            is_read
+                || match effect(word) {
+                    Some(Effect::Routes) => line().starts_with('@') || has_handlers && before.ends_with("def "),
+                    Some(Effect::Leads) => {
+                        let is_first = line().is_empty() || line().contains("def ") && !line().contains(',');
+                        let is_view_method =
+                            ["get(self, ", "post(self, ", "put(self, ", "patch(self, ", "delete(self, "]
+                                .iter()
+                                .any(|end| before.ends_with(end));
+                        (is_first || is_view_method)
+                            && after.trim_start_matches(char::is_alphanumeric).starts_with([',', ':'])
+                    }
+                    _ => false,
+                }
+        });
+        enters.map(|(at, ..)| *at).collect()
     }
 }
 
@@ -114,15 +159,20 @@ fn usage(before: &str, after: &str) -> Uses {
         return Uses::MAX;
     }
     let next = after.trim_start_matches([' ', '\t', '"', '\'', ']', '?', '+', '!']);
-    let is_renamed =
-        starts(next, &["as ", ".bind("]) || follows(&[".", "(", "= "]) && starts(next, &[";", ",", ")", "\n", "\r"]);
+    let is_handed_on = follows(&[".", "(", "= "]) && starts(next, &[";", ",", ")", "\n", "\r"]);
+    let is_renamed = starts(next, &["as ", ".bind("]) || is_handed_on;
+    // Another name that is given inside a function counts only there.
+    let line = || {
+        before[before.floor_char_boundary(before.len().saturating_sub(200))..].rsplit('\n').next().unwrap_or_default()
+    };
+    let is_renamed_for_all = is_renamed && (!is_handed_on || !line().starts_with([' ', '\t']) && line().contains('='));
     let (is_called, is_set) = (starts(next, &["(", "<", "::<", ".("]), starts(next, &["=", ":"]));
     let ways = [
         (MENTIONED, true),
         (CALLED, is_called),
         (BARE, !follows(&[".", "def "])),
         (SET, is_set),
-        (RENAMED, is_renamed),
+        (RENAMED, is_renamed_for_all),
         (USED, is_called || is_set || is_renamed),
     ];
     ways.into_iter().filter(|(_, applies)| *applies).map(|(way, _)| way).sum()

@@ -2,25 +2,30 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fs, io};
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
+use super::builds::{Check, Files};
 use super::names::NamePattern;
 use crate::error::{Error, Result};
 use crate::lang::Language;
 use crate::task::Severity;
 use crate::{secrets, text};
 
-const BUILT_IN: [&str; 6] = [
+const BUILT_IN: [&str; 8] = [
     include_str!("../../rules/common.toml"),
     include_str!("../../rules/secrets.toml"),
     include_str!("../../rules/python.toml"),
     include_str!("../../rules/javascript.toml"),
     include_str!("../../rules/go.toml"),
     include_str!("../../rules/rust.toml"),
+    include_str!("../../rules/java.toml"),
+    include_str!("../../rules/builds.toml"),
 ];
 
 #[derive(Debug, Default, Deserialize)]
@@ -78,6 +83,8 @@ pub enum Effect {
     LooksUp,
     /// Is true when its second operand is in the first.
     Contains,
+    /// Is true when its operands are equal.
+    Equals,
     /// Is true when its operands are harmless.
     Checks,
     /// Returns only when its operands are harmless.
@@ -90,12 +97,20 @@ pub enum Effect {
     Routes,
     /// As the name of a function's first parameter, hands a request's data to the others.
     Leads,
+    /// As a base class, hands a request's data to the parameters of methods such as `get` and `post`.
+    Handles,
+    /// As a word in a route's parameter, says that the framework supplies it, and not the request.
+    Injects,
+    /// As a word in a route's parameter, says that the framework lets only harmless values through.
+    Restricts,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub id: String,
+    /// The rule that used to report these findings. They keep its ids, and comments may still name it.
+    pub formerly: Option<String>,
     pub title: String,
     pub cwe: u32,
     pub help: String,
@@ -108,6 +123,9 @@ pub struct Rule {
     /// Calls whose result is safe from this rule's weakness.
     #[serde(default)]
     pub cleaners: Vec<NamePattern>,
+    /// Calls after which a cleaned value is dangerous again, as a string is once it has been parsed.
+    #[serde(default)]
+    pub undone_by: Vec<NamePattern>,
     /// Calls that are true when their first operand is safe from it.
     #[serde(default)]
     pub checks: Vec<NamePattern>,
@@ -115,6 +133,11 @@ pub struct Rule {
     pub detector: Option<secrets::Kind>,
     /// Text that is a finding wherever it stands.
     pub pattern: Option<Pattern>,
+    pub check: Option<Check>,
+    /// The only files that `pattern` and `check` look at.
+    pub files: Option<Files>,
+    /// A condition or a function's name which shows that a user asked for the danger. The finding then ranks low.
+    pub option: Option<Pattern>,
     pub must_match: Vec<String>,
     pub must_not_match: Vec<String>,
 }
@@ -135,6 +158,11 @@ pub struct Ranking {
 }
 
 impl Ranking {
+    /// Whether it matters what value arrives.
+    pub fn ranks_values(&self) -> bool {
+        self.always.is_none() || self.request.or(self.input).or(self.parameter).or(self.unknown).is_some()
+    }
+
     /// Whether there is no finding without data from a request, the arguments or the environment.
     pub fn needs_source(&self) -> bool {
         [self.parameter, self.unknown, self.always, self.built_parameter, self.built_unknown] == [None; 5]
@@ -155,6 +183,8 @@ pub struct Sink {
     pub only_in: Option<Pattern>,
     /// What the value's text must hold.
     pub text: Option<Pattern>,
+    /// The name of a parameter that may hold such a text, so that the callers are checked for it.
+    pub parameter: Option<Pattern>,
     /// What the text before the variable part must match.
     pub after: Option<Pattern>,
     /// What the list of all arguments, written `value` or `name=value`, must and must not hold.
@@ -162,8 +192,16 @@ pub struct Sink {
     pub without: Option<Pattern>,
     /// What the function must not hold up to the end of the call.
     pub unless_near: Option<Pattern>,
+    /// What it must not hold after the call.
+    pub unless_after: Option<Pattern>,
+    /// What the text of the object must not hold.
+    pub unless_receiver: Option<Pattern>,
+    /// What three lines must hold, here or in a caller: the function's name, the assignment's target, and the call.
+    pub purpose: Option<Pattern>,
     /// Whether to leave out the bare results of unknown calls.
     pub direct: bool,
+    /// Whether the rule's cleaners do not help here.
+    pub despite_cleaners: bool,
     pub severity: Option<Ranking>,
 }
 
@@ -175,21 +213,44 @@ pub enum Argument {
     Name(String),
 }
 
+/// A regular expression. It is compiled on first use, since a scan needs few of them and compiling all is slow.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Pattern(pub Regex);
+pub struct Pattern {
+    source: String,
+    /// `None` if it is too large, which a rule's examples then show.
+    compiled: OnceLock<Option<Regex>>,
+}
 
 impl TryFrom<String> for Pattern {
-    type Error = regex::Error;
+    type Error = String;
 
-    fn try_from(pattern: String) -> Result<Self, regex::Error> {
-        RegexBuilder::new(&pattern).unicode(false).build().map(Self)
+    fn try_from(source: String) -> Result<Self, String> {
+        regex_syntax::ParserBuilder::new()
+            .unicode(false)
+            .utf8(false)
+            .build()
+            .parse(&source)
+            .map_err(|error| error.to_string())?;
+        Ok(Self { source, compiled: OnceLock::new() })
     }
 }
 
 impl Pattern {
+    fn regex(&self) -> Option<&Regex> {
+        self.compiled.get_or_init(|| RegexBuilder::new(&self.source).unicode(false).build().ok()).as_ref()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.source
+    }
+
     pub fn is_in(&self, text: &str) -> bool {
-        self.0.is_match(text.as_bytes())
+        self.regex().is_some_and(|regex| regex.is_match(text.as_bytes()))
+    }
+
+    pub fn find_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        self.regex().into_iter().flat_map(|regex| regex.find_iter(text.as_bytes())).map(|found| found.range())
     }
 }
 

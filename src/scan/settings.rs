@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::Tool;
 use crate::task::{Delivery, Severity, word_enum};
 
 word_enum!(
@@ -15,7 +16,7 @@ impl FailOn {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ScanSettings {
     pub fail_on: FailOn,
@@ -26,6 +27,7 @@ pub struct ScanSettings {
     /// The most tasks that one scan adds.
     pub max_fixes: usize,
     pub deliver: Delivery,
+    pub tools: Vec<Tool>,
 }
 
 impl Default for ScanSettings {
@@ -36,13 +38,14 @@ impl Default for ScanSettings {
             fix_from: Severity::High,
             max_fixes: 5,
             deliver: Delivery::Stage,
+            tools: Vec::new(),
         }
     }
 }
 
 impl ScanSettings {
-    /// The key by which these settings would spend more than the user's own.
+    /// The key by which these settings would spend more than the user's own, or run other commands.
     pub fn raises(&self, users: &Self) -> Option<&'static str> {
-        (self.max_fixes > users.max_fixes).then_some("max_fixes")
+        (self.max_fixes > users.max_fixes).then_some("max_fixes").or((self.tools != users.tools).then_some("tools"))
     }
 }

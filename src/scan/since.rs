@@ -1,15 +1,17 @@
 //! Which findings a branch inherited, for machines that remember no earlier scan.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Finding, FindingId, Rules, scan_texts};
+use rayon::prelude::*;
+
+use super::{Finding, FindingId, Rules, read_text, scan_texts};
 use crate::error::{Error, Result};
-use crate::tools::{Git, Project};
-use crate::{secrets, text};
+use crate::tools::Project;
+use crate::{lang, secrets, text};
 
 /// The commit where HEAD parted from `revision`.
 pub fn merge_base(project: &Project, revision: &str) -> Result<String> {
-    let git = Git::at(project.root());
+    let git = project.git();
     git.text(&["merge-base", "--end-of-options", revision, "HEAD"]).map_err(|_| {
         let error = Error::usage(format!("--since {revision}: there is no commit in common with HEAD"));
         match git.text(&["rev-parse", "--is-shallow-repository"]).as_deref() {
@@ -26,24 +28,40 @@ pub fn merge_base(project: &Project, revision: &str) -> Result<String> {
 
 /// Those of `findings` that the commit `base` has too, in the same file or in the one that it was renamed from.
 pub fn inherited(project: &Project, base: &str, findings: &[Finding], rules: &Rules) -> Result<HashSet<FindingId>> {
-    let git = Git::at(project.root());
-    let renames =
-        git.text(&["diff", "--no-ext-diff", "--relative", "--name-status", "-z", "-M", "--diff-filter=R", base, "--"])?;
-    let renames: Vec<_> = renames.split('\0').collect();
-    let old_names: HashMap<_, _> = renames.chunks_exact(3).map(|rename| (rename[2], rename[1])).collect();
-    let paths: BTreeSet<_> = findings.iter().map(|finding| finding.path.as_str()).collect();
-    let old_texts = paths.into_iter().filter_map(|path| {
-        let blob = format!("{base}:./{}", old_names.get(path).unwrap_or(&path));
-        Some((path.to_owned(), text::decode(&git.bytes(&["cat-file", "blob", &blob], &[]).ok()?).into_owned()))
-    });
+    let git = project.git();
+    let changes = git.text(&["diff", "--no-ext-diff", "--relative", "--name-status", "-z", "-M", base, "--"])?;
+    let untracked = git.text(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+    // Each file that may differ, with its name at the base. A value may have come from any of them.
+    let same = |path| (path, path);
+    let mut files: BTreeMap<_, _> =
+        untracked.split_terminator('\0').filter(|path| lang::is_code(path)).map(same).collect();
+    files.extend(findings.iter().map(|finding| same(finding.path.as_str())));
+    let mut fields = changes.split_terminator('\0');
+    while let (Some(status), Some(old)) = (fields.next(), fields.next()) {
+        let new = if status.starts_with('R') { fields.next().unwrap_or(old) } else { old };
+        if lang::is_code(new) || files.contains_key(new) {
+            files.insert(new, old);
+        }
+    }
+    let old_text = |old| git.bytes(&["cat-file", "blob", &format!("{base}:./{old}")], &[]).unwrap_or_default();
+    let old_texts =
+        files.into_par_iter().map(|(path, old)| (path.to_owned(), text::decode(&old_text(old)).into_owned()));
     let old_texts: Vec<_> = old_texts.collect();
-    let old = scan_texts(&old_texts, rules)?.findings.into_iter().filter(|finding| finding.suppression.is_none());
+    let ranks: HashMap<_, _> = findings.iter().map(|finding| (&finding.id, finding.severity)).collect();
+    // A helper that request data has only now begun to reach is news, although its code is old.
+    let is_no_worse = |old: &Finding| ranks.get(&old.id).is_some_and(|now| *now <= old.severity);
+    let old = scan_texts(Some(project), &old_texts, rules)?.findings.into_iter();
+    let old = old.filter(|finding| finding.suppression.is_none() && is_no_worse(finding));
 
     // Another scanner cannot be run on the old code, so its finding is as old as its line.
     let redacted: HashMap<_, _> = old_texts.iter().map(|(path, text)| (path, secrets::redact(text))).collect();
-    let imported = findings.iter().filter(|finding| finding.tool.is_some() && !finding.excerpt.is_empty());
-    let imported = imported.filter(|finding| {
-        redacted.get(&finding.path).is_some_and(|old| old.contains(finding.excerpt.trim_matches('…')))
-    });
+    let is_as_old = |finding: &&Finding| match redacted.get(&finding.path) {
+        // It has no line to go by, so its whole file must be unchanged.
+        Some(old) if finding.excerpt.is_empty() => {
+            read_text(&project.root().join(&finding.path)).is_ok_and(|now| secrets::redact(&now) == *old)
+        }
+        old => old.is_some_and(|old| old.contains(finding.excerpt.trim_matches('…'))),
+    };
+    let imported = findings.iter().filter(|finding| finding.tool.is_some()).filter(is_as_old);
     Ok(old.map(|finding| finding.id).chain(imported.map(|finding| finding.id.clone())).collect())
 }

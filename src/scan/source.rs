@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use sha2::{Digest, Sha256};
 
-use super::finding::{Finding, FindingId, is_secret_cwe};
+use super::finding::{Finding, FindingId, FlowStep, is_secret_cwe};
+use super::rules::Rule;
 use super::{sarif, suppression};
 use crate::secrets;
 use crate::task::Severity;
@@ -20,6 +21,8 @@ const IDENTITY: usize = 2000;
 /// A finding that does not know its file yet.
 pub struct Draft {
     pub rule: String,
+    /// The rule whose name goes into its identity, if that is another.
+    pub former_rule: Option<String>,
     pub cwe: Option<u32>,
     pub severity: Severity,
     pub title: String,
@@ -30,6 +33,35 @@ pub struct Draft {
     /// What else decides its identity.
     pub context: String,
     pub tool: Option<String>,
+    pub flow: Vec<FlowStep>,
+}
+
+impl Draft {
+    pub fn of(rule: &Rule, severity: Severity, range: Range<usize>) -> Self {
+        Self {
+            rule: rule.id.clone(),
+            former_rule: rule.formerly.clone(),
+            cwe: Some(rule.cwe),
+            severity,
+            title: rule.title.clone(),
+            message: rule.title.clone(),
+            help: rule.help.trim().to_owned(),
+            range,
+            function: None,
+            context: String::new(),
+            tool: None,
+            flow: Vec::new(),
+        }
+    }
+
+    /// What no two findings share. Those about a whole file have no range to tell them apart.
+    fn place(&self) -> (usize, &str, &str) {
+        (self.range.start, &self.rule, if self.range.is_empty() { &self.context } else { "" })
+    }
+
+    fn first_rule(&self) -> &str {
+        self.former_rule.as_ref().unwrap_or(&self.rule)
+    }
 }
 
 pub struct Source<'a> {
@@ -74,8 +106,8 @@ impl<'a> Source<'a> {
 
     /// One finding for each rule and place, in the order of the file.
     pub fn findings(&self, mut drafts: Vec<Draft>) -> Vec<Finding> {
-        drafts.sort_by(|a, b| (a.range.start, &a.rule, b.severity).cmp(&(b.range.start, &b.rule, a.severity)));
-        drafts.dedup_by(|a, b| a.range.start == b.range.start && a.rule == b.rule);
+        drafts.sort_by(|a, b| (a.place(), b.severity).cmp(&(b.place(), a.severity)));
+        drafts.dedup_by(|a, b| a.place() == b.place());
         let line_hashes = sarif::line_hashes(self.text);
         let mut twins = HashMap::new();
         let findings = drafts.into_iter().map(|draft| {
@@ -83,7 +115,7 @@ impl<'a> Source<'a> {
             let cwe = draft.cwe.map(|cwe| format!("CWE-{cwe}"));
             // Another scanner may know a secret that was not detected here, and quote it.
             let is_foreign_secret = draft.tool.is_some() && cwe.as_deref().is_some_and(is_secret_cwe);
-            let is_shown = !is_foreign_secret && !secrets::is_secret_file(self.path);
+            let is_shown = !draft.range.is_empty() && !is_foreign_secret && !secrets::is_secret_file(self.path);
             let function = draft.function.as_ref().map(|range| (self.line_of(range.start), self.line_of(range.end)));
             let (first, last) = function.unwrap_or((line.saturating_sub(ENCLOSING.1), usize::MAX));
             Finding {
@@ -108,6 +140,7 @@ impl<'a> Source<'a> {
                 title: draft.title,
                 help: draft.help,
                 tool: draft.tool,
+                flow: draft.flow,
             }
         });
         findings.collect()
@@ -116,7 +149,7 @@ impl<'a> Source<'a> {
     fn identity(&self, draft: &Draft, twins: &mut HashMap<String, usize>) -> FindingId {
         let end = self.text.floor_char_boundary(draft.range.end.min(draft.range.start + IDENTITY));
         let mut hash = Sha256::new();
-        for part in [&draft.rule, self.path, &draft.context, &self.text[draft.range.start..end]] {
+        for part in [draft.first_rule(), self.path, &draft.context, &self.text[draft.range.start..end]] {
             part.split_whitespace().for_each(|word| hash.update(word));
             hash.update([0]);
         }
@@ -150,7 +183,8 @@ impl<'a> Source<'a> {
         [line, end_line, line - 1].into_iter().find_map(|number| {
             let range = self.line(number)?;
             let start = self.text.ceil_char_boundary(range.start.max(range.end.saturating_sub(suppression::LONGEST)));
-            let comment = start + suppression::find(&self.text[start..range.end], &[&draft.rule], draft.cwe)?;
+            let comment =
+                start + suppression::find(&self.text[start..range.end], &[&draft.rule, draft.first_rule()], draft.cwe)?;
             let stands_alone = || self.text[range.start..comment].trim().trim_matches('{').is_empty();
             (number >= line || stands_alone()).then(|| self.redacted(comment..range.end))
         })

@@ -57,7 +57,8 @@ fn checks_named(rest: &str) -> Vec<&str> {
     rest.split([' ', '\t', ',', ':', '=', '(', ')']).filter(|word| !word.is_empty()).take_while(is_check).collect()
 }
 
-fn is_check_for(check: &str, cwe: Option<u32>) -> bool {
+/// Whether the name of another scanner's check shows that it looks for `cwe`.
+pub fn is_check_for(check: &str, cwe: Option<u32>) -> bool {
     // The folders in a Semgrep rule's name say little about the rule.
     let name = check.rsplit('.').next().unwrap_or(check).to_ascii_lowercase();
     let kinds = CHECKS.iter().filter(|(cwes, _)| cwe.is_some_and(|cwe| cwes.contains(&cwe)));

@@ -6,7 +6,7 @@ fn rules() -> Rules {
 }
 
 fn findings(path: &str, text: &str) -> Vec<Finding> {
-    scan_texts(&[(path.into(), text.into())], &rules()).unwrap().findings
+    scan_texts(None, &[(path.into(), text.into())], &rules()).unwrap().findings
 }
 
 #[test]
@@ -71,8 +71,7 @@ fn a_waiver_that_names_a_check_covers_only_that_kind_of_flaw() {
 #[test]
 fn code_nested_past_the_limit_is_listed_and_the_rest_of_its_file_is_scanned() {
     let code = format!("x = {}1{}\neval(y)\n", "[".repeat(20_000), "]".repeat(20_000));
-    let rules = rules();
-    let outcome = deep_stacks().unwrap().install(|| FileScanner::new(&rules).scan("a.js", &code));
+    let outcome = scan_texts(None, &[("a.js".into(), code)], &rules()).unwrap();
     assert_eq!(outcome.findings.len(), 1);
     assert!(outcome.skipped[0].reason.contains("nested"));
 }
@@ -125,5 +124,5 @@ fn no_way_through_branches_and_loops_is_overlooked() {
 #[test]
 fn code_that_would_take_exponential_time_is_listed() {
     let code = format!("eval({}x{})", "a[".repeat(60), "] += 1".repeat(60));
-    assert!(scan_texts(&[("a.js".into(), code)], &rules()).unwrap().skipped[0].reason.contains("too deeply"));
+    assert!(scan_texts(None, &[("a.js".into(), code)], &rules()).unwrap().skipped[0].reason.contains("too deeply"));
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Skipped};
+use super::{Finding, SecretsOnly, Skipped};
 use crate::task::{Severity, State, TaskId, word_enum};
 use crate::text;
 
@@ -102,6 +102,11 @@ pub struct Summary {
     /// The visible findings that `--since` or `--baseline` knew already.
     pub inherited: Vec<Tracked>,
     pub skipped: Vec<Skipped>,
+    #[serde(default)]
+    pub secrets_only: Vec<SecretsOnly>,
+    /// What went wrong with other scanners. The scan is incomplete if there is any.
+    #[serde(default)]
+    pub failures: Vec<String>,
     pub files: usize,
     pub dismissed: usize,
     /// How many findings this scan found gone.
@@ -134,6 +139,15 @@ impl Summary {
         let (findings, files) = (text::count(self.findings.len(), "finding"), text::count(self.files, "file"));
         let others = others.map(|(count, what)| (count, what.to_owned()));
         format!("{findings} in {files}{}{}.", listed(&by_severity, ": "), listed(&others, "; "))
+    }
+
+    /// A sentence on the code that no rule analysed, if there is any.
+    pub fn unanalysed(&self) -> Option<String> {
+        let counts =
+            self.secrets_only.iter().map(|code| format!("{} ({})", code.language, text::count(code.files, "file")));
+        let counts = counts.collect::<Vec<_>>().join(", ");
+        (!counts.is_empty())
+            .then(|| format!("Searched for secrets only, since no built-in rule reads the language: {counts}."))
     }
 
     pub fn untriaged(&self) -> impl Iterator<Item = &Tracked> {

@@ -33,6 +33,17 @@ impl Secret {
     pub fn end(&self) -> usize {
         self.parts.last().map_or(self.start, |part| part.end)
     }
+
+    /// Whether it is a token whose prefix names the service that issued it. Anyone can make a JSON web token.
+    pub fn is_issued(&self, text: &str) -> bool {
+        let has_prefix = |shape: &Shape| shape.prefix != "eyJ" && text[self.start..].starts_with(shape.prefix);
+        self.kind == Kind::Token && SHAPES.iter().any(has_prefix)
+    }
+
+    /// Whether a machine made it, rather than a person.
+    pub fn is_random(&self, text: &str) -> bool {
+        assignment::is_random(&text[self.start..self.end()])
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use rusqlite::{Row, params};
+use rusqlite::{Connection, Row, params};
 
 use super::columns::{Json, column, json, moment, rows};
 use super::{NewTask, Result, Store, Task, tasks};
 use crate::scan::{Finding, FindingId, Judgement, Tracked};
-use crate::task::TaskId;
+use crate::task::{Severity, TaskId};
 
 /// A finding among those of every project.
 pub struct Sighting {
@@ -42,6 +42,21 @@ fn tracked(row: &Row<'_>) -> rusqlite::Result<Tracked> {
 
 fn likeness(finding: &Finding) -> (&str, &str, &str) {
     (&finding.rule, &finding.line_hash, &finding.message)
+}
+
+/// Gives each finding that version 0.1.0 stored the id that it has now. The source of a value is part of an id, and
+/// that version knew fewer sources. Its findings are the ones without a flow.
+fn keep_released_decisions(tx: &Connection, project: &str, seen: &[Finding]) -> rusqlite::Result<()> {
+    let place =
+        |finding: &Finding| (finding.path.clone(), finding.rule.clone(), finding.line_hash.clone(), finding.column);
+    let old = "SELECT finding FROM findings WHERE project = ? AND finding -> 'flow' IS NULL AND fixed_by IS NULL";
+    let old: HashMap<_, _> =
+        column::<Json<Finding>>(tx, old, [project])?.into_iter().map(|old| (place(&old.0), old.0.id)).collect();
+    let mut rename = tx.prepare_cached("UPDATE OR IGNORE findings SET id = ? WHERE project = ? AND id = ?")?;
+    for (finding, old_id) in seen.iter().filter_map(|finding| Some((finding, old.get(&place(finding))?))) {
+        rename.execute(params![finding.id.0, project, old_id.0])?;
+    }
+    Ok(())
 }
 
 impl Store {
@@ -109,7 +124,17 @@ impl Store {
                  ON CONFLICT DO UPDATE
                  SET finding = ?3, last_scan = ?4, first_scan = iif(fixed_by IS NULL, first_scan, ?4), fixed_by = NULL",
             )?;
+            // A model that judged a helper had not seen the request that reaches it now.
+            let mut judge_again = tx.prepare_cached(
+                "UPDATE findings SET judgement = NULL
+                 WHERE project = ? AND id = ? AND finding ->> 'severity' IN ('low', 'medium')",
+            )?;
+            keep_released_decisions(tx, &project, seen)?;
             for finding in seen {
+                let Finding { id, severity, .. } = finding;
+                if *severity >= Severity::High {
+                    judge_again.execute(params![project, id.0])?;
+                }
                 see.execute(params![project, finding.id.0, Json(finding), scan.id])?;
             }
             let unseen = "SELECT finding FROM findings WHERE project = ? AND last_scan != ? AND fixed_by IS NULL";

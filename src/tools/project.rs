@@ -161,6 +161,18 @@ impl Project {
         });
         walk
     }
+
+    /// The files that git tracks although a rule ignores them, which [`Self::walk`] leaves out. Links are not listed.
+    pub(crate) fn tracked_but_ignored(&self) -> Vec<ProjectPath> {
+        let list = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+        let listed = self.in_git().then(|| self.git().text(&list).ok()).flatten().unwrap_or_default();
+        let paths = listed.split_terminator('\0').map(ProjectPath::trusted);
+        paths
+            .filter(|path| {
+                self.absolute(path).canonicalize().is_ok_and(|real| real == self.absolute(path) && real.is_file())
+            })
+            .collect()
+    }
 }
 
 /// Whether `folder` is a work tree or a clone that lies inside a checkout, of which it is no submodule. A project that

@@ -23,6 +23,7 @@ mod reports;
 mod runners;
 mod sandbox;
 mod scan;
+mod scan_tools;
 mod scan_triage;
 mod schedules;
 mod serve;

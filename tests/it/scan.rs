@@ -270,3 +270,101 @@ fn in_a_file_that_is_read_in_part_only_what_is_gone_counts_as_fixed() {
     world.write("b.js", format!("eval(b);\n{}", "// padding\n".repeat(200_000)));
     assert_eq!(scan(&world, &[])["fixed"], 2);
 }
+
+const HELPER: &str = "import os\n\ndef ping(host):\n    os.system('ping ' + host)\n";
+pub const VIEW: &str = "from net import ping\n\ndef check(request):\n    host = request.GET['host']\n    ping(host)\n";
+
+pub fn layered(world: &World) -> &World {
+    world.write("net.py", HELPER).write("views.py", VIEW)
+}
+
+#[test]
+fn every_format_shows_the_way_from_the_request_to_the_sink() {
+    let world = World::empty();
+    layered(&world).run(&["scan"]).exits(1).says("views.py:4").says("→ net.py:4");
+    let flow = json!([{"path": "views.py", "line": 4}, {"path": "views.py", "line": 5}, {"path": "net.py", "line": 4}]);
+    assert_eq!(scan(&world, &[])["findings"][0]["flow"], flow);
+    assert_eq!(scan(&world, &["net.py"])["findings"][0]["flow"], flow);
+    let steps = &sarif_results(&world, &[])[0]["codeFlows"][0]["threadFlows"][0]["locations"];
+    assert_eq!(steps[1]["location"]["physicalLocation"]["region"]["startLine"], 5);
+}
+
+#[test]
+fn an_old_helper_that_a_new_request_reaches_is_new_but_a_dismissal_stays() {
+    let world = World::empty();
+    world.write("net.py", HELPER).commit();
+    let id = first_id(&scan(&world, &[])).to_owned();
+    world.run(&["findings", "export", "known.json"]).exits(0);
+    world.write("views.py", VIEW);
+    for known in [["--since", "HEAD"], ["--baseline", "known.json"]] {
+        assert_eq!(places(&scan(&world, &known)), ["net.py:4"]);
+    }
+    assert!(places(&scan(world.commit(), &["--since", "HEAD"])).is_empty());
+    world.run(&["findings", "dismiss", &id, "--reason", "behind a login"]).exits(0);
+    assert!(places(&scan(&world, &[])).is_empty());
+}
+
+#[test]
+fn a_dismissal_from_the_released_version_survives_a_source_that_it_did_not_know() {
+    let world = with_ping();
+    world.run(&["findings", "dismiss", first_id(&scan(&world, &[])), "--reason", "trusted"]).exits(0);
+    let released = "UPDATE findings SET id = 'abc', finding = json_set(json_remove(finding, '$.flow'), '$.id', 'abc')";
+    world.sql().execute(released, []).unwrap();
+    let again = scan(&world, &[]);
+    assert_eq!(json!([again["findings"], again["dismissed"], again["fixed"]]), json!([[], 1, 0]));
+}
+
+#[test]
+fn every_format_says_which_code_was_searched_for_secrets_only() {
+    let world = World::empty();
+    world.write("a.rb", "system(params[:x])\n").write("b.rb", "").write("deploy", "#!/bin/sh\n").write("a.py", "");
+    world.run(&["scan"]).exits(0).says("secrets only").says("ruby (2 files)");
+    assert_eq!(
+        scan(&world, &[])["secrets_only"],
+        json!([{"language": "ruby", "files": 2}, {"language": "shell", "files": 1}])
+    );
+    world.run(&["scan", "--format", "sarif"]).says("ruby (2 files)");
+    world.run(&["show", "1"]).says("ruby (2 files)");
+}
+
+#[test]
+fn a_script_is_known_by_its_first_line_and_a_tracked_file_is_read_although_it_is_ignored() {
+    let world = World::empty();
+    world.write("bin/pack", format!("#!/usr/bin/env python3\n{PING}")).write(".env", format!("A={TOKEN}\n")).commit();
+    world.write(".gitignore", ".env\n*.local\n").write("a.local", TOKEN);
+    assert_eq!(places(&scan(&world, &[])), ["bin/pack:5", ".env:1"]);
+}
+
+#[test]
+fn what_a_scan_did_not_look_at_is_not_fixed() {
+    let world = World::empty();
+    world.write("kept/a.txt", "a").write("sparse/app.py", PING).commit().write("ignored.py", PING);
+    assert_eq!(places(&scan(&world, &[])).len(), 2);
+    world.write(".gitignore", "ignored.py\n").git(&["sparse-checkout", "set", "kept"]);
+    let unseen = scan(&world, &[]);
+    assert_eq!(json!([unseen["findings"], unseen["fixed"]]), json!([[], 0]));
+    world.git(&["sparse-checkout", "disable"]);
+    world.git(&["rm", "-q", "sparse/app.py"]);
+    assert_eq!(scan(&world, &[])["fixed"], 1);
+}
+
+#[test]
+fn samples_minified_code_and_maintainers_scripts_do_not_fail_a_scan() {
+    let (world, password) = (World::empty(), concat!("DB_PASS", "WORD=tulip42river\n"));
+    world
+        .write("Makefile", password)
+        .write("app.conf", format!("# {password}"))
+        .write("api.postman_collection.json", password);
+    world.write("lib.js", "function a(){eval(location.hash)};".repeat(100));
+    world.write("scripts/tag.py", "os.system('git tag ' + sys.argv[1])\n");
+    world.run(&["scan", "--fail-on", "medium"]).exits(0).says("4 low").says("minified");
+    world.write("app.conf", password).run(&["scan"]).exits(1);
+}
+
+#[test]
+fn sarif_paths_start_at_the_top_of_the_repository() {
+    let world = World::empty();
+    world.write("api/app.py", PING).write("api/.runner/config.toml", "").commit();
+    let result = &sarif_results(&world, &["-C", "api"])[0];
+    assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "api/app.py");
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::scan::{PING, TOKEN, first_id, places, scan};
+use crate::scan::{PING, TOKEN, VIEW, first_id, layered, places, scan};
 use crate::support::provider::{Answer, Format, Provider, Request};
 use crate::support::{World, reply};
 
@@ -11,12 +11,12 @@ const SAFE: &str = "    subprocess.run(['ping', '--', request.GET['host']])";
 /// One test, which passes while `app.py` still pings.
 const TESTS: &str = "echo 'TAP version 13'; echo 1..1\ngrep -q \"'ping\" app.py && echo 'ok 1 - pings' && exit\necho 'not ok 1 - pings'; exit 1\n";
 
-fn asked_about(request: &Request) -> Vec<String> {
+pub fn asked_about(request: &Request) -> Vec<String> {
     let prompt = request.prompt();
     prompt.split("- Finding ").skip(1).map(|rest| rest.split(',').next().unwrap().to_owned()).collect()
 }
 
-fn judged(ids: &[String], verdict: &str, severity: &str) -> Answer {
+pub fn judged(ids: &[String], verdict: &str, severity: &str) -> Answer {
     let block = |id| {
         format!(
             "<finding id=\"{id}\" verdict=\"{verdict}\" severity=\"{severity}\">\n<reason>As shown.</reason>\n<fix>Pass a list.</fix>\n</finding>\n"
@@ -243,10 +243,14 @@ fn an_imported_finding_is_triaged_and_fixed_but_not_called_proven() {
 }
 
 #[test]
-fn sarif_says_that_a_scan_whose_call_was_refused_did_not_succeed() {
+fn sarif_warns_of_unfinished_triage_without_calling_the_analysis_failed() {
     let (world, _provider) = world_with(Provider::script([Answer::Refusal("No.".into())]));
     let log = world.run(&["scan", "--format", "sarif", "--fail-on", "never"]).exits(3).json();
-    assert_eq!(log["runs"][0]["invocations"][0]["executionSuccessful"], false);
+    let invocation = &log["runs"][0]["invocations"][0];
+    assert_eq!(
+        json!([invocation["executionSuccessful"], invocation["toolExecutionNotifications"][0]["level"]]),
+        json!([true, "warning"])
+    );
     assert_eq!(log["runs"][0]["results"].as_array().unwrap().len(), 1);
 }
 
@@ -290,4 +294,24 @@ fn a_file_with_another_scanners_secret_is_never_shown_for_a_finding_beside_it() 
     scan(&world, &["--fix"]);
     assert_eq!((provider.requests().len(), tasks(&world)), (2, 0));
     assert!(provider.requests().iter().all(|request| !request.prompt().contains("Tulip")));
+}
+
+#[test]
+fn both_prompts_show_the_flow_and_a_fix_in_the_caller_is_proven() {
+    let fix = reply("views.py", "    ping(host)", "    ping(shlex.quote(host))");
+    let (world, provider) = world_with(Provider::answering(move |request| match asked_about(request).as_slice() {
+        [] => Answer::text(&fix),
+        ids => judged(ids, "real", "high"),
+    }));
+    layered(&world).write("app.py", "'ping'\n");
+    scan(&world, &["--fix"]);
+    world.run(&["run"]).exits(0);
+    for request in provider.requests() {
+        let prompt = request.prompt();
+        assert!(
+            prompt.contains("views.py:4, then views.py:5, then net.py:4.") && prompt.contains("request.GET['host']"),
+            "{prompt}"
+        );
+    }
+    assert_eq!((world.report(2)["verdict"].as_str(), world.read("views.py").as_str()), (Some("proven"), VIEW));
 }

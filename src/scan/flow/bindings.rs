@@ -7,7 +7,7 @@ use super::form::{Form, children, form};
 use super::value::{ITEM, Value, extended};
 use crate::lang::Language;
 
-impl Walk<'_, '_> {
+impl<'s> Walk<'s, '_> {
     pub(super) fn assign(
         &mut self,
         node: Node<'_>,
@@ -15,8 +15,18 @@ impl Walk<'_, '_> {
         value: Option<Node<'_>>,
         declares: bool,
     ) -> Value {
-        let mut value = value.map(|value| self.eval(value)).unwrap_or_default();
+        let spelt = self.spelling(target);
+        let outer = std::mem::replace(&mut self.target, spelt);
+        let is_function = value.is_some_and(|value| matches!(form(value, self.language), Form::Function));
+        let mut value = value.map(|value| self.named_value(self.named_by(target), value)).unwrap_or_default();
+        self.target = outer;
         if let Some(kind) = node.child_by_field_name("type").map(|kind| self.type_of(kind)) {
+            if self.is_in_class_body()
+                && !self.text(node).contains("readonly ")
+                && !self.text(target).starts_with(char::is_uppercase)
+            {
+                self.define_typed(self.text(target), kind.clone());
+            }
             // Python and TypeScript do not enforce what a variable is said to hold.
             if kind.holes.is_empty() && matches!(self.language, Language::Rust | Language::Go) {
                 value = Value::harmless();
@@ -24,12 +34,75 @@ impl Walk<'_, '_> {
                 value.name = kind.name;
             }
         }
+        if !is_function {
+            self.define_assigned(target, &value);
+        }
+        // A JavaScript field is no variable.
+        if node.kind().ends_with("field_definition") {
+            return value;
+        }
         // Rust's `let … else`.
         if let Some(otherwise) = node.child_by_field_name("alternative") {
             self.branch(&[], true, |walk| walk.eval(otherwise));
         }
         self.bind(target, value.clone(), declares || node.kind() == "variable_declarator" && !self.is_hoisted(node));
         value
+    }
+
+    /// The value of `node`, which is about to be given a name. A function is defined by that name, and so are the
+    /// functions in an object.
+    pub(super) fn named_value(&mut self, named: Option<(&'s str, &'s str)>, node: Node<'_>) -> Value {
+        let outer = self.owner;
+        match named {
+            Some(_) if matches!(form(node, self.language), Form::Function) => self.assigned = named,
+            Some((_, name)) if node.kind() == "object" => self.owner = if name == "default" { "" } else { name },
+            _ => {}
+        }
+        let value = self.eval(node);
+        self.owner = outer;
+        value
+    }
+
+    /// Java's variables, fields and resources.
+    pub(super) fn declare(&mut self, node: Node<'_>, kind: Node<'_>) -> Value {
+        let mut declarators: Vec<_> = node.children_by_field_name("declarator", &mut node.walk()).collect();
+        declarators.extend(declarators.is_empty().then_some(node));
+        let is_final = node.kind() == "constant_declaration"
+            || self.source[node.start_byte()..kind.start_byte()].contains("final ");
+        for declarator in declarators {
+            let Some(name) = declarator.child_by_field_name("name").map(|name| self.text(name)) else { continue };
+            let outer = std::mem::replace(&mut self.target, name);
+            let given = declarator.child_by_field_name("value").map(|value| self.eval(value));
+            self.target = outer;
+            let is_fixed = is_final && given.is_some();
+            let value = self.of_declared_type(kind, given.unwrap_or_default());
+            if self.is_in_class_body() {
+                if !is_fixed {
+                    let any = self.type_of(kind);
+                    self.define_typed(name, any);
+                }
+                self.define(self.owner, name, &value);
+            }
+            if !self.is_in_class_body() || is_fixed && name.starts_with(char::is_uppercase) {
+                self.scopes.declare(name, value);
+            }
+        }
+        Value::default()
+    }
+
+    /// `value`, in a Java variable of a type.
+    pub(super) fn of_declared_type(&mut self, kind: Node<'_>, value: Value) -> Value {
+        if self.text(kind) == "var" {
+            return value;
+        }
+        match self.type_of(kind) {
+            // A flag keeps its text and what it proves.
+            kind if kind.holes.is_empty() && value.holes.is_empty() && !value.is_blank() => {
+                Value { name: kind.name, imported: false, ..value }
+            }
+            kind if kind.holes.is_empty() => Value { proofs: value.proofs, ..kind },
+            kind => Value { name: kind.name, imported: false, ..value },
+        }
     }
 
     /// Whether a JavaScript declaration is a `var`, which outlives its block.
@@ -84,10 +157,10 @@ impl Walk<'_, '_> {
                 let parts: Vec<_> = children(target).into_iter().filter(|&part| Some(part) != field("type")).collect();
                 for (position, part) in parts.iter().enumerate() {
                     let item = match value.field(&position.to_string()) {
-                        Some(item) if parts.len() > 1 => item.clone(),
+                        Some(item) if parts.len() > 1 && !value.is_object() => item.clone(),
                         // Go's results after the first are errors and flags.
                         _ if self.language == Language::Go && position > 0 && self.text(*part) == "err" => {
-                            Value::harmless()
+                            Value::boolean(value.proofs.clone())
                         }
                         _ => value.clone(),
                     };
@@ -109,7 +182,9 @@ impl Walk<'_, '_> {
         let spelt = self.spelling(target);
         self.check_setting(node, &extended(&container.name, &[".", &key.text]), spelt, added);
         // An object that was built in sight grows. Anything else remembers the one member.
-        if container.fields.is_some() || container.is_blank() || is_item && !container.imported {
+        if container.is_instance() && container.is_object() && !is_item {
+            self.scopes.set(self.spelling(object), container.with_fields([(&*key.text, value)]));
+        } else if container.fields.is_some() || container.is_blank() || is_item && !container.imported {
             let fields = container.fields.iter().flat_map(|fields| fields.iter());
             let entries = fields
                 .map(|(key, value)| (Some(key.as_str()), value.clone()))

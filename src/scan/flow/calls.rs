@@ -2,11 +2,11 @@
 
 use tree_sitter::Node;
 
-use super::expressions::{contains, filled, placeholder};
+use super::Walk;
+use super::expressions::placeholder;
 use super::form::{Form, children, form};
 use super::imports::module;
-use super::value::{HOLE, ITEM, Value, extended};
-use super::{CROSS_SITE_SCRIPTING, PATH_TRAVERSAL, Walk};
+use super::value::{Value, extended};
 use crate::lang::Language;
 use crate::scan::catalog::Role;
 use crate::scan::rules::Effect;
@@ -21,7 +21,9 @@ pub(super) struct Call<'s, 't> {
     pub receiver: Option<Value>,
     pub arguments: Vec<(Option<&'s str>, Value)>,
     /// How the first operand is spelt, for calls that change it.
-    target: &'s str,
+    pub target: &'s str,
+    /// The position of an argument that stands for many, as `*args` does.
+    pub spread: Option<usize>,
 }
 
 impl Call<'_, '_> {
@@ -43,17 +45,62 @@ impl<'s> Walk<'s, '_> {
         }
         let callee = if callee.kind() == "generic_function" { callee.named_child(0).unwrap_or(callee) } else { callee };
         let spelt = self.spelling(callee);
-        let (receiver, mut target, callee) = match form(callee, self.language) {
+        let (receiver, target, callee) = match form(callee, self.language) {
             Form::Member { object, property } => {
-                let (receiver, mut member) = self.member_at(callee, object, property);
+                let (receiver, mut member) = self.member_at(spelt, object, property);
                 if member.name.is_empty() {
                     member.name = extended(&receiver.name, &[".", self.text(property)]);
                 }
-                (as_receiver(receiver), self.spelling(object), member)
+                (as_receiver(receiver), self.changed_by(object), member)
             }
             _ if callee.kind() == "import" => (None, "", module("require")),
             _ => (None, "", self.eval(callee)),
         };
+        let call =
+            Call { node, end: node.end_byte(), callee, spelt, receiver, arguments: Vec::new(), target, spread: None };
+        let result = self.complete_call(call, arguments);
+        // An anonymous Java class.
+        if let Some(body) =
+            children(node).pop().filter(|last| self.language == Language::Java && last.kind() == "class_body")
+        {
+            self.eval(body);
+        }
+        result
+    }
+
+    pub(super) fn java_call(&mut self, node: Node<'_>, object: Option<Node<'_>>, name: Node<'_>) -> Value {
+        let head = &self.source[node.start_byte()..name.end_byte()];
+        let spelt = &head[head.ceil_char_boundary(head.len().saturating_sub(80))..];
+        let (receiver, target, callee) = match object {
+            Some(object) => {
+                let receiver = self.eval(object);
+                let method = Value {
+                    name: extended(&receiver.name, &[".", self.text(name)]),
+                    imported: receiver.imported,
+                    ..Value::default()
+                };
+                // A short name in capitals, such as `URI`, is a class and no constant.
+                let is_class = receiver.imported && (!receiver.holes.is_empty() || receiver.text.len() <= 4);
+                ((!is_class).then_some(receiver), self.changed_by(object), self.sourced(method, spelt))
+            }
+            None => {
+                let imported = self.scopes.get(spelt).filter(|known| known.imported);
+                (None, "", imported.unwrap_or_else(|| Value::named(spelt.to_owned(), true)))
+            }
+        };
+        let call =
+            Call { node, end: node.end_byte(), callee, spelt, receiver, arguments: Vec::new(), target, spread: None };
+        self.complete_call(call, node.child_by_field_name("arguments"))
+    }
+
+    /// The variable that a method of `object` changes: `sql` in both calls of `sql.append(a).append(b)`.
+    fn changed_by(&self, object: Node<'_>) -> &'s str {
+        if self.last_change.1 == object.end_byte() { self.last_change.0 } else { self.spelling(object) }
+    }
+
+    /// Reads the arguments of a call, and makes it.
+    fn complete_call(&mut self, mut call: Call<'s, '_>, arguments: Option<Node<'_>>) -> Value {
+        let spelt = call.spelt;
         let nodes = match arguments {
             // A tag gets the values apart from the text, as a prepared statement does.
             Some(template) if template.kind() == "template_string" => {
@@ -63,10 +110,12 @@ impl<'s> Walk<'s, '_> {
             Some(only) if only.kind() == "generator_expression" => vec![only],
             _ => arguments.map(children).unwrap_or_default(),
         };
-        if receiver.is_none() {
-            target = nodes.first().map_or("", |&first| self.spelling(first));
+        if call.receiver.is_none() {
+            call.target = nodes.first().map_or("", |&first| self.spelling(first));
         }
-        let mut call = Call { node, end: node.end_byte(), callee, spelt, receiver, arguments: Vec::new(), target };
+        call.spread = nodes
+            .iter()
+            .rposition(|argument| argument.kind().ends_with("_splat") || argument.kind() == "spread_element");
         for &argument in &nodes {
             if matches!(form(argument, self.language), Form::Function) {
                 call.end = call.end.min(argument.start_byte());
@@ -140,7 +189,7 @@ impl<'s> Walk<'s, '_> {
             rest = after;
         }
         let target = inside.iter().find(|token| token.kind() == "identifier").map_or("", |&first| self.text(first));
-        self.apply(&Call { node, end: tree.end_byte(), callee, spelt: "", receiver, arguments, target })
+        self.apply(&Call { node, end: tree.end_byte(), callee, spelt: "", receiver, arguments, target, spread: None })
     }
 
     fn token_chain(&mut self, tokens: &[Node<'_>]) -> Value {
@@ -166,135 +215,5 @@ impl<'s> Walk<'s, '_> {
             previous = token.kind();
         }
         if is_negated { value.negated() } else { value }
-    }
-
-    fn apply(&mut self, call: &Call<'s, '_>) -> Value {
-        let roles = self.catalog.calls.get(&call.callee.name, call.spelt);
-        let effects =
-            roles.iter().filter_map(|role| if let Role::Effect(effect) = role { Some(*effect) } else { None });
-        // A source is not looked up in, whatever its method is called.
-        let is_source = call.callee.is_tainted() && !call.receiver.as_ref().is_some_and(Value::is_tainted);
-        let mut result = match effects.min() {
-            _ if is_source => call.callee.part(call.arguments.first().map(|(_, key)| key.text.as_str())),
-            Some(effect) => self.effect(effect, call),
-            None => Value::derived(call.operands(), call.node.start_byte()),
-        };
-        // A cleaner may be handed over to be applied, as in `map(quote, words)` or `get("page", type=int)`.
-        let functions = call.arguments.iter().filter(|(_, value)| value.imported && value.text == HOLE);
-        for role in functions.flat_map(|(_, function)| self.catalog.calls.get(&function.name, "")) {
-            match role {
-                Role::Effect(Effect::Cleans) => result = Value::cleaned([&result]),
-                Role::Cleans(cwe) => result = result.safe_from(cwe),
-                _ => {}
-            }
-        }
-        if result.name.is_empty() {
-            result.name = extended(&call.callee.name, &["()"]);
-        }
-        for role in roles {
-            match role {
-                Role::Cleans(cwe) => result = result.safe_from(cwe),
-                Role::Checks(cwe) => {
-                    // Starting with `..` is the one prefix that counts against a path.
-                    let when = !call.operands().any(|operand| operand.text.starts_with(".."));
-                    result
-                        .proofs
-                        .extend(call.operands().take(1).flat_map(|subject| subject.proofs_of(when, Some(cwe))));
-                }
-                // What has been reported once is not reported again further on.
-                Role::Sink(rule, sink) if self.check_call(call, &result, rule, sink) => {
-                    result = result.safe_from(rule.cwe)
-                }
-                Role::Sink(..) | Role::Effect(_) => {}
-            }
-        }
-        self.scopes.with_proofs(result)
-    }
-
-    fn effect(&mut self, effect: Effect, call: &Call<'s, '_>) -> Value {
-        let first = call.operands().next().cloned().unwrap_or_default();
-        let others = || call.operands().skip(1);
-        let unknown = || Value::derived(call.operands(), call.node.start_byte());
-        let formatted = |skipped: usize| {
-            let keys = call.receiver.iter().map(|_| None).chain(call.arguments.iter().map(|(key, _)| *key));
-            let operands: Vec<_> = keys.zip(call.operands()).skip(skipped).collect();
-            operands.split_first().map(|((_, template), rest)| filled(template, rest, None)).unwrap_or_default()
-        };
-        let vouched = || Value::boolean(call.operands().flat_map(|operand| operand.proofs_of(true, None)));
-        match effect {
-            Effect::Cleans => Value::cleaned(call.operands()),
-            Effect::Imports if first.holes.is_empty() => module(&first.text),
-            Effect::Imports | Effect::Routes | Effect::Leads => unknown(),
-            // With nothing to keep, this is a constructor in Rust, and elsewhere a method of something imported.
-            Effect::Keeps
-                if call.operands().next().is_none() && self.language != Language::Rust && call.spelt.contains('.') =>
-            {
-                unknown()
-            }
-            Effect::Normalises if first.text == "/\0" => first.safe_from(PATH_TRAVERSAL),
-            Effect::Keeps | Effect::Normalises => first,
-            Effect::Lists => Value::collection(call.operands().map(|item| (None, item.clone())).collect()),
-            Effect::Formats => formatted(0),
-            Effect::Writes => {
-                let written = formatted(1);
-                // A stream keeps nothing of what it is sent.
-                if first.text != HOLE {
-                    self.change(call.target, first.clone().then(&written), &first);
-                }
-                written
-            }
-            Effect::Appends => self.change(call.target, others().fold(first.clone(), Value::then), &first),
-            Effect::Pushes => {
-                let list = others().fold(first.clone(), |list, item| list.then_text(ITEM).then(item));
-                self.change(call.target, list, &first)
-            }
-            Effect::Joins => call.operands().fold(Value::default(), Value::then),
-            Effect::Replaces => {
-                let mut result = call.operands().fold(Value::default(), Value::then);
-                let patterns =
-                    || call.operands().filter(|operand| operand.holes.is_empty()).map(|operand| &operand.text);
-                if patterns().any(|pattern| {
-                    ["[^", r"\W", r"\D"].iter().any(|all_but| pattern.trim_start_matches('/').starts_with(all_but))
-                }) {
-                    result = Value::harmless();
-                } else if patterns().any(|text| text.contains("&lt;") || text.contains("[&<")) {
-                    result = result.safe_from(CROSS_SITE_SCRIPTING);
-                }
-                result
-            }
-            Effect::Maps => match call.arguments.last().map(|(_, value)| value) {
-                Some(returned) if !returned.imported => returned.clone(),
-                _ => unknown(),
-            },
-            Effect::LooksUp if call.receiver.is_none() => Value::derived([], call.node.start_byte()),
-            Effect::LooksUp => {
-                let found = self.look_up(&first, others().next().unwrap_or(&Value::default()));
-                let default = others().nth(1).filter(|_| first.holes.is_empty()).cloned();
-                default.into_iter().fold(Value { name: String::new(), ..found }, Value::or)
-            }
-            Effect::Contains => others().next().map_or_else(Value::harmless, |item| contains(&first, item)),
-            Effect::Checks => Value { proofs: vouched().proofs, ..unknown() },
-            Effect::Validates => {
-                self.scopes.assume(&vouched().proofs, true);
-                Value::harmless()
-            }
-            Effect::Asserts => {
-                self.scopes.assume(&first.proofs, true);
-                Value::harmless()
-            }
-            Effect::Exits => {
-                self.scopes.exit();
-                Value::default()
-            }
-        }
-    }
-
-    /// Gives the variable spelt `target`, if there is one, a new value under its old name.
-    fn change(&mut self, target: &'s str, value: Value, old: &Value) -> Value {
-        let (target, value) = (target.trim_start_matches('&'), Value { name: old.name.clone(), ..value });
-        if self.scopes.get(target).is_some() {
-            self.scopes.set(target, value.clone());
-        }
-        value
     }
 }

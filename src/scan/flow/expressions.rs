@@ -4,30 +4,65 @@ use tree_sitter::Node;
 
 use super::form::{Form, children, form};
 use super::value::{Origin, Proof, Value, datum, extended};
-use super::{PATH_TRAVERSAL, REQUEST_FORGERY, Walk};
+use super::{NOSQL_INJECTION, OPEN_REDIRECT, PATH_TRAVERSAL, REQUEST_FORGERY, Walk};
 use crate::lang::Language;
+use crate::scan::catalog::Role;
 
 impl<'s> Walk<'s, '_> {
-    pub(super) fn variable(&self, name: &str) -> Value {
-        let value = self.scopes.get(name).unwrap_or_else(|| {
-            let mut candidates = self.glob_imports.iter().map(|module| format!("{module}.{name}"));
-            let is_known =
-                |full: &String| self.catalog.calls.get(full, "").len() > self.catalog.calls.get(name, "").len();
-            Value::named(
-                candidates.find(is_known).unwrap_or_else(|| name.to_owned()),
-                !["self", "this"].contains(&name),
-            )
-        });
-        if value.imported { self.sourced(value, "") } else { value }
+    pub(super) fn variable(&mut self, name: &str) -> Value {
+        let value = match self.scopes.get(name) {
+            Some(value) => value,
+            None if self.is_java_field(name) => {
+                let (spelt, this) = (format!("this.{name}"), self.variable("this"));
+                return self.scopes.get(&spelt).unwrap_or_else(|| self.member(&this, name, &spelt));
+            }
+            None => {
+                let mut candidates = self.glob_imports.iter().map(|module| format!("{module}.{name}"));
+                let is_known =
+                    |full: &String| self.catalog.calls.get(full, "").len() > self.catalog.calls.get(name, "").len();
+                Value::named(
+                    candidates.find(is_known).unwrap_or_else(|| name.to_owned()),
+                    !["self", "this"].contains(&name),
+                )
+            }
+        };
+        if !value.imported {
+            return value;
+        }
+        let value = self.sourced(value, "");
+        if value.imported { self.with_definition(value) } else { value }
+    }
+
+    /// Whether a name that no scope declares is a field, for which Java needs no `this`.
+    pub(super) fn is_java_field(&self, name: &str) -> bool {
+        const NOT_FIELDS: &str =
+            "this super java javax jakarta org com int long short byte char float double boolean void";
+        self.language == Language::Java
+            && name.starts_with(char::is_lowercase)
+            && !NOT_FIELDS.split(' ').any(|word| word == name)
     }
 
     /// `value`, or data from outside if its name says so.
-    pub(super) fn sourced(&self, value: Value, spelt: &str) -> Value {
-        let origin = self.catalog.sources.get(&value.name, spelt).into_iter().max();
-        self.scopes.with_proofs(match origin {
-            Some(origin) => Value { name: value.name.clone(), ..Value::from(origin, datum(&value.name)) },
-            None => value,
-        })
+    pub(super) fn sourced(&mut self, value: Value, spelt: &str) -> Value {
+        let Some(origin) = self.catalog.sources.get(&value.name, spelt).into_iter().max() else {
+            return self.scopes.with_proofs(value);
+        };
+        let mut data = self.source_here(origin, datum(&value.name));
+        // A source may be harmless in one way, as the parts of a URL's path cannot be objects.
+        for role in self.catalog.calls.get(&value.name, spelt) {
+            if let Role::Cleans(cwe) = role {
+                data = data.safe_from(cwe);
+            }
+        }
+        self.scopes.with_proofs(Value { name: value.name, ..data })
+    }
+
+    /// Data from outside, whose trail starts at the node that is being read.
+    pub(super) fn source_here(&mut self, origin: Origin, datum: u64) -> Value {
+        self.function.reads_request |= origin == Origin::Request;
+        let mut value = Value::from(origin, datum);
+        value.retrace(&|hole| Some(hole.trail.then(&[self.step(self.at)])));
+        value
     }
 
     /// The end of a node's text: enough to match a pattern against, however long a chain of calls is.
@@ -37,14 +72,13 @@ impl<'s> Walk<'s, '_> {
     }
 
     /// The object, and its member.
-    pub(super) fn member_at(&mut self, node: Node<'_>, object: Node<'_>, property: Node<'_>) -> (Value, Value) {
+    pub(super) fn member_at(&mut self, spelt: &str, object: Node<'_>, property: Node<'_>) -> (Value, Value) {
         let object = self.eval(object);
-        let spelt = self.spelling(node);
         let member = self.scopes.get(spelt).unwrap_or_else(|| self.member(&object, self.text(property), spelt));
         (object, member)
     }
 
-    pub(super) fn member(&self, object: &Value, property: &str, spelt: &str) -> Value {
+    pub(super) fn member(&mut self, object: &Value, property: &str, spelt: &str) -> Value {
         if let Some(field) = object.field(property) {
             return self.scopes.with_proofs(field.clone());
         }
@@ -59,6 +93,11 @@ impl<'s> Walk<'s, '_> {
             _ if is_of_module || named.holes.is_empty() && !object.is_tainted() => named,
             _ => Value { name: named.name, imported: false, ..object.part(Some(property)) },
         };
+        let mut value = self.with_definition(value);
+        // A URL without a host stays on this site.
+        if ["netloc", "host", "hostname", "Host"].contains(&property) {
+            value.proofs = Vec::from_iter(value.proofs_of(false, Some(OPEN_REDIRECT)));
+        }
         self.sourced(value, spelt)
     }
 
@@ -100,7 +139,10 @@ impl<'s> Walk<'s, '_> {
     pub(super) fn entry(&mut self, node: Node<'_>) -> (Option<&'s str>, Value) {
         match form(node, self.language) {
             Form::Pair { key, value } => {
-                let (key, value) = (self.text(key).trim_matches(['"', '\'']), self.eval(value));
+                let key = self.text(key).trim_matches(['"', '\'']);
+                let outer = std::mem::replace(&mut self.target, key);
+                let value = self.named_value((node.kind() == "pair").then_some((self.owner, key)), value);
+                self.target = outer;
                 self.check_setting(node, &extended("", &[".", key]), "", &value);
                 (Some(key), value)
             }
@@ -110,6 +152,11 @@ impl<'s> Walk<'s, '_> {
     }
 
     pub(super) fn binary(&mut self, left: Node<'_>, operator: &str, right: Node<'_>) -> Value {
+        if let Some(tested) = left.child_by_field_name("argument").filter(|_| self.text(left).starts_with("typeof")) {
+            // What is a string or a number is no query operator.
+            let (tested, is_object) = (self.eval(tested), self.text(right).contains("object"));
+            return Value::boolean(tested.proofs_of(operator.starts_with('=') != is_object, Some(NOSQL_INJECTION)));
+        }
         let left = self.eval(left);
         if let "and" | "&&" | "or" | "||" | "??" = operator {
             let goes_on_if = matches!(operator, "and" | "&&");
@@ -147,15 +194,14 @@ impl<'s> Walk<'s, '_> {
 
 /// What it proves that `value` equals something trusted. A piece of a datum vouches only for a URL, as its host.
 fn equal(value: &Value) -> Vec<Proof> {
-    let proof = |hole: &super::value::Hole| Proof {
-        when: true,
-        datum: hole.datum,
-        cwe: hole.derived.then_some(REQUEST_FORGERY),
-    };
-    value.holes.iter().map(proof).collect()
+    let proofs = value.holes.iter().flat_map(|hole| {
+        let cwes: &[_] = if hole.derived { &[Some(REQUEST_FORGERY), Some(OPEN_REDIRECT)] } else { &[None] };
+        cwes.iter().map(|&cwe| Proof { when: true, datum: hole.datum, slot: hole.slot, cwe })
+    });
+    proofs.collect()
 }
 
-fn compared(left: &Value, right: &Value) -> Value {
+pub(super) fn compared(left: &Value, right: &Value) -> Value {
     match right.text.as_str() {
         "None" | "null" | "undefined" | "nil" | "false" | "False" => left.negated(),
         "true" | "True" => Value::boolean(left.proofs.clone()),

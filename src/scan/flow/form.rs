@@ -1,4 +1,4 @@
-//! The five grammars, reduced to the few forms that matter to the flow of values.
+//! The grammars, reduced to the few forms that matter to the flow of values.
 
 use tree_sitter::Node;
 
@@ -23,6 +23,18 @@ pub enum Form<'t> {
         callee: Node<'t>,
         arguments: Option<Node<'t>>,
     },
+    /// A Java call, which has no node for its callee.
+    Method {
+        object: Option<Node<'t>>,
+        name: Node<'t>,
+    },
+    /// A class, or Rust's `impl`, with its body.
+    Class(Node<'t>),
+    GoType,
+    /// Java variables or fields of this type.
+    Declare(Node<'t>),
+    DefaultExport(Node<'t>),
+    Yield,
     Macro {
         name: Node<'t>,
         tokens: Node<'t>,
@@ -95,11 +107,15 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
     let member = |object, property| Some(Form::Member { object: field(object)?, property: field(property)? });
     let assign = |target, value, declares| Some(Form::Assign { target: field(target)?, value: field(value), declares });
     let is_python = language == Language::Python;
+    if let Some(form) = (language == Language::Java).then(|| java_form(node)).flatten() {
+        return Some(form);
+    }
     Some(match node.kind() {
         "identifier"
         | "shorthand_property_identifier"
         | "this"
         | "self"
+        | "super"
         | "type_identifier"
         | "package_identifier"
         | "primitive_type"
@@ -207,14 +223,24 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         | "func_literal"
         | "function_item"
         | "closure_expression" => Form::Function,
+        "class_definition"
+        | "class_declaration"
+        | "abstract_class_declaration"
+        | "class"
+        | "impl_item"
+        | "interface_declaration" => Form::Class(field("body")?),
+        "type_spec" => Form::GoType,
+        "public_field_definition" => assign("name", "value", false)?,
+        "field_definition" => assign("property", "value", false)?,
+        "export_statement" => Form::DefaultExport(field("value")?),
+        "yield" | "yield_expression" => Form::Yield,
         "import_statement" | "import_from_statement" | "import_spec" | "use_declaration" => Form::Import,
         "assert_statement" => Form::Assert(first()?),
         "return_statement" | "return_expression" => Form::Return,
         "raise_statement" | "throw_statement" => Form::Exit,
         "continue_statement" | "continue_expression" => Form::Continue,
-        "type_declaration"
-        | "interface_declaration"
-        | "type_alias_declaration"
+        "interface_body" if language != Language::Java => Form::Inert,
+        "type_alias_declaration"
         | "struct_item"
         | "enum_item"
         | "attribute_item"
@@ -222,6 +248,44 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         | "type_arguments"
         | "slice_type"
         | "map_type" => Form::Inert,
+        _ => return None,
+    })
+}
+
+/// The forms that Java does not share with the other grammars.
+fn java_form(node: Node<'_>) -> Option<Form<'_>> {
+    let field = |name: &str| node.child_by_field_name(name);
+    Some(match node.kind() {
+        "integral_type" | "floating_point_type" | "boolean_type" | "void_type" => Form::Name,
+        "decimal_integer_literal"
+        | "hex_integer_literal"
+        | "decimal_floating_point_literal"
+        | "character_literal"
+        | "null_literal"
+        | "class_literal" => Form::Literal,
+        "field_access" => Form::Member { object: field("object")?, property: field("field")? },
+        "scoped_identifier" | "scoped_type_identifier" | "method_reference" => {
+            Form::Member { object: node.named_child(0)?, property: children(node).pop()? }
+        }
+        "array_access" => Form::Index { object: field("array")?, key: field("index")? },
+        "method_invocation" => Form::Method { object: field("object"), name: field("name")? },
+        "object_creation_expression" => Form::Call { callee: field("type")?, arguments: field("arguments") },
+        "cast_expression" | "array_creation_expression" => Form::Wrapper(field("value")?),
+        "array_initializer" => Form::Collection(node),
+        "assignment_expression" if field("operator")?.kind() != "=" => {
+            Form::Append { target: field("left")?, value: field("right")? }
+        }
+        "local_variable_declaration" | "field_declaration" | "constant_declaration" | "resource" => {
+            Form::Declare(field("type")?)
+        }
+        "switch_expression" => Form::Cases { subject: field("condition"), arms: field("body")? },
+        "enhanced_for_statement" => Form::Each { target: field("name")?, source: field("value")? },
+        "constructor_declaration" | "lambda_expression" => Form::Function,
+        "enum_declaration" | "record_declaration" => Form::Class(field("body")?),
+        "import_declaration" => Form::Import,
+        "package_declaration" | "modifiers" | "superclass" | "super_interfaces" | "catch_formal_parameter" => {
+            Form::Inert
+        }
         _ => return None,
     })
 }
@@ -239,6 +303,7 @@ pub fn is_definition(node: Node<'_>) -> bool {
                 | "generator_function_declaration"
                 | "class_declaration"
                 | "method_declaration"
+                | "constructor_declaration"
                 | "function_item"
                 | "impl_item"
                 | "mod_item"

@@ -6,6 +6,7 @@ use super::Walk;
 use super::form::children;
 use super::value::{MOST_PARTS, Value, extended};
 use crate::lang::Language;
+use crate::scan::names::last_segment;
 
 /// A JavaScript module. One of the project's own keeps its leading dot, so no rule mistakes it for a package.
 pub(super) fn module(specifier: &str) -> Value {
@@ -19,6 +20,7 @@ impl<'s> Walk<'s, '_> {
             Language::Go => self.go_import(node),
             Language::Rust => children(node).into_iter().for_each(|tree| self.rust_use(tree, ("", ""))),
             Language::JavaScript | Language::TypeScript | Language::Tsx => self.javascript_import(node, ""),
+            Language::Java => self.java_import(node),
             _ => {}
         }
     }
@@ -55,6 +57,11 @@ impl<'s> Walk<'s, '_> {
         let package = parts.find(|part| !is_version(part)).unwrap_or_default();
         let local = self.field_text(node, "name").unwrap_or(package);
         self.alias(if local == "." { "*" } else { local }, package);
+    }
+
+    fn java_import(&mut self, node: Node<'_>) {
+        let path = self.text(node).trim_end_matches([';', ' ']).rsplit(' ').next().unwrap_or_default();
+        self.alias(last_segment(path), path);
     }
 
     fn javascript_import(&mut self, node: Node<'_>, from: &str) {

@@ -3,25 +3,35 @@
 //! The walk reads each node once, in the order in which it would run. This file holds the control flow.
 
 mod bindings;
+mod callees;
 mod calls;
+mod classes;
+mod effects;
 mod expressions;
 mod form;
 mod functions;
 mod imports;
+mod parameters;
 mod scopes;
 mod sinks;
+mod summary;
 mod value;
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node;
 
+pub use self::classes::base_names;
 use self::form::{Form, children, form, is_definition};
+use self::functions::Function;
 use self::scopes::{Layer, Scopes};
 pub use self::sinks::Hit;
-pub use self::value::Origin;
+pub use self::summary::{Callers, Meaning};
+pub use self::value::{Origin, Step};
 use self::value::{Proof, Value};
 use super::catalog::Catalog;
+use super::program::{DefinitionId, Definitions};
 use crate::lang::Language;
 
 /// Syntax nested deeper than this is not followed.
@@ -33,25 +43,56 @@ const STEPS_PER_NODE: usize = 20;
 // The weaknesses whose guards are plain expressions, which no rule can name.
 const PATH_TRAVERSAL: u32 = 22;
 const CROSS_SITE_SCRIPTING: u32 = 79;
+const SQL_INJECTION: u32 = 89;
+const OPEN_REDIRECT: u32 = 601;
 const REQUEST_FORGERY: u32 = 918;
+const NOSQL_INJECTION: u32 = 943;
 
+#[derive(Default)]
 pub struct Analysis<'r> {
     pub hits: Vec<Hit<'r>>,
     pub too_deep: bool,
+    /// What the file defines, by owner and name.
+    pub defined: BTreeMap<(String, String), Meaning<'r>>,
+    /// The definitions that the walk relied on, and those that it takes to follow request data further.
+    pub used: FxHashSet<DefinitionId>,
+    pub wanted: FxHashSet<DefinitionId>,
+    /// The offset of each calling function, with the definition that it calls and where that starts.
+    pub calls: FxHashSet<(Option<usize>, DefinitionId, Step)>,
 }
 
-pub fn analyse<'r>(catalog: &Catalog<'r>, language: Language, source: &str, root: Node<'_>) -> Analysis<'r> {
+/// Gives what was seen outside functions. Each outermost function that is not among `functions` yet is walked, and added.
+pub fn analyse<'r>(
+    catalog: &Catalog<'r>,
+    definitions: &Definitions<'r>,
+    file: usize,
+    source: &str,
+    root: Node<'_>,
+    functions: &mut BTreeMap<usize, Analysis<'r>>,
+) -> Analysis<'r> {
     let mut walk = Walk {
         catalog,
-        language,
+        definitions,
+        file,
+        language: definitions.modules[file].language,
         source,
         scopes: Scopes::new(),
         function: Function::default(),
+        outer: Vec::new(),
+        owner: "",
+        class_depth: None,
         decorators: Vec::new(),
+        assigned: None,
+        target: "",
+        conditions: Vec::new(),
+        last_change: ("", 0),
         glob_imports: Vec::new(),
+        file_matches: FxHashMap::default(),
+        at: 0,
         depth: 0,
         steps_left: root.descendant_count() * STEPS_PER_NODE,
-        analysis: Analysis { hits: Vec::new(), too_deep: false },
+        analysis: Analysis::default(),
+        walked: functions,
     };
     walk.eval(root);
     walk.analysis
@@ -59,30 +100,44 @@ pub fn analyse<'r>(catalog: &Catalog<'r>, language: Language, source: &str, root
 
 struct Walk<'s, 'r> {
     catalog: &'s Catalog<'r>,
+    definitions: &'s Definitions<'r>,
+    file: usize,
     language: Language,
     source: &'s str,
     scopes: Scopes<'s>,
-    function: Function<'s>,
+    function: Function<'s, 'r>,
+    /// The functions around that one, after the top level of the file.
+    outer: Vec<Function<'s, 'r>>,
+    /// The class or object whose members are being defined, and how many functions lie around that class.
+    owner: &'s str,
+    class_depth: Option<usize>,
     /// The names of the decorators and attributes that wait for their function.
     decorators: Vec<String>,
+    /// The owner and name that the next function is assigned to.
+    assigned: Option<(&'s str, &'s str)>,
+    /// What the expression that is being read is assigned to.
+    target: &'s str,
+    /// The conditions of the branches that the walk is in.
+    conditions: Vec<&'s str>,
+    /// The variable that a call changed last, and where that call ends, so that a chain of calls goes on changing it.
+    last_change: (&'s str, usize),
     /// The modules whose every name was imported.
     glob_imports: Vec<String>,
+    /// Whether the file holds each pattern that has been looked for in all of it.
+    file_matches: FxHashMap<&'r str, bool>,
+    /// The offset of the node that was entered last.
+    at: usize,
     depth: usize,
     steps_left: usize,
     analysis: Analysis<'r>,
-}
-
-/// The function that the walk is in.
-#[derive(Default)]
-struct Function<'s> {
-    name: &'s str,
-    range: Option<Range<usize>>,
-    /// The decorator that makes it a route.
-    route: Option<String>,
-    returned: Value,
+    walked: &'s mut BTreeMap<usize, Analysis<'r>>,
 }
 
 impl<'s> Walk<'s, '_> {
+    fn step(&self, offset: usize) -> Step {
+        Step { file: self.file, offset }
+    }
+
     fn text(&self, node: Node<'_>) -> &'s str {
         self.source.get(node.byte_range()).unwrap_or_default()
     }
@@ -100,6 +155,7 @@ impl<'s> Walk<'s, '_> {
     }
 
     fn eval(&mut self, node: Node<'_>) -> Value {
+        self.at = node.start_byte();
         self.descend(|walk| walk.eval_form(node))
     }
 
@@ -109,9 +165,13 @@ impl<'s> Walk<'s, '_> {
             Form::Literal => Value::constant(self.text(node)),
             Form::Text => self.string(node),
             Form::Name => self.variable(self.text(node)),
-            Form::Member { object, property } => self.member_at(node, object, property).1,
+            Form::Member { object, property } => self.member_at(self.spelling(node), object, property).1,
             Form::Index { object, key } => self.index(object, key),
             Form::Call { callee, arguments } => self.call_at(node, callee, arguments),
+            Form::Method { object, name } => self.java_call(node, object, name),
+            Form::Class(body) => self.class(node, body),
+            Form::GoType => self.go_type(node).unwrap_or_default(),
+            Form::Declare(kind) => self.declare(node, kind),
             Form::Macro { name, tokens } => self.macro_call(node, name, tokens),
             Form::Wrapper(inner) => self.eval(inner),
             Form::Not(inner) => self.eval(inner).negated(),
@@ -126,7 +186,7 @@ impl<'s> Walk<'s, '_> {
             Form::Each { target, source } => self.each(node, target, source),
             Form::Optional => self.optional(|walk| walk.sequence(node)),
             Form::Comprehension => self.comprehension(node),
-            Form::Function => self.function(node, None),
+            Form::Function => self.function_once(node),
             Form::Import => {
                 self.import(node);
                 Value::default()
@@ -142,6 +202,12 @@ impl<'s> Walk<'s, '_> {
                 self.scopes.exit();
                 Value::default()
             }
+            Form::Yield => {
+                let value = self.sequence(node);
+                self.summarise_return(node, value.clone());
+                value
+            }
+            Form::DefaultExport(value) => self.named_value(Some(("", "default")), value),
             Form::Exit => {
                 self.sequence(node);
                 self.scopes.exit();
@@ -206,9 +272,11 @@ impl<'s> Walk<'s, '_> {
             self.eval(initializer);
         }
         let proofs = self.eval(condition).proofs;
+        self.conditions.push(self.text(condition));
         let (if_true, taken) = self.branch(&proofs, true, |walk| walk.eval(then));
         let (if_false, not_taken) =
             self.branch(&proofs, false, |walk| otherwise.map(|node| walk.eval(node)).unwrap_or_default());
+        self.conditions.pop();
         self.scopes.join(vec![taken, not_taken]);
         if_true.or(if_false)
     }
@@ -221,8 +289,9 @@ impl<'s> Walk<'s, '_> {
         for arm in children(arms).into_iter().filter(|&arm| Some(arm) != subject) {
             let pattern = children(arm).first().copied().filter(|_| !arm.kind().contains("default"));
             let spelt = pattern.map_or("_", |pattern| self.text(pattern));
-            is_exhaustive |= spelt == "_";
-            let is_literal = spelt.starts_with(|c: char| c.is_ascii_digit() || "\"'`".contains(c));
+            is_exhaustive |= ["_", "default"].contains(&spelt);
+            let is_literal =
+                spelt.starts_with(|c: char| c.is_ascii_digit() || "\"'`".contains(c)) || spelt.starts_with("case ");
             let (outcome, layer) = self.branch(&equal, is_literal, |walk| {
                 if let Some(pattern) = pattern.filter(|_| walk.language == Language::Rust) {
                     walk.bind(pattern, value.clone(), true);
@@ -248,7 +317,12 @@ impl<'s> Walk<'s, '_> {
             [only] if self.language == Language::Go && self.is_position(target) => {
                 self.bind(*only, Value::harmless(), true)
             }
-            _ => self.bind(target, item, false),
+            _ => {
+                if let Some(kind) = node.child_by_field_name("type") {
+                    item = self.of_declared_type(kind, item);
+                }
+                self.bind(target, item, self.language == Language::Java)
+            }
         }
         // Python's loops may have an `else`.
         let parts = ["body", "alternative"].into_iter().filter_map(|field| node.child_by_field_name(field));

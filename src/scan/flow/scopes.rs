@@ -3,7 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::value::{Origin, Proof, Value, datum};
+use super::summary::Checked;
+use super::value::{Origin, Proof, Slot, Value, datum};
 
 #[derive(Default)]
 pub struct Layer<'s> {
@@ -16,16 +17,25 @@ pub struct Layer<'s> {
     is_function: bool,
 }
 
+impl<'s> Layer<'s> {
+    /// The variables from outside this layer that were given a value in it.
+    pub fn written(&self) -> impl Iterator<Item = (&'s str, &Value)> {
+        self.variables.iter().filter(|(name, _)| !self.declared.contains(*name)).map(|(name, value)| (*name, value))
+    }
+}
+
 pub struct Scopes<'s> {
     top: Layer<'s>,
     below: Vec<Layer<'s>>,
     /// What was written on paths that went on to the next round of their loop.
     carried: Vec<(&'s str, Value)>,
+    /// The parameter that each proven datum is, if it is one.
+    slots: HashMap<u64, Slot>,
 }
 
 impl<'s> Scopes<'s> {
     pub fn new() -> Self {
-        Self { top: Layer::default(), below: Vec::new(), carried: Vec::new() }
+        Self { top: Layer::default(), below: Vec::new(), carried: Vec::new(), slots: HashMap::new() }
     }
 
     fn layers(&self) -> impl Iterator<Item = &Layer<'s>> {
@@ -73,7 +83,20 @@ impl<'s> Scopes<'s> {
     pub fn assume(&mut self, proofs: &[Proof], truth: bool) {
         for proof in proofs.iter().filter(|proof| proof.when == truth) {
             self.top.proven.entry(proof.datum).or_default().insert(proof.cwe);
+            self.slots.extend(proof.slot.map(|slot| (proof.datum, slot)));
         }
+    }
+
+    /// What has been proven of parameters on this path through the function.
+    pub fn checked(&self) -> Vec<Checked> {
+        let count = self.layers().position(|layer| layer.is_function).map_or(0, |position| position + 1);
+        let proven = self.layers().take(count).flat_map(|layer| &layer.proven);
+        let slots = proven.filter_map(|(datum, cwes)| Some((*self.slots.get(datum)?, cwes)));
+        Vec::from_iter(BTreeSet::from_iter(slots.flat_map(|(slot, cwes)| cwes.iter().map(move |cwe| (slot, *cwe)))))
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.top.exited
     }
 
     pub fn exit(&mut self) {

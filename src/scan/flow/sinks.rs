@@ -1,32 +1,76 @@
 //! Judges the values that reach a sink.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use tree_sitter::Node;
 
 use super::Walk;
 use super::calls::Call;
-use super::value::{HOLE, Hole, ITEM, Origin, Value};
+use super::summary::{Callers, Reach};
+use super::value::{HOLE, Hole, ITEM, Origin, Slot, Step, Trail, Value};
+use crate::scan::names::last_segment;
 use crate::scan::rules::{Argument, Pattern, Ranking, Rule, Sink};
 use crate::task::Severity;
 
-/// How far back `unless_near` looks, in bytes.
+/// How far `unless_near` and `unless_after` look, in bytes.
 const NEAR: usize = 1500;
+/// How many sinks the summary of one function lists.
+const MOST_REACHES: usize = 48;
+/// How many calls up from a finding the callers of a Python function are read for its sake.
+const FARTHEST_CALLER: usize = 2;
+
+/// A dangerous call or assignment.
+#[derive(Clone)]
+pub struct Site<'r> {
+    pub file: usize,
+    pub range: Range<usize>,
+    /// The function around it, and that function's name.
+    pub function: Option<Range<usize>>,
+    pub name: Range<usize>,
+    pub rule: &'r Rule,
+    pub sink: &'r Sink,
+}
+
+impl PartialEq for Site<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.file, &self.range) == (other.file, &other.range) && std::ptr::eq(self.sink, other.sink)
+    }
+}
 
 pub struct Hit<'r> {
-    pub rule: &'r Rule,
+    pub site: Site<'r>,
     pub severity: Severity,
     /// `None` if the place is dangerous whatever reaches it.
     pub origin: Option<Origin>,
-    pub range: Range<usize>,
-    pub function: Option<Range<usize>>,
+    pub trail: Trail,
+    /// The function that was being walked.
+    pub entry: Option<usize>,
+    /// The function whose parameter this is. If its callers are known, what they pass is judged instead.
+    pub unless_called: Option<usize>,
     /// What makes this hit the one that it is, besides its own text: its function, and the value that reaches it.
     pub context: String,
 }
 
+/// What came of checking a sink.
+#[derive(Default)]
+pub struct Arrival {
+    pub is_hit: bool,
+    /// Whether a parameter arrives there, so that each caller checks the sink again.
+    pub is_forwarded: bool,
+}
+
 impl<'r> Walk<'_, 'r> {
-    /// Whether the call is a hit.
-    pub(super) fn check_call(&mut self, call: &Call<'_, '_>, result: &Value, rule: &'r Rule, sink: &'r Sink) -> bool {
+    pub(super) fn check_call(
+        &mut self,
+        call: &Call<'_, '_>,
+        result: &Value,
+        rule: &'r Rule,
+        sink: &'r Sink,
+    ) -> Arrival {
+        if holds(&sink.unless_receiver, call.receiver.as_ref().map_or("", |receiver| &receiver.text)) == Some(true) {
+            return Arrival::default();
+        }
         let listed = call.arguments.iter().map(|(key, value)| {
             let shown = if value.text == HOLE && !value.name.is_empty() { &value.name } else { &value.text };
             key.map_or_else(|| shown.clone(), |key| format!("{key}={shown}"))
@@ -67,32 +111,163 @@ impl<'r> Walk<'_, 'r> {
         }
     }
 
-    fn check(&mut self, range: Range<usize>, values: &[Value], listed: &str, rule: &'r Rule, sink: &'r Sink) -> bool {
-        let holds = |pattern: &Option<Pattern>, text: &str| pattern.as_ref().map(|pattern| pattern.is_in(text));
-        let from =
-            self.function.range.as_ref().map_or(0, |function| function.start).max(range.end.saturating_sub(NEAR));
-        let near = self.source.get(self.source.ceil_char_boundary(from)..range.end).unwrap_or_default();
+    fn check(
+        &mut self,
+        range: Range<usize>,
+        values: &[Value],
+        listed: &str,
+        rule: &'r Rule,
+        sink: &'r Sink,
+    ) -> Arrival {
         if holds(&sink.with, listed) == Some(false)
-            || [holds(&sink.without, listed), holds(&sink.unless_near, near)].contains(&Some(true))
+            || holds(&sink.without, listed) == Some(true)
+            || !self.is_in_force(&range, sink)
         {
-            return false;
+            return Arrival::default();
         }
-        let ranking = sink.severity.unwrap_or(rule.severity);
-        let mut worst = ranking.always.map(|severity| (severity, None, ""));
-        for value in values.iter().filter(|value| holds(&sink.text, &value.text) != Some(false)) {
-            for hole in &value.holes {
-                let is_harmless = hole.safe_from.contains(&rule.cwe)
-                    || holds(&sink.after, &hole.before) == Some(false)
-                    || sink.direct && hole.derived && !is_built(hole);
-                let severity = rank(&ranking, hole).filter(|_| !is_harmless);
-                worst = worst.max(severity.map(|severity| (severity, Some(hole.origin), value.text.as_str())));
+        let (function, name) = (self.function.range.clone(), self.function.name_range.clone());
+        let (site, first) = (Site { file: self.file, range, function, name, rule, sink }, self.analysis.hits.len());
+        if sink.purpose.is_some() {
+            self.judge_purpose(&site, site.range.clone());
+        } else if let Some(severity) = site.ranking().always {
+            let around = || self.conditions.iter().chain([&self.function.name]);
+            let is_optional = rule.option.as_ref().is_some_and(|option| {
+                around().any(|text| option.is_in(text)) || values.iter().any(|value| value.is_choice)
+            });
+            self.hit(&site, if is_optional { Severity::Low } else { severity }, None);
+        }
+        let mut worst = self.analysis.hits.get(first).map(|hit| (hit.severity, None, ""));
+        let mut is_forwarded = false;
+        for value in values.iter().filter(|_| site.ranking().ranks_values()) {
+            worst = worst
+                .max(self.judge(&site, value).map(|(severity, origin)| (severity, Some(origin), value.text.as_str())));
+            // Of a call with a common name, only a likely text or a telling name is worth checking for each caller.
+            if holds(&sink.text, &value.text) != Some(false) || self.has_telling_name(value, sink) {
+                is_forwarded |= self.forward(&site, value);
             }
         }
-        let Some((severity, origin, text)) = worst else { return false };
-        let context = format!("{} {origin:?} {text}", self.function.name);
-        self.analysis.hits.push(Hit { rule, severity, origin, range, function: self.function.range.clone(), context });
-        true
+        if let Some((_, origin, text)) = worst {
+            let context = format!("{} {origin:?} {text}", self.function.name);
+            self.analysis.hits[first..].iter_mut().for_each(|hit| hit.context.clone_from(&context));
+        }
+        Arrival { is_hit: worst.is_some(), is_forwarded }
     }
+
+    fn has_telling_name(&self, value: &Value, sink: &Sink) -> bool {
+        let parameter = |slot: Slot| {
+            let function = self.functions().find(|function| function.start() == Some(slot.function))?;
+            function.summary.parameters.get(slot.position?).map(String::as_str)
+        };
+        let parameters = value.holes.iter().filter_map(|hole| parameter(hole.slot?));
+        parameters.chain([last_segment(&value.name)]).any(|name| holds(&sink.parameter, name) == Some(true))
+    }
+
+    /// Whether the code around a place leaves its sink in force.
+    fn is_in_force(&mut self, range: &Range<usize>, sink: &'r Sink) -> bool {
+        let (source, function) = (self.source, self.function.range.clone().unwrap_or(0..self.source.len()));
+        let before = source.ceil_char_boundary(function.start.max(range.end.saturating_sub(NEAR)))..range.end;
+        let after = range.end..source.floor_char_boundary(function.end.min(range.end + NEAR));
+        let near = |pattern, range| holds(pattern, source.get(range).unwrap_or_default()) == Some(true);
+        // A sink that knows its values by their text needs no other evidence in the file.
+        let in_file = sink.only_in.as_ref().filter(|_| sink.text.is_none());
+        !near(&sink.unless_near, before)
+            && !near(&sink.unless_after, after)
+            && in_file.is_none_or(|pattern| {
+                *self.file_matches.entry(pattern.as_str()).or_insert_with(|| pattern.is_in(source))
+            })
+    }
+
+    /// Notes a hit for each dangerous hole of a value that arrives at `site`, and gives the worst.
+    pub(super) fn judge(&mut self, site: &Site<'r>, value: &Value) -> Option<(Severity, Origin)> {
+        let (mut worst, sink) = (None, site.sink);
+        for hole in value.holes.iter().filter(|_| holds(&sink.text, &value.text) != Some(false)) {
+            let Some(severity) = rank(&site.ranking(), hole) else { continue };
+            if site.is_safe(hole) || holds(&sink.after, &hole.before) == Some(false) {
+                continue;
+            }
+            self.analysis.wanted.extend(hole.unread);
+            if !sink.direct || !hole.derived || is_built(hole) {
+                self.hit(site, severity, Some(hole));
+                worst = worst.max(Some((severity, hole.origin)));
+            }
+        }
+        worst
+    }
+
+    fn hit(&mut self, site: &Site<'r>, severity: Severity, hole: Option<&Hole>) {
+        let trail = hole.map(|hole| hole.trail.clone()).unwrap_or_default();
+        let unless_called = hole.and_then(|hole| Some(hole.slot?.function));
+        if let Some(function) =
+            unless_called.filter(|_| trail.steps().len() <= FARTHEST_CALLER).and_then(|start| self.function_at(start))
+        {
+            let purpose = if severity == Severity::Low { Callers::DecideLowFinding } else { Callers::DecideFinding };
+            function.summary.callers = function.summary.callers.max(Some(purpose));
+        }
+        let (origin, entry) = (hole.map(|hole| hole.origin), self.function.start());
+        self.analysis.hits.push(Hit {
+            site: site.clone(),
+            severity,
+            origin,
+            trail,
+            entry,
+            unless_called,
+            context: String::new(),
+        });
+    }
+
+    /// Adds `site` to the summary of each function whose parameters are in `value`. Returns whether there is one.
+    pub(super) fn forward(&mut self, site: &Site<'r>, value: &Value) -> bool {
+        let open = || value.holes.iter().filter(|hole| !site.is_safe(hole));
+        let functions: BTreeSet<_> = open().filter_map(|hole| Some(hole.slot?.function)).collect();
+        for &start in &functions {
+            let holes = value.holes.iter().filter(|hole| hole.slot.is_some_and(|slot| slot.function == start));
+            let value = Value { holes: holes.cloned().collect(), ..Value::constant(&value.text) };
+            self.add_reach(start, Reach { site: site.clone(), value });
+        }
+        self.outermost().summary.needs.extend(open().filter_map(|hole| hole.unread));
+        !functions.is_empty()
+    }
+
+    fn add_reach(&mut self, start: usize, reach: Reach<'r>) {
+        let Some(summary) = self.function_at(start).map(|function| &mut function.summary) else { return };
+        if summary.reaches.len() == MOST_REACHES {
+            summary.is_partial = true;
+        } else if !summary.reaches.contains(&reach) {
+            summary.reaches.push(reach);
+        }
+    }
+
+    /// Notes a hit if the names around the code at `range` show that `site` serves what its rule is about. If they do
+    /// not, and `site` is in this function, each caller is asked the same.
+    pub(super) fn judge_purpose(&mut self, site: &Site<'r>, range: Range<usize>) {
+        let code = &self.source[range.start..self.source.floor_char_boundary(range.end.min(range.start + 300))];
+        let names = [self.function.name, self.target, &code.replace('\n', " ")].join("\n");
+        let is_here = (site.file, site.range.start) == (self.file, range.start);
+        if let Some(severity) = site.ranking().always.filter(|_| holds(&site.sink.purpose, &names) == Some(true)) {
+            self.hit(site, severity, None);
+            if let Some(hit) = self.analysis.hits.last_mut().filter(|_| !is_here) {
+                hit.trail = hit.trail.then(&[Step { file: self.file, offset: range.start }]);
+            }
+        } else if let Some(start) = self.outermost().start().filter(|_| is_here) {
+            self.outermost().summary.callers.get_or_insert(Callers::DecideFinding);
+            self.add_reach(start, Reach { site: site.clone(), value: Value::default() });
+        }
+    }
+}
+
+impl Site<'_> {
+    fn is_safe(&self, hole: &Hole) -> bool {
+        hole.safe_from.contains(&self.rule.cwe) && !self.sink.despite_cleaners
+    }
+
+    fn ranking(&self) -> Ranking {
+        self.sink.severity.unwrap_or(self.rule.severity)
+    }
+}
+
+/// Whether `text` holds a pattern, if there is one.
+fn holds(pattern: &Option<Pattern>, text: &str) -> Option<bool> {
+    pattern.as_ref().map(|pattern| pattern.is_in(text))
 }
 
 /// Whether the hole was put after some constant text.

@@ -3,17 +3,20 @@
 //! Every part is bounded, so that each step of the analysis takes constant time.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::scan::program::DefinitionId;
 
 /// What stands for a hole in a value's text.
 pub const HOLE: &str = "\0";
 /// What stands for data that was made harmless.
-const CLEANED: &str = "\x01";
+pub const CLEANED: &str = "\x01";
 /// What parts the items of a list in its text.
 pub const ITEM: &str = "\t";
 const LONGEST_TEXT: usize = 600;
 const LONGEST_NAME: usize = 160;
 pub const MOST_PARTS: usize = 16;
+const LONGEST_TRAIL: usize = 40;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Origin {
@@ -22,6 +25,44 @@ pub enum Origin {
     /// The command line, the environment or standard input.
     Input,
     Request,
+}
+
+/// A parameter of a function, or a field of one, for which each caller has a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot {
+    /// The offset of the function in its file.
+    pub function: usize,
+    /// `None` is the object of a method.
+    pub position: Option<usize>,
+    /// The hash of the field's name.
+    pub field: Option<u64>,
+}
+
+/// A place in one of the project's files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub file: usize,
+    pub offset: usize,
+}
+
+/// The places that a datum has passed. Trails always compare equal, since one way to a place is enough to show.
+#[derive(Debug, Clone, Default)]
+pub struct Trail(Option<Arc<[Step]>>);
+
+impl PartialEq for Trail {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Trail {
+    pub fn steps(&self) -> &[Step] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    pub fn then(&self, steps: &[Step]) -> Self {
+        Self(Some(self.steps().iter().chain(steps).copied().take(LONGEST_TRAIL).collect()))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +75,10 @@ pub struct Hole {
     pub before: String,
     /// The CWEs that it has been made safe from.
     pub safe_from: Vec<u32>,
+    pub slot: Option<Slot>,
+    pub trail: Trail,
+    /// A definition that would say more about it, and has not been parsed yet.
+    pub unread: Option<DefinitionId>,
 }
 
 /// If the value that carries this is as true as `when`, a datum is safe from one CWE, or with `None` from all.
@@ -41,10 +86,11 @@ pub struct Hole {
 pub struct Proof {
     pub when: bool,
     pub datum: u64,
+    pub slot: Option<Slot>,
     pub cwe: Option<u32>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Value {
     /// Its dotted name with aliases resolved: `os.system`, `sqlite3.connect().cursor()`. A local name starts `_.`.
     pub name: String,
@@ -53,8 +99,10 @@ pub struct Value {
     pub text: String,
     pub holes: Vec<Hole>,
     /// The fields of an object, or the items of a list by position.
-    pub fields: Option<Rc<Vec<(String, Value)>>>,
+    pub fields: Option<Arc<Vec<(String, Value)>>>,
     pub proofs: Vec<Proof>,
+    /// Whether its text is one of several that it may have.
+    pub is_choice: bool,
 }
 
 pub fn datum(of: impl Hash) -> u64 {
@@ -99,8 +147,24 @@ impl Value {
     }
 
     pub fn from(origin: Origin, datum: u64) -> Self {
-        let hole = Hole { origin, datum, derived: false, before: String::new(), safe_from: Vec::new() };
+        let (derived, before, safe_from, slot, trail, unread) = Default::default();
+        let hole = Hole { origin, datum, derived, before, safe_from, slot, trail, unread };
         Self { holes: vec![hole], ..Self::constant(HOLE) }
+    }
+
+    pub fn in_slot(mut self, slot: Slot) -> Self {
+        self.holes.iter_mut().for_each(|hole| hole.slot = Some(slot));
+        self
+    }
+
+    /// Gives new trails to its holes and to those of its fields.
+    pub fn retrace(&mut self, trail: &dyn Fn(&Hole) -> Option<Trail>) {
+        for hole in &mut self.holes {
+            hole.trail = trail(hole).unwrap_or_else(|| hole.trail.clone());
+        }
+        for (_, field) in self.fields.iter_mut().flat_map(Arc::make_mut) {
+            field.retrace(trail);
+        }
     }
 
     /// Something defined elsewhere. By convention, a name in capitals is a constant.
@@ -123,7 +187,7 @@ impl Value {
                 fields.push((key.map_or_else(|| position.to_string(), str::to_owned), Self { fields: None, ..value }));
             }
         }
-        Self { fields: Some(Rc::new(fields)), ..whole }
+        Self { fields: Some(Arc::new(fields)), ..whole }
     }
 
     pub fn field(&self, key: &str) -> Option<&Value> {
@@ -132,6 +196,29 @@ impl Value {
 
     pub fn is_object(&self) -> bool {
         self.fields.is_some() && self.text.starts_with('{')
+    }
+
+    /// Whether its name tells its type, or the call that made it.
+    pub fn is_instance(&self) -> bool {
+        self.name.ends_with("()") && self.name != "_()"
+    }
+
+    /// This object with some of its fields set.
+    pub fn with_fields<'a>(self, new: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        let entries: Vec<_> = new.into_iter().map(|(key, value)| (Some(key), value)).collect();
+        let old =
+            self.fields.iter().flat_map(|fields| fields.iter()).map(|(key, value)| (Some(key.as_str()), value.clone()));
+        let kept: Vec<_> = old.filter(|(key, _)| entries.iter().all(|(new, _)| new != key)).collect();
+        let mut object = Self::collection(
+            kept.into_iter().chain(entries.iter().map(|(key, value)| (*key, value.clone()))).collect(),
+        );
+        // It may have other fields, which nothing is known about.
+        self.holes
+            .iter()
+            .filter(|hole| hole.origin == Origin::Unknown)
+            .take(1)
+            .for_each(|hole| object.add(hole.clone()));
+        Self { name: self.name.clone(), text: if object.is_object() { object.text } else { "{".into() }, ..object }
     }
 
     pub fn is_tainted(&self) -> bool {
@@ -156,10 +243,17 @@ impl Value {
     }
 
     /// This or `other`.
-    pub fn or(mut self, other: Value) -> Self {
+    pub fn or(self, other: Value) -> Self {
+        let are_objects = self.is_instance() && self.is_object() && other.is_object();
+        if are_objects { self.either(other) } else { self.mixed_with(other) }
+    }
+
+    /// This or `other`, with no telling their fields apart.
+    fn mixed_with(mut self, other: Value) -> Self {
         if other.imported && !self.imported || self.name.is_empty() {
             (self.name, self.imported) = (other.name, other.imported);
         }
+        self.is_choice |= other.is_choice || self.text != other.text;
         if other.text.len() > self.text.len() {
             self.text = other.text;
         }
@@ -167,7 +261,25 @@ impl Value {
         Self { fields: None, proofs: Vec::new(), ..self }
     }
 
-    fn add(&mut self, hole: Hole) {
+    /// This or `other`. It keeps the fields of any object or list, and the proofs that hold for both.
+    pub fn either(self, other: Value) -> Self {
+        let fields = match (&self.fields, &other.fields) {
+            (Some(ours), Some(theirs)) => {
+                let only_theirs = theirs.iter().filter(|(key, _)| self.field(key).is_none()).cloned();
+                let both = |(key, value): &(String, Value)| {
+                    (key.clone(), other.field(key).cloned().into_iter().fold(value.clone(), Value::or))
+                };
+                Some(Arc::new(ours.iter().map(both).chain(only_theirs).take(MOST_PARTS * 2).collect()))
+            }
+            (Some(fields), None) if other.holes.is_empty() => Some(fields.clone()),
+            (None, Some(fields)) if self.holes.is_empty() => Some(fields.clone()),
+            _ => None,
+        };
+        let proofs = self.proofs.iter().filter(|proof| other.proofs.contains(proof)).copied().collect();
+        Self { fields, proofs, ..self.mixed_with(other) }
+    }
+
+    pub fn add(&mut self, hole: Hole) {
         if self.holes.contains(&hole) {
             return;
         }
@@ -183,6 +295,11 @@ impl Value {
         if let Some(field) = key.and_then(|key| self.field(key)) {
             return field.clone();
         }
+        self.part_by_hash(key.map(datum))
+    }
+
+    /// A part that is none of the known fields.
+    pub fn part_by_hash(&self, key: Option<u64>) -> Self {
         if self.is_blank() {
             return Self::from(Origin::Unknown, datum((&self.name, key)));
         }
@@ -193,7 +310,8 @@ impl Value {
             let datum = if hole.derived { hole.datum } else { datum((hole.datum, key)) };
             // An item of a list follows only what stood before it within that item.
             let before = hole.before.rsplit(ITEM).next().filter(|_| !self.is_object()).unwrap_or_default().to_owned();
-            Hole { datum, before, ..hole.clone() }
+            let slot = hole.slot.map(|slot| Slot { field: slot.field.or(key.filter(|_| !hole.derived)), ..slot });
+            Hole { datum, before, slot, ..hole.clone() }
         });
         Self { holes: holes.collect(), ..Self::constant(if self.is_object() { HOLE } else { &self.text }) }
     }
@@ -203,13 +321,7 @@ impl Value {
         let mut result = Self::constant(HOLE);
         for hole in operands.into_iter().flat_map(|operand| &operand.holes) {
             let origin = if hole.origin == Origin::Parameter { Origin::Unknown } else { hole.origin };
-            result.add(Hole {
-                origin,
-                derived: true,
-                before: String::new(),
-                safe_from: hole.safe_from.clone(),
-                ..*hole
-            });
+            result.add(Hole { origin, derived: true, before: String::new(), ..hole.clone() });
         }
         if result.holes.is_empty() { Self::from(Origin::Unknown, datum(place)) } else { result }
     }
@@ -221,7 +333,7 @@ impl Value {
 
     /// Proofs that this value's data are safe.
     pub fn proofs_of(&self, when: bool, cwe: Option<u32>) -> impl Iterator<Item = Proof> {
-        self.holes.iter().map(move |hole| Proof { when, datum: hole.datum, cwe })
+        self.holes.iter().map(move |hole| Proof { when, datum: hole.datum, slot: hole.slot, cwe })
     }
 
     pub fn boolean(proofs: impl IntoIterator<Item = Proof>) -> Self {

@@ -10,8 +10,18 @@ use crate::task::Severity;
 /// GitHub refuses a run with more.
 const MOST_RESULTS: usize = 25_000;
 
-/// The log of one scan. `findings` are the open ones, worst first, and `trouble` is why the scan is incomplete.
-pub fn report(findings: &[Finding], trouble: Option<&str>) -> Value {
+/// What a log says besides its findings.
+pub struct Run<'a> {
+    /// The project's folder in its repository, with a slash after it. GitHub reads paths from the repository's top.
+    pub prefix: &'a str,
+    /// Why the analysis is incomplete.
+    pub failures: &'a [String],
+    /// What a reader should know, although the analysis ran to its end.
+    pub warnings: Vec<String>,
+}
+
+/// The log of one scan. `findings` are the open ones, worst first.
+pub fn report(findings: &[Finding], run: &Run<'_>) -> Value {
     let kept = &findings[..findings.len().min(MOST_RESULTS)];
     let mut worst_by_rule = BTreeMap::new();
     for finding in kept {
@@ -19,8 +29,9 @@ pub fn report(findings: &[Finding], trouble: Option<&str>) -> Value {
     }
     let left_out = findings.len() - kept.len();
     let cut = (left_out > 0).then(|| format!("The {left_out} least severe findings are left out."));
-    let notes =
-        trouble.into_iter().chain(cut.as_deref()).map(|text| json!({"level": "error", "message": {"text": text}}));
+    let errors = run.failures.iter().chain(&cut).map(|text| ("error", text));
+    let notes = errors.chain(run.warnings.iter().map(|text| ("warning", text)));
+    let notes = notes.map(|(level, text)| json!({"level": level, "message": {"text": text}}));
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -30,9 +41,9 @@ pub fn report(findings: &[Finding], trouble: Option<&str>) -> Value {
                 "semanticVersion": env!("CARGO_PKG_VERSION"),
                 "rules": worst_by_rule.into_values().map(rule).collect::<Vec<_>>(),
             }},
-            "invocations": [{"executionSuccessful": trouble.is_none(), "toolExecutionNotifications": notes.collect::<Vec<_>>()}],
+            "invocations": [{"executionSuccessful": run.failures.is_empty(), "toolExecutionNotifications": notes.collect::<Vec<_>>()}],
             "columnKind": "utf16CodeUnits",
-            "results": kept.iter().map(result).collect::<Vec<_>>(),
+            "results": kept.iter().map(|finding| result(finding, run.prefix)).collect::<Vec<_>>(),
         }],
     })
 }
@@ -55,13 +66,14 @@ fn rule(worst: &Finding) -> Value {
     })
 }
 
-fn result(finding: &Finding) -> Value {
-    json!({
+fn result(finding: &Finding, prefix: &str) -> Value {
+    let file = |path: &str| json!({"uri": uri(&[prefix, path].concat()), "uriBaseId": "%SRCROOT%"});
+    let mut result = json!({
         "ruleId": finding.rule,
         "level": level(finding.severity),
         "message": {"text": finding.message},
         "locations": [{"physicalLocation": {
-            "artifactLocation": {"uri": uri(&finding.path), "uriBaseId": "%SRCROOT%"},
+            "artifactLocation": file(&finding.path),
             "region": {
                 "startLine": finding.line,
                 "startColumn": finding.column,
@@ -71,7 +83,14 @@ fn result(finding: &Finding) -> Value {
         }}],
         "partialFingerprints": {"primaryLocationLineHash": finding.line_hash},
         "properties": {"id": finding.id, "severity": finding.severity},
-    })
+    });
+    if finding.flow.len() > 1 {
+        let steps = finding.flow.iter().map(|step| {
+            json!({"location": {"physicalLocation": {"artifactLocation": file(&step.path), "region": {"startLine": step.line}}}})
+        });
+        result["codeFlows"] = json!([{"threadFlows": [{"locations": steps.collect::<Vec<_>>()}]}]);
+    }
+    result
 }
 
 fn level(severity: Severity) -> &'static str {

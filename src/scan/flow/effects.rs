@@ -1,0 +1,235 @@
+//! What a call does: by the summary of the project's own function, or else by what the rules say of its name.
+
+use super::callees::{Callees, has_parameter};
+use super::calls::Call;
+use super::expressions::{compared, contains, filled};
+use super::imports::module;
+use super::value::{HOLE, ITEM, Value, extended};
+use super::{CROSS_SITE_SCRIPTING, OPEN_REDIRECT, PATH_TRAVERSAL, SQL_INJECTION, Walk};
+use crate::lang::Language;
+use crate::scan::catalog::Role;
+use crate::scan::rules::Effect;
+
+impl<'s, 'r> Walk<'s, 'r> {
+    pub(super) fn apply(&mut self, call: &Call<'s, '_>) -> Value {
+        let roles = self.catalog.calls.get(&call.callee.name, call.spelt);
+        // A source is not looked up in, whatever its method is called.
+        let is_source = call.callee.is_tainted() && !call.receiver.as_ref().is_some_and(Value::is_tainted);
+        let callees = if is_source { Callees::default() } else { self.callees(call) };
+        let effect = self.effect_of(call, &roles, &callees);
+        let is_summarised = !callees.summaries.is_empty();
+        let is_of_enum = self.is_of_enum(call);
+        let mut result = match effect {
+            _ if is_source => call.callee.part(call.arguments.first().map(|(_, key)| key.text.as_str())),
+            _ if is_of_enum => Value::cleaned(call.operands()),
+            Some(effect) => self.effect(effect, call),
+            None if is_summarised => Value::default(),
+            None => self.accessor(call).unwrap_or_else(|| self.unknown_call(call)),
+        };
+        let (mut reported, mut passed_on) = (Vec::new(), Vec::new());
+        for role in &roles {
+            let Role::Sink(rule, sink) = *role else { continue };
+            let reaches = || callees.summaries.iter().flat_map(|(_, summary)| &summary.reaches);
+            // The project's own function only has the name of a sink.
+            if sink.direct && is_summarised && reaches().all(|reach| reach.site.rule.cwe != rule.cwe) {
+                continue;
+            }
+            let arrival = self.check_call(call, &result, rule, sink);
+            reported.extend(arrival.is_hit.then_some(rule.cwe));
+            passed_on.extend((arrival.is_hit || arrival.is_forwarded).then_some(rule.cwe));
+        }
+        if is_summarised {
+            let summarised = self.run_callees(call, &callees, &passed_on);
+            if effect.is_none() && !is_of_enum {
+                result = summarised;
+            }
+        }
+        result.holes.iter_mut().for_each(|hole| hole.unread = callees.unread.or(hole.unread));
+        // A cleaner may be handed over to be applied, as in `map(quote, words)` or `get("page", type=int)`.
+        let functions = call.arguments.iter().filter(|(_, value)| value.imported && value.text == HOLE);
+        for role in functions.flat_map(|(_, function)| self.catalog.calls.get(&function.name, "")) {
+            match role {
+                Role::Effect(Effect::Cleans) => result = Value::cleaned([&result]),
+                Role::Cleans(cwe) => result = result.safe_from(cwe),
+                _ => {}
+            }
+        }
+        if result.name.is_empty() {
+            result.name = extended(&call.callee.name, &["()"]);
+        }
+        for role in roles {
+            match role {
+                Role::Cleans(cwe) => result = result.safe_from(cwe),
+                Role::Undoes(cwe) => {
+                    result.holes.iter_mut().for_each(|hole| hole.safe_from.retain(|safe| *safe != cwe))
+                }
+                Role::Checks(cwe) => {
+                    let subject = call.operands().next().zip(safe_when(call, cwe));
+                    result
+                        .proofs
+                        .extend(subject.into_iter().flat_map(|(subject, when)| subject.proofs_of(when, Some(cwe))));
+                }
+                // A parser both gives something harmless and vouches for what it was given.
+                Role::Effect(other @ (Effect::Checks | Effect::Validates)) if effect == Some(Effect::Cleans) => {
+                    result.proofs = self.effect(other, call).proofs
+                }
+                Role::Sink(..) | Role::Effect(_) => {}
+            }
+        }
+        // What has been reported once is not reported again further on.
+        self.scopes.with_proofs(reported.into_iter().fold(result, Value::safe_from))
+    }
+
+    /// The effect that decides a call. Of a function that has been read, the name counts only as a promise to check
+    /// or clean: if a rule spells that name out, or if the function does something that cannot be followed.
+    fn effect_of(&self, call: &Call<'_, '_>, roles: &[Role<'r>], callees: &Callees<'_, '_>) -> Option<Effect> {
+        let effects = |roles: &[Role<'_>]| {
+            Vec::from_iter(
+                roles.iter().filter_map(|role| if let Role::Effect(effect) = role { Some(*effect) } else { None }),
+            )
+        };
+        if callees.summaries.is_empty() {
+            return effects(roles).into_iter().min();
+        }
+        let is_opaque = callees.summaries.iter().any(|(_, summary)| summary.is_opaque);
+        let trusted = if is_opaque {
+            effects(roles)
+        } else {
+            effects(&self.catalog.calls.get_by_last_word(&call.callee.name, call.spelt))
+        };
+        trusted
+            .into_iter()
+            .filter(|effect| matches!(effect, Effect::Cleans | Effect::Checks | Effect::Validates | Effect::Exits))
+            .min()
+    }
+
+    /// Whether the call makes a value of an enumeration, or is a method of one.
+    fn is_of_enum(&self, call: &Call<'_, '_>) -> bool {
+        let mut words = call.callee.name.rsplit('.').take(2).map(|word| word.trim_end_matches("()"));
+        words.any(|word| word.starts_with(char::is_uppercase) && self.definitions.is_enum(word))
+    }
+
+    fn unknown_call(&mut self, call: &Call<'_, '_>) -> Value {
+        let name = &call.callee.name;
+        let only_complains = ["Error", "Exception", "Errorf", "isinstance"].iter().any(|ending| name.ends_with(ending));
+        if has_parameter(call) && !only_complains {
+            self.outermost().summary.is_opaque = true;
+            self.function.summary.is_opaque = true;
+        }
+        Value::derived(call.operands(), call.node.start_byte())
+    }
+
+    fn effect(&mut self, effect: Effect, call: &Call<'s, '_>) -> Value {
+        let first = call.operands().next().cloned().unwrap_or_default();
+        let others = || call.operands().skip(1);
+        let unknown = || Value::derived(call.operands(), call.node.start_byte());
+        let formatted = |skipped: usize| {
+            let keys = call.receiver.iter().map(|_| None).chain(call.arguments.iter().map(|(key, _)| *key));
+            let operands: Vec<_> = keys.zip(call.operands()).skip(skipped).collect();
+            operands.split_first().map(|((_, template), rest)| filled(template, rest, None)).unwrap_or_default()
+        };
+        let vouched = || Value::boolean(call.operands().flat_map(|operand| operand.proofs_of(true, None)));
+        match effect {
+            Effect::Cleans => Value::cleaned(call.operands()),
+            Effect::Imports if first.holes.is_empty() => module(&first.text),
+            Effect::Imports
+            | Effect::Routes
+            | Effect::Leads
+            | Effect::Handles
+            | Effect::Injects
+            | Effect::Restricts => unknown(),
+            // With nothing to keep, this is a constructor in Rust, and elsewhere a method of something imported.
+            Effect::Keeps
+                if call.operands().next().is_none() && self.language != Language::Rust && call.spelt.contains('.') =>
+            {
+                unknown()
+            }
+            Effect::Normalises if first.text == "/\0" => first.safe_from(PATH_TRAVERSAL),
+            Effect::Keeps | Effect::Normalises => first,
+            Effect::Lists => Value::collection(call.operands().map(|item| (None, item.clone())).collect()),
+            Effect::Formats => formatted(0),
+            Effect::Writes => {
+                let written = formatted(1);
+                // A stream keeps nothing of what it is sent.
+                if first.text != HOLE {
+                    self.change(call, first.clone().then(&written), &first);
+                }
+                written
+            }
+            Effect::Appends => self.change(call, others().fold(first.clone(), Value::then), &first),
+            Effect::Pushes => {
+                let list = others().fold(first.clone(), |list, item| list.then_text(ITEM).then(item));
+                self.change(call, list, &first)
+            }
+            Effect::Joins => call.operands().fold(Value::default(), Value::then),
+            Effect::Replaces => {
+                let mut result = call.operands().fold(Value::default(), Value::then);
+                let patterns =
+                    || call.operands().filter(|operand| operand.holes.is_empty()).map(|operand| &operand.text);
+                if patterns().any(|pattern| {
+                    ["[^", r"\W", r"\D"].iter().any(|all_but| pattern.trim_start_matches('/').starts_with(all_but))
+                }) {
+                    result = Value::harmless();
+                } else if patterns().any(|text| text.contains("&lt;") || text.contains("[&<")) {
+                    result = result.safe_from(CROSS_SITE_SCRIPTING);
+                } else if patterns().any(|text| text == "''") {
+                    result = result.safe_from(SQL_INJECTION);
+                }
+                result
+            }
+            Effect::Maps => match call.arguments.last().map(|(_, value)| value) {
+                Some(returned) if !returned.imported => returned.clone(),
+                _ => unknown(),
+            },
+            Effect::LooksUp if call.receiver.is_none() => Value::derived([], call.node.start_byte()),
+            Effect::LooksUp => {
+                let found = self.look_up(&first, others().next().unwrap_or(&Value::default()));
+                let default = others().nth(1).filter(|_| first.holes.is_empty()).cloned();
+                default.into_iter().fold(Value { name: String::new(), ..found }, Value::or)
+            }
+            Effect::Contains => others().next().map_or_else(Value::harmless, |item| contains(&first, item)),
+            Effect::Equals => others().next().map_or_else(Value::harmless, |other| compared(&first, other)),
+            Effect::Checks => Value { proofs: vouched().proofs, ..unknown() },
+            Effect::Validates => {
+                self.scopes.assume(&vouched().proofs, true);
+                Value::harmless()
+            }
+            Effect::Asserts => {
+                self.scopes.assume(&first.proofs, true);
+                Value::harmless()
+            }
+            Effect::Exits => {
+                self.scopes.exit();
+                Value::default()
+            }
+        }
+    }
+
+    /// Gives the variable that is a call's first operand, if there is one, a new value under its old name.
+    pub(super) fn change(&mut self, call: &Call<'s, '_>, value: Value, old: &Value) -> Value {
+        let (target, value) = (call.target.trim_start_matches('&'), Value { name: old.name.clone(), ..value });
+        let field = target.strip_prefix(self.function.receiver).and_then(|rest| rest.strip_prefix('.'));
+        let is_plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        if self.scopes.get(target).is_some()
+            || field.is_some_and(is_plain)
+            || is_plain(target) && self.is_java_field(target)
+        {
+            self.scopes.set(target, value.clone());
+            self.last_change = (target, call.node.end_byte());
+        }
+        value
+    }
+}
+
+/// Which answer to a test such as `starts_with` makes its subject safe from `cwe`, if either does.
+fn safe_when(call: &Call<'_, '_>, cwe: u32) -> Option<bool> {
+    let prefix = call.operands().nth(1).map_or("", |prefix| prefix.text.as_str());
+    match cwe {
+        // `//host` starts with a slash too.
+        OPEN_REDIRECT if prefix == "/" => None,
+        OPEN_REDIRECT if prefix.starts_with("//") => Some(false),
+        // A scheme says nothing about the host.
+        _ if prefix.starts_with("http") && prefix.split('\t').all(|start| !start.contains('.')) => None,
+        _ => Some(!call.operands().any(|operand| operand.text.starts_with(".."))),
+    }
+}

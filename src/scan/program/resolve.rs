@@ -1,0 +1,203 @@
+//! Finds the definitions that a dotted name may mean.
+//!
+//! Import paths are matched by their last words, so path aliases, re-exports and source roots need no settings. Where
+//! the type of an object is not known, as with an injected service, its name and the method's name decide.
+
+use super::definitions::{Definition, DefinitionId, Definitions, Module};
+use crate::lang::Language;
+
+/// A name that fits more definitions than this equally well is not followed.
+const MOST_TARGETS: usize = 4;
+
+/// Methods that so many library types have that the name alone is no evidence.
+const COMMON_METHODS: &str = "add all append apply build call clear close contains copy count create decode delete each \
+    emit encode end error exec execute extend filter find format get has includes index info insert items join json keys \
+    list load log map match next on open parse pop post push put query read remove render replace resolve run save \
+    search send set slice sort split start status stop string test then tostring update use values write";
+/// What objects that stand for a layer of an application are called.
+const LAYERS: &[&str] = &["service", "repo", "store", "dao", "database", "client", "manager", "helper", "util"];
+
+/// How well a definition fits a name, worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    RareMethodName,
+    SimilarObjectName,
+    Reexported,
+    Inherited,
+    Exact,
+}
+
+/// A use of a name.
+pub struct Mention<'a> {
+    pub file: usize,
+    /// The class that the use is in.
+    pub owner: &'a str,
+    pub name: &'a str,
+    pub is_call: bool,
+    pub is_imported: bool,
+}
+
+struct Search<'a, 'r> {
+    definitions: &'a Definitions<'r>,
+    mention: &'a Mention<'a>,
+    module: &'a Module,
+    qualifier: &'a str,
+    /// The words of the qualifier. A local variable's start with `_`.
+    words: Vec<&'a str>,
+    /// The class or object that the qualifier names, and its ancestors.
+    class: &'a str,
+    ancestors: Vec<&'a str>,
+}
+
+impl Definitions<'_> {
+    /// The best fits, and among those the nearest in the tree.
+    pub fn resolve(&self, mention: &Mention<'_>) -> Vec<DefinitionId> {
+        let (qualifier, name) = mention.name.rsplit_once('.').unwrap_or(("", mention.name));
+        let candidates = self.named(name);
+        if candidates.is_empty() {
+            return Vec::new();
+        }
+        let is_filler = |word: &&str| ["", "@", "~", "js", "ts", "mjs", "cjs", "index", "crate"].contains(word);
+        let words = qualifier.split(['.', '/']).map(|word| word.trim_end_matches(['(', ')', '<', '>']));
+        let words: Vec<_> = words.filter(|word| !is_filler(word)).collect();
+        let class = if is_own(&words) { mention.owner } else { words.last().copied().unwrap_or_default() };
+        let (module, ancestors) = (&self.modules[mention.file], self.ancestors(class));
+        let search = Search { definitions: self, mention, module, qualifier, words, class, ancestors };
+        let mut ranked: Vec<_> = candidates.iter().filter_map(|&id| Some((search.exact(&self.all[id])?, id))).collect();
+        if ranked.is_empty() && mention.is_call && !is_own(&search.words) && !search.is_library_type() {
+            let object = plain(class).replace("svc", "service");
+            let object = if object == "db" { "database" } else { &object };
+            let is_common = COMMON_METHODS.split(' ').any(|common| common.eq_ignore_ascii_case(name));
+            let guess = |id: &usize| Some(((search.guess(&self.all[*id], object, is_common)?, 0), *id));
+            ranked = candidates.iter().filter_map(guess).collect();
+        }
+        let ranked: Vec<_> = ranked.into_iter().map(|(fit, id)| ((fit, search.nearness(&self.all[id])), id)).collect();
+        let best = ranked.iter().map(|(rank, _)| *rank).max();
+        let targets: Vec<_> = ranked.into_iter().filter(|(rank, _)| Some(*rank) == best).map(|(_, id)| id).collect();
+        if targets.len() <= MOST_TARGETS { targets } else { Vec::new() }
+    }
+}
+
+/// Whether a qualifier is empty, or is the object or class that the code is in.
+fn is_own(words: &[&str]) -> bool {
+    matches!(words, [] | ["_"] | ["self" | "this" | "super" | "Self"] | ["_", "self" | "cls"])
+}
+
+/// A name without its style: `user_repo` and `UserRepo` are both `userrepo`.
+pub fn plain(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+fn shared_ending(words: &[&str], path: &[String]) -> usize {
+    words.iter().rev().zip(path.iter().rev()).take_while(|(word, part)| word == part).count()
+}
+
+impl Search<'_, '_> {
+    fn module_of(&self, definition: &Definition<'_>) -> Option<&Module> {
+        let module = &self.definitions.modules[definition.file];
+        // A test's stand-in is never what the product calls.
+        let is_visible = !module.is_test || definition.file == self.mention.file;
+        (is_visible && (definition.is_function || !self.mention.is_call)).then_some(module)
+    }
+
+    /// The fit by scope, type or import, and how many words of the import's path agree.
+    fn exact(&self, definition: &Definition<'_>) -> Option<(Fit, usize)> {
+        let module = self.module_of(definition)?;
+        let (owner, is_here) = (definition.owner.as_str(), definition.file == self.mention.file);
+        let (language, is_bare) = (self.module.language, matches!(self.words[..], [] | ["_"]) && !self.is_path());
+        if owner.is_empty() && is_bare {
+            // Go shares names within a folder, and a Java class may come from a wildcard import.
+            let is_shared =
+                language == Language::Go && module.folders == self.module.folders || language == Language::Java;
+            return if is_here { Some((Fit::Exact, 0)) } else { is_shared.then_some((Fit::Inherited, 0)) };
+        }
+        // Only Java calls methods without naming their object. Elsewhere such a name must be a local function's.
+        if is_bare && language != Language::Java {
+            return (is_here && owner == self.class && self.qualifier == "_").then_some((Fit::Exact, 1));
+        }
+        let before_class = &self.words[..self.words.len().saturating_sub(1)];
+        let agreement = || shared_ending(before_class, &module.words).max(usize::from(is_here && is_own(&self.words)));
+        if !owner.is_empty() {
+            if owner == self.class && self.words != ["super"] {
+                return Some((Fit::Exact, agreement()));
+            }
+            let implements = || {
+                self.definitions.has_subclasses(self.class) && self.definitions.ancestors(owner).contains(&self.class)
+            };
+            if self.ancestors.contains(&owner) || self.mention.is_call && owner != self.mention.owner && implements() {
+                return Some((Fit::Inherited, 0));
+            }
+        }
+        // A JavaScript module may export an object or a class as a whole.
+        let is_script = self.qualifier.contains('/');
+        if self.words.first().is_none_or(|first| ["_", "this"].contains(first)) || !owner.is_empty() && !is_script {
+            return None;
+        }
+        let agrees = |words: &[&str], path: &[String]| {
+            let shared = shared_ending(words, path);
+            (shared > 0 && (self.is_path() || shared == words.len() && !is_scripting(language))).then_some(shared)
+        };
+        let folders = (0..3).filter_map(|up| module.folders.get(..module.folders.len().checked_sub(up)?));
+        let reexported = || {
+            let through_object = agrees(before_class, &module.words).filter(|_| is_script);
+            folders
+                .filter(|_| language != Language::Go)
+                .find_map(|folder| agrees(&self.words, folder))
+                .or(through_object)
+        };
+        agrees(&self.words, &module.words)
+            .map(|shared| (Fit::Exact, shared))
+            .or_else(|| Some((Fit::Reexported, reexported()?)))
+    }
+
+    /// Whether the qualifier starts as a path within the project does, so that its first words need not agree.
+    fn is_path(&self) -> bool {
+        self.qualifier.starts_with('.') || self.qualifier.starts_with("super.") || self.qualifier.contains('/')
+    }
+
+    fn is_instance(&self) -> bool {
+        self.qualifier.ends_with("()") && self.class.starts_with(char::is_uppercase)
+    }
+
+    fn is_library_type(&self) -> bool {
+        self.is_instance() && self.definitions.named(self.class).is_empty()
+    }
+
+    fn guess(&self, definition: &Definition<'_>, object: &str, is_common: bool) -> Option<Fit> {
+        let module = self.module_of(definition)?;
+        let is_own_class = definition.file == self.mention.file && definition.owner == self.mention.owner;
+        let is_imported = self.mention.is_imported;
+        if is_own_class
+            || definition.owner.is_empty() && !is_scripting(module.language)
+            || is_imported && self.words.len() < 2
+        {
+            return None;
+        }
+        let owner = match definition.owner.as_str() {
+            "" => plain(&module.words[module.words.len().saturating_sub(2)..].concat()),
+            owner => plain(owner),
+        };
+        // `user.get` may be a dictionary's, but `users.get` and `repo.get` are hardly.
+        let is_layer = object.ends_with('s') || LAYERS.iter().any(|layer| object.contains(layer));
+        let is_similar = object.len() > 2 && (owner.contains(object.trim_end_matches('s')) || object.ends_with(&owner));
+        if is_similar && (is_layer || !is_common) {
+            return Some(Fit::SimilarObjectName);
+        }
+        // Go and TypeScript do not say which types implement an interface.
+        let is_interface = self.is_instance() && matches!(module.language, Language::Go | Language::TypeScript);
+        (is_interface || !is_common && !is_imported && !self.is_instance()).then_some(Fit::RareMethodName)
+    }
+
+    /// How many folders two files share, and whether their names start alike, as `user_view` and `user_store` do.
+    fn nearness(&self, definition: &Definition<'_>) -> (usize, bool) {
+        let (here, there) = (self.module, &self.definitions.modules[definition.file]);
+        let start = |module: &Module| {
+            module.words.get(module.folders.len()).map(|stem| plain(stem).bytes().take(4).collect::<Vec<_>>())
+        };
+        (here.folders.iter().zip(&there.folders).take_while(|(a, b)| a == b).count(), start(here) == start(there))
+    }
+}
+
+pub fn is_scripting(language: Language) -> bool {
+    matches!(language, Language::JavaScript | Language::TypeScript | Language::Tsx)
+}

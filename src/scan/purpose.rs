@@ -1,0 +1,81 @@
+//! What a file is for, which decides how much a finding in it matters.
+
+use super::flow::Origin;
+use crate::lang;
+use crate::secrets::{Kind, Secret};
+use crate::task::Severity;
+
+/// Folders of maintainers' own tools and of examples: wherever they are, and at the top of a project.
+const TOOL_FOLDERS: &str = "scripts script .github .ci .devcontainer examples example benches benchmarks migrations";
+const TOP_TOOL_FOLDERS: &str =
+    "tools tooling hack ci dev devtools extra extras contrib docs doc samples xtask packaging";
+const TOOL_NAMES: &str = "setup.py noxfile.py fabfile.py manage.py build.rs magefile.go gulpfile.js gruntfile.js";
+/// Words in the path of a file whose passwords are for tests, manuals, translations or a developer's own machine.
+const SAMPLE_WORDS: &str = "test tests testing spec testdata fixture fixtures mock mocks e2e example examples sample \
+    samples tutorial demo docs md rst dev development devcontainer seed seeds makefile mk justfile taskfile postman insomnia bru \
+    http rest openapi swagger locale locales i18n lang translations po min";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Product,
+    /// It is run by maintainers, with arguments of their own.
+    Tool,
+    Test,
+}
+
+fn is_listed(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+impl Purpose {
+    pub fn of(path: &str) -> Self {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        // A Java package may be called `example`.
+        let folders = || folder.split("src/main/").next().unwrap_or_default().split('/');
+        let is_tool = folders().any(|folder| is_listed(folder, TOOL_FOLDERS))
+            || folders().next().is_some_and(|top| is_listed(top, TOP_TOOL_FOLDERS))
+            || folder.ends_with("management/commands")
+            || is_listed(name, TOOL_NAMES);
+        match (lang::may_be_test(path), is_tool) {
+            (true, _) => Self::Test,
+            (false, true) => Self::Tool,
+            (false, false) => Self::Product,
+        }
+    }
+
+    /// The severity of a finding in code of this purpose. Tests pass their own addresses and paths around all the time.
+    pub fn rank(self, severity: Severity, origin: Option<Origin>) -> Option<Severity> {
+        match self {
+            Self::Test if severity == Severity::Low => None,
+            Self::Tool | Self::Test if origin != Some(Origin::Request) => Some(Severity::Low),
+            _ => Some(severity),
+        }
+    }
+}
+
+/// Whether a secret is nearly sure to be made up, or to open nothing but a developer's own services. A token in the
+/// form that its issuer gives it, and a private key outside tests, are taken seriously anywhere.
+pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
+    let value = &text[secret.start..secret.end()];
+    let before = &text[text.floor_char_boundary(secret.start.saturating_sub(300))..secret.start];
+    let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
+    if secret.kind == Kind::PrivateKey || secret.is_issued(text) {
+        return secret.kind == Kind::PrivateKey && lang::may_be_test(path);
+    }
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let outside_packages = path.split_once("src/main/java/").map_or([path, ""], |(module, _)| [module, name]);
+    let mut words = outside_packages.into_iter().flat_map(|part| part.split(['/', '.', '_', '-']));
+    let is_in_comment = ["#", "//", "* ", "/*", "<!--", "-- ", ";"].iter().any(|mark| line.starts_with(mark));
+    // Such files start services of their own, with passwords that a person made up.
+    let starts_services = Purpose::of(path) == Purpose::Tool
+        || name == "package.json"
+        || name.contains("compose")
+        || name.ends_with("-ci.yml");
+    let says_so = value
+        .split(|c: char| !c.is_alphabetic())
+        .any(|word| is_listed(word, "test dev development insecure demo fake local"));
+    words.any(|word| is_listed(word, SAMPLE_WORDS))
+        || lang::may_be_test(path)
+        || is_in_comment
+        || !secret.is_random(text) && (starts_services || says_so)
+}
