@@ -30,6 +30,9 @@ const ARCHITECTURE: Option<u32> = cfg_select! {
     _ => None,
 };
 
+/// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP`, which libc does not name.
+const WAKE_ON_SAME_CORE: libc::c_ulong = 1;
+
 const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
 
 /// The arguments that hold a path: the folder that it is relative to, if not the current one, and its text.
@@ -169,6 +172,8 @@ fn receive(channel: &UnixStream) -> Option<OwnedFd> {
 
 fn supervise(channel: &UnixStream, mut record: Record) -> Writes {
     let Some(listener) = receive(channel) else { return record.finish() };
+    // SAFETY: this request takes its flags by value. A kernel before 6.6 refuses it, and only wakes us more slowly.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, WAKE_ON_SAME_CORE) };
     loop {
         let sources = [channel.as_fd(), listener.as_fd()].into_iter().chain(record.events().map(AsFd::as_fd));
         let mut sources: Vec<_> = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
