@@ -1,7 +1,7 @@
 //! Agents that answer a question: gather, look around without changing anything, and cite what was seen.
 
 use super::extras::Extras;
-use super::prompt::Material;
+use super::prompt::{Material, Wanted};
 use super::tool_loop::{self, Loop};
 use super::{Brief, Job, Prompt};
 use crate::store::Ending;
@@ -22,5 +22,7 @@ pub async fn run(job: &Job, tree: &Tree) -> Result<Ending, Reason> {
 
 pub async fn preview(brief: &Brief, tree: &Tree) -> Result<Prompt, Reason> {
     let (model, extras) = (brief.model_if_any()?, &Extras::gather(brief, tree).await);
-    Material { brief, tree, model: model.as_ref(), baseline: &Baseline::default(), extras, history: &[] }.prompt()
+    Material { brief, tree, model: model.as_ref(), baseline: &Baseline::default(), extras, history: &[] }
+        .prompt(Wanted::Code)
+        .map(|draft| draft.prompt)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -74,8 +75,12 @@ impl Brief {
         self.max_calls().unwrap_or(1)
     }
 
+    pub fn chosen_budget(&self) -> Option<usize> {
+        self.request.budget.or(self.agent.limits.budget).or(self.settings.budget)
+    }
+
     pub fn budget(&self) -> usize {
-        self.request.budget.or(self.agent.limits.budget).or(self.settings.budget).unwrap_or(DEFAULT_BUDGET)
+        self.chosen_budget().unwrap_or(DEFAULT_BUDGET)
     }
 
     /// The user's limits, narrowed by the agent's.
@@ -148,18 +153,29 @@ impl Brief {
 /// Masks that know the provider keys and the values in the project's `.env` files, whatever shape those have.
 pub fn known_secrets(project: &Project, settings: &Settings) -> Masks {
     let masks = Masks::default();
-    settings.catalog().key_variables().iter().flat_map(std::env::var).for_each(|key| masks.learn(&key));
-    let installed = ["node_modules", ".git", "target", ".venv", "venv"];
-    let mut walk = ignore::WalkBuilder::new(project.root());
-    walk.standard_filters(false)
-        .max_depth(Some(3))
-        .filter_entry(move |entry| !installed.iter().any(|name| entry.file_name() == *name));
-    let named_env = walk.build().flatten().filter(|entry| entry.file_name().to_string_lossy().contains(".env"));
-    for path in named_env
-        .filter_map(|entry| project.relative(entry.path()))
-        .filter(|path| secrets::is_secret_file(path.as_str()))
-    {
+    // Local servers take any key, and masking a stand-in such as `unused` would garble that word in the code.
+    let is_word = |key: &String| key.len() <= 12 && key.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let keys = settings.catalog().key_variables().into_iter().flat_map(std::env::var);
+    keys.filter(|key| !is_word(key)).for_each(|key| masks.learn(&key));
+    let mut env_files = Vec::new();
+    find_env_files(project.root(), 3, &mut env_files);
+    let paths = env_files.iter().filter_map(|path| project.relative(path));
+    for path in paths.filter(|path| secrets::is_secret_file(path.as_str())) {
         project.bytes(&path).into_iter().flatten().for_each(|bytes| masks.learn_secret_file(&text::decode(&bytes)));
     }
     masks
+}
+
+/// Ignore files must not hide these, and every command waits for this, so it lists folders directly.
+fn find_env_files(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            found.extend(name.to_string_lossy().contains(".env").then(|| entry.path()));
+        } else if depth > 1
+            && !["node_modules", ".git", "target", ".venv", "venv"].iter().any(|installed| name == *installed)
+        {
+            find_env_files(&entry.path(), depth - 1, found);
+        }
+    }
 }

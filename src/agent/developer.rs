@@ -3,11 +3,11 @@
 use super::deliver::deliver;
 use super::evaluate::{Evaluation, evaluate};
 use super::extras::Extras;
-use super::prompt::Material;
+use super::prompt::{Allowance, Draft, Material, Wanted};
 use super::replies::Replies;
-use super::{Brief, Event, Job, Observer, Prompt, Stop, proposal, record, repeat};
+use super::{Brief, Event, Job, Observer, Preview, Stop, proposal, record, repeat};
 use crate::store::Ending;
-use crate::task::Reason;
+use crate::task::{Mode, Reason};
 use crate::text;
 use crate::verify::{self, Baseline, Tester};
 use crate::workspace::{Tree, obstacles};
@@ -33,7 +33,7 @@ pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Stop> {
     }
 }
 
-pub async fn preview(brief: &Brief, tree: &Tree, observer: &Observer) -> Result<Prompt, Reason> {
+pub async fn preview(brief: &Brief, tree: &Tree, observer: &Observer, wanted: Wanted) -> Result<Preview, Reason> {
     let (observer, masks) = (observer.clone(), brief.masks.clone());
     let tester = brief.site().tester(tree, move |event| {
         observer(match event {
@@ -46,8 +46,17 @@ pub async fn preview(brief: &Brief, tree: &Tree, observer: &Observer) -> Result<
         });
     });
     let model = brief.model_if_any()?;
-    let (baseline, extras) = prepare(brief, tree, &tester).await?;
-    Material { brief, tree, model: model.as_ref(), baseline: &baseline, extras: &extras, history: &[] }.prompt()
+    // A baseline starts by reading every file, which a preview with nothing to run can spare itself.
+    let has_commands = !brief.site().suites(tree, &brief.files()).is_empty() || !brief.settings.checks.gates.is_empty();
+    let (baseline, extras) = match has_commands {
+        true => prepare(brief, tree, &tester).await?,
+        false => (Baseline::default(), Extras::gather(brief, tree).await),
+    };
+    let material = Material { brief, tree, model: model.as_ref(), baseline: &baseline, extras: &extras, history: &[] };
+    let Draft { prompt, is_strong, .. } = material.prompt(wanted)?;
+    let Allowance { replies, looks, .. } = Allowance::first(brief);
+    let most_calls = replies + if is_strong { 0 } else { looks };
+    Ok(Preview { starts_with_look: !is_strong && most_calls > 1 && brief.mode() == Mode::Direct, most_calls, prompt })
 }
 
 /// Runs the tests, whose failure is the best context there is, and meanwhile gathers what does not depend on them.
@@ -61,15 +70,16 @@ pub async fn prepare(brief: &Brief, tree: &Tree, tester: &Tester) -> Result<(Bas
     Ok((baseline, extras))
 }
 
-pub fn gather(job: &Job, material: &Material<'_>) -> Result<Prompt, Reason> {
+pub fn gather(job: &Job, material: &Material<'_>, wanted: Wanted) -> Result<Draft, Reason> {
     let started = job.begin("gather", "");
-    let prompt = material.prompt()?;
+    let draft = material.prompt(wanted)?;
+    let prompt = &draft.prompt;
     record::CONTEXT.set(job, &prompt.pack)?;
-    let detail = format!(
-        "{}, about {} tokens",
-        text::count(prompt.pack.snippets.len(), "piece"),
-        prompt.conversation().tokens()
-    );
+    let shown = match prompt.pack.snippets.len() {
+        0 if !prompt.pack.unseen.is_empty() => "a map".to_owned(),
+        pieces => text::count(pieces, "piece"),
+    };
+    let detail = format!("{shown}, about {} tokens", prompt.conversation().tokens());
     job.record("gather", started.elapsed(), &detail, "")?;
-    Ok(prompt)
+    Ok(draft)
 }

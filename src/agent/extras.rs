@@ -1,13 +1,11 @@
-//! What goes into a prompt besides the ranked code: git's state, AGENTS.md, and what the agent's definition asks for.
+//! What goes into a prompt besides the ranked code: git's state, and what the agent's definition asks for.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::join_all;
 use serde::Serialize;
 
 use super::Brief;
-use crate::context::Pack;
 use crate::tools::{Answer, Call, Command, GitCall, ProjectPath, Search, ToolError, Tools};
 use crate::workspace::Tree;
 
@@ -67,22 +65,4 @@ fn files(tools: &Tools, glob: &str) -> Vec<Section> {
         |path: &ProjectPath| section(path.to_string(), tools.read(path.as_str(), 1, None).map(|excerpt| excerpt.text));
     let shortfall = page.shortfall().map(|shortfall| section(glob.into(), Ok(shortfall)));
     page.results.iter().map(|entry| read(&entry.path)).chain(shortfall).collect()
-}
-
-/// The root's AGENTS.md, and those above the files that are shown, outermost first.
-pub fn guides(tools: &Tools, pack: &Pack) -> Vec<Section> {
-    let above = pack.snippets.iter().flat_map(|snippet| snippet.path.folders());
-    let folders: BTreeSet<ProjectPath> = above.chain([ProjectPath::default()]).collect();
-    let read = |folder: ProjectPath| {
-        ["AGENTS.md", "agents.md", "Agents.md"].iter().find_map(|name| {
-            let path = folder.join(name);
-            // Only the root's may be spelled otherwise: deeper down, `agents.md` is more likely a page of the docs.
-            let counts = *name == "AGENTS.md" || folder.as_str().is_empty();
-            Some(Section {
-                text: tools.read(path.as_str(), 1, None).ok().filter(|_| counts)?.text,
-                title: path.to_string(),
-            })
-        })
-    };
-    folders.into_iter().filter_map(read).collect()
 }

@@ -10,6 +10,8 @@ mod developer;
 mod earlier;
 mod evaluate;
 mod extras;
+mod history;
+mod instructions;
 mod job;
 mod loop_developer;
 mod merge;
@@ -33,14 +35,14 @@ pub use brief::{Brief, known_secrets};
 pub use job::{Event, Job, Observer};
 pub use loop_developer::check_loop;
 pub use merge::merge;
-pub use prompt::Prompt;
+pub use prompt::{Prompt, Wanted};
 pub use review::{approve, undo};
 pub use tool_loop::{Claim, Queried};
 
 use self::evaluate::Candidate;
 use crate::config::Kind;
 use crate::store::{Ending, Store};
-use crate::task::{Mode, Reason};
+use crate::task::{Cause, Mode, Reason};
 use crate::workspace::Tree;
 
 /// Why a task has no result. The reason's cause decides whether it fails or waits.
@@ -83,11 +85,30 @@ pub async fn run(job: &Job, tree: &mut Tree) -> Result<Ending, Stop> {
     }
 }
 
-/// What a task would send first. Nothing is sent, and nothing is stored.
-pub async fn preview(brief: &Brief, tree: &Tree, store: &Store, observer: &Observer) -> Result<Prompt, Reason> {
-    match brief.agent.kind {
-        Kind::Edit => developer::preview(brief, tree, observer).await,
-        Kind::Answer => answer::preview(brief, tree).await,
-        Kind::Audit => security::preview(brief, tree, store).await,
+/// A prompt that was not sent.
+pub struct Preview {
+    pub prompt: Prompt,
+    /// Whether the task would send a look first, and how many calls it could make in the mode `direct`.
+    pub starts_with_look: bool,
+    pub most_calls: u32,
+}
+
+/// What a task would send. Nothing is sent, and nothing is stored.
+pub async fn preview(
+    brief: &Brief,
+    tree: &Tree,
+    store: &Store,
+    observer: &Observer,
+    wanted: Wanted,
+) -> Result<Preview, Reason> {
+    if !matches!(wanted, Wanted::Code) && (brief.agent.kind != Kind::Edit || brief.mode() != Mode::Direct) {
+        return Err(Reason::new(Cause::Settings, "only an agent that edits, in the mode `direct`, makes a look")
+            .hint("leave out --look"));
     }
+    let prompt = match brief.agent.kind {
+        Kind::Edit => return developer::preview(brief, tree, observer, wanted).await,
+        Kind::Answer => answer::preview(brief, tree).await?,
+        Kind::Audit => security::preview(brief, tree, store).await?,
+    };
+    Ok(Preview { prompt, starts_with_look: false, most_calls: 1 })
 }

@@ -1,18 +1,24 @@
-//! Puts a prompt together from the files in `contexts/`, within the model's window. What changes least comes first,
-//! for the providers' caches.
+//! Puts a prompt together from the files in `contexts/`, within the model's window.
 
 use serde_json::json;
 
-use super::Brief;
-use super::extras::{self, Extras, Section};
-use crate::context::{self, Focus, Pack, Query};
+use super::extras::{Extras, Section};
+use super::history::{self, Earlier, Printed};
+use super::{Brief, instructions};
+use crate::config::{Instructions, Kind};
+use crate::context::{self, Focus, Pack, Query, Ranked};
 use crate::model::{Conversation, ModelInfo};
-use crate::store::Rejected;
 use crate::task::{Cause, Mode, Reason};
 use crate::text;
-use crate::verify::Baseline;
+use crate::verify::{self, Baseline};
 use crate::workspace::Tree;
 
+/// The tokens for the project's instructions: in a call that can write, and in a look.
+const INSTRUCTION_TOKENS: usize = 1000;
+const INSTRUCTION_TOKENS_IN_A_LOOK: usize = 250;
+/// A look only has to choose code, so it gets fewer tokens of a log or of test output.
+const ASIDE_TOKENS_IN_A_LOOK: usize = 600;
+const MOST_PROTECTED_NAMED: usize = 20;
 /// The most tokens for each kind of text beside the code. In a small window they get a tenth of it each.
 const ASIDE_TOKENS: usize = 4000;
 
@@ -23,6 +29,59 @@ pub struct Prompt {
     pub pack: Pack,
     /// The guides and extras, as far as they are shown.
     pub sections: Vec<Section>,
+}
+
+/// A prompt for a task, and what was decided in making it.
+pub struct Draft {
+    pub prompt: Prompt,
+    /// Whether the evidence for the code is strong, so that no look is needed.
+    pub is_strong: bool,
+    /// Whether the model may answer by asking for code, at no cost to its allowed replies.
+    pub is_free_look: bool,
+}
+
+impl From<Prompt> for Draft {
+    fn from(prompt: Prompt) -> Self {
+        Self { prompt, is_strong: true, is_free_look: false }
+    }
+}
+
+/// How many more calls a task may make, this one included.
+#[derive(Debug, Clone, Copy)]
+pub struct Allowance {
+    pub replies: u32,
+    /// The looks that it gets on top, if the evidence is weak.
+    pub looks: u32,
+    /// Whether it has begun to use those.
+    pub is_looking: bool,
+}
+
+impl Allowance {
+    const LOOKS: u32 = 3;
+
+    /// For a task that has `replies` left and has had `looks` in a row.
+    pub fn new(brief: &Brief, replies: u32, looks: u32) -> Self {
+        let most = if brief.max_calls().is_none() { Self::LOOKS } else { 0 };
+        Self { replies, looks: most.saturating_sub(looks), is_looking: looks > 0 }
+    }
+
+    /// The same, for the task's first call.
+    pub fn first(brief: &Brief) -> Self {
+        Self::new(brief, brief.replies_allowed(), 0)
+    }
+}
+
+/// Which prompt is wanted.
+#[derive(Debug, Clone, Copy)]
+pub enum Wanted {
+    /// One that shows code, so that it can be answered at once.
+    Code,
+    /// The look, even where the evidence is strong.
+    Look,
+    /// No prompt, but the ranking's signals as JSON.
+    Signals,
+    /// Whichever the task should send now.
+    Next(Allowance),
 }
 
 impl Prompt {
@@ -45,62 +104,128 @@ pub struct Material<'a> {
     pub baseline: &'a Baseline,
     pub extras: &'a Extras,
     /// Earlier replies, and what became of them.
-    pub history: &'a [(String, Rejected)],
+    pub history: &'a [Earlier],
 }
 
 impl Material<'_> {
-    pub fn prompt(&self) -> Result<Prompt, Reason> {
+    pub fn prompt(&self, wanted: Wanted) -> Result<Draft, Reason> {
         if self.model.is_some_and(|model| model.small) {
-            return self.small_prompt();
+            return self.small_prompt().map(Draft::from);
         }
-        let Self { brief, extras, baseline, .. } = self;
-        let is_one_reply = brief.mode() == Mode::Direct && brief.agent.kind == crate::config::Kind::Edit;
-        let system = brief.templates().system(Some(if is_one_reply { "reply.md" } else { "loop.md" }))?;
-        let aside = text::bytes_in(self.aside_tokens());
-        let cut = |text: &str, bytes: usize| text::head_and_tail(brief.masks.mask(text).trim_end(), bytes).into_owned();
-        let latest = &self.history[self.history.len().saturating_sub(2)..];
-        let earlier = |(reply, rejected): &(String, Rejected)| {
-            let share = aside / latest.len() / 2;
-            json!({ "reply": cut(reply, share), "reason": cut(&rejected.reason.message, share), "output": cut(&rejected.output, share) })
+        let Self { brief, history, .. } = *self;
+        let (tools, templates) = (brief.site().tools(self.tree), brief.templates());
+        let is_one_reply = brief.mode() == Mode::Direct && brief.agent.kind == Kind::Edit;
+        let system = templates.system(Some(if is_one_reply { "reply.md" } else { "loop.md" }))?;
+        let taken = text::tokens(&system) + text::tokens(&templates.render("task.md", &self.fields(false, false))?);
+        let budget = brief.budget().min(self.room().saturating_sub(taken + self.aside_tokens()));
+        let allowance = match wanted {
+            Wanted::Code | Wanted::Signals => Allowance { looks: 0, ..Allowance::first(brief) },
+            Wanted::Look => Allowance::first(brief),
+            Wanted::Next(allowance) => allowance,
         };
-        let mut sections = shared(&extras.sections, aside * 2);
-        let mut fields = json!({
+        self.with_query(budget, |query| {
+            let ranked = Ranked::new(&tools, query)?;
+            let may_look = match wanted {
+                Wanted::Signals => {
+                    let user = brief.masks.mask(&ranked.signals().to_string()).into_owned();
+                    return Ok(Prompt { user, ..Prompt::default() }.into());
+                }
+                Wanted::Code => false,
+                Wanted::Look => true,
+                Wanted::Next(_) => !ranked.is_strong || allowance.is_looking,
+            };
+            let calls_left = allowance.replies.saturating_sub(1) + if may_look { allowance.looks } else { 0 };
+            let is_map = may_look && !ranked.has_answers() && (calls_left > 0 || matches!(wanted, Wanted::Look));
+            let (mut fields, is_strong) = (self.fields(is_map, ranked.has_unrelated_failures), ranked.is_strong);
+            let query = Query { is_last_call: calls_left == 0, ..*query };
+            let pack = if is_map { ranked.map(&query) } else { ranked.code(&query) };
+            let guides = instructions::gather(&tools, &pack, query.description, self.instruction_bytes(is_map));
+            fields["guides"] = json!(guides);
+            fields["code"] = pack.render().trim_end().into();
+            fields["notes"] = brief.masks.mask(&history::notes(history)).into();
+            fields["calls_left"] = json!(is_one_reply.then_some(calls_left));
+            fields["protected"] = json!(if is_one_reply && !is_map { self.protected(&pack) } else { Vec::new() });
+            let prompt = Prompt {
+                system: if is_map { self.look_system()? } else { system },
+                user: templates.render("task.md", &fields)?,
+                sections: self.extras().into_iter().chain(guides).collect(),
+                pack,
+            };
+            Ok(Draft { prompt, is_strong, is_free_look: may_look && allowance.looks > 0 })
+        })
+    }
+
+    /// The fields of `task.md` that do not depend on the code.
+    fn fields(&self, is_look: bool, has_unrelated_failures: bool) -> serde_json::Value {
+        let Self { brief, extras, baseline, .. } = self;
+        let tokens = self.aside_tokens().min(if is_look { ASIDE_TOKENS_IN_A_LOOK } else { usize::MAX });
+        let aside = text::bytes_in(tokens);
+        let cut = |text: &str, bytes: usize| text::head_and_tail(brief.masks.mask(text).trim_end(), bytes).into_owned();
+        let mut printed = Printed::default();
+        let failures = cut(&baseline.failures(tokens), aside * 2);
+        printed.only_new(&failures);
+        let edits = Vec::from_iter(self.history.iter().filter(|earlier| !history::is_look(earlier)));
+        let latest = &edits[edits.len().saturating_sub(2)..];
+        let earlier = |(reply, rejected): &&Earlier| {
+            let share = aside / latest.len() / 2;
+            let output = cut(&printed.only_new(&brief.masks.mask(&rejected.output)), share);
+            json!({ "reply": cut(reply, share), "reason": cut(&rejected.reason.message, share), "output": output })
+        };
+        json!({
             "description": brief.masks.mask(&brief.request.description),
             "before": brief.earlier,
             "allow_test_edits": brief.request.allow_test_edits,
             "log": cut(brief.request.log.as_deref().unwrap_or_default(), aside),
             "commands": baseline.commands().iter().map(|command| format!("`{}`", cut(command, 300))).collect::<Vec<_>>(),
-            "failures": cut(&baseline.failures(self.aside_tokens()), aside * 2),
-            "git": cut(&extras.git, aside / 12),
-            "extras": sections,
             "history": latest.iter().map(earlier).collect::<Vec<_>>(),
-            "guides": [],
-            "code": "",
-        });
-        let taken =
-            text::tokens(&system) + text::tokens(&brief.templates().render("task.md", &fields)?) + self.aside_tokens();
-        let budget = brief.budget().min(self.room().saturating_sub(taken));
-        let pack = self.with_query(budget, |query| context::gather(&self.tree.project, query, &brief.masks))?;
-        let guides = shared(&extras::guides(&brief.site().tools(self.tree), &pack), aside * 9 / 10);
-        fields["guides"] = json!(guides);
-        sections.extend(guides);
-        fields["code"] = pack.render().trim_end().into();
-        Ok(Prompt { system, user: brief.templates().render("task.md", &fields)?, pack, sections })
+            "failures": if has_unrelated_failures { "" } else { &failures },
+            "unrelated": if has_unrelated_failures { cut(&baseline.failing().join(", "), 300) } else { String::new() },
+            "git": if is_look { String::new() } else { cut(&extras.git, aside / 12) },
+            "extras": if is_look { Vec::new() } else { self.extras() },
+            "is_look": is_look,
+            "guides": [], "code": "", "notes": "", "calls_left": null, "protected": [],
+        })
+    }
+
+    fn extras(&self) -> Vec<Section> {
+        shared(&self.extras.sections, text::bytes_in(self.aside_tokens()) * 2)
+    }
+
+    /// A look needs none of the built-in advice on writing, but it does get the agent's own contexts.
+    fn look_system(&self) -> Result<String, Reason> {
+        let contexts = self.brief.agent.contexts.iter().map(String::as_str);
+        let own = contexts.filter(|name| !["base", "developer", "reply"].contains(&name.trim_end_matches(".md")));
+        self.brief.templates().joined(own.chain(["look.md"]))
+    }
+
+    fn instruction_bytes(&self, is_look: bool) -> usize {
+        text::bytes_in(match self.brief.settings.instructions {
+            Some(Instructions::All) => self.room() / 4,
+            _ if is_look => INSTRUCTION_TOKENS_IN_A_LOOK.min(self.aside_tokens()),
+            _ => INSTRUCTION_TOKENS.min(self.aside_tokens() * 9 / 10),
+        })
+    }
+
+    /// The files near the code shown that no edit may touch.
+    fn protected(&self, pack: &Pack) -> Vec<String> {
+        let shown = Vec::from_iter(pack.snippets.iter().map(|snippet| snippet.path.clone()));
+        let Brief { settings, request, .. } = self.brief;
+        let mut files = verify::off_limits(&self.tree.project, &settings.test, &request.allow_test_edits, &shown);
+        files.truncate(MOST_PROTECTED_NAMED);
+        files
     }
 
     /// The function that a small model is shown.
     pub fn focus(&self) -> Result<Focus, Reason> {
         // It must write the function out again, within its limit on a reply.
         let budget = self.brief.budget().min(self.model.map_or(usize::MAX, |model| model.max_output));
-        self.with_query(budget, |query| context::focus(&self.tree.project, query, &self.brief.masks))?.ok_or_else(
-            || {
-                Reason::new(
-                    Cause::Declined,
-                    "a small model mends one short function, and none was found that fits the task",
-                )
-                .hint("name the file with --file, or use a larger model")
-            },
-        )
+        self.with_query(budget, |query| context::focus(&self.brief.site().tools(self.tree), query))?.ok_or_else(|| {
+            Reason::new(
+                Cause::Declined,
+                "a small model mends one short function, and none was found that fits the task",
+            )
+            .hint("name the file with --file, or use a larger model")
+        })
     }
 
     fn small_prompt(&self) -> Result<Prompt, Reason> {
@@ -119,16 +244,20 @@ impl Material<'_> {
 
     fn with_query<T>(&self, budget: usize, find: impl FnOnce(&Query<'_>) -> T) -> T {
         let request = &self.brief.request;
-        let needs =
-            self.history.iter().map(|earlier| &earlier.1.reason).filter(|reason| reason.cause == Cause::NeedsMore);
+        let failures = self.baseline.failures(ASIDE_TOKENS * 4);
         let later_failures = self.history.last().map_or("", |earlier| &earlier.1.output);
         find(&Query {
             description: &request.description,
             log: request.log.as_deref().unwrap_or_default(),
-            test_output: &(self.baseline.failures(ASIDE_TOKENS * 4) + later_failures),
+            is_red: !failures.is_empty(),
+            test_output: &(failures + later_failures),
             failing_tests: &self.baseline.failing(),
+            test_commands: &self.baseline.commands(),
             files: &self.brief.files(),
-            wanted: &needs.filter_map(|need| Some(need.message.split_once(':')?.1)).collect::<Vec<_>>().join("\n"),
+            builds_on: &history::changed_places(self.brief.earlier.as_ref().map_or("", |earlier| &earlier.diff)),
+            asked: &history::asks(self.history),
+            is_last_call: true,
+            is_budget_chosen: self.brief.chosen_budget().is_some(),
             budget,
         })
     }

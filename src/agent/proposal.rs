@@ -40,9 +40,13 @@ fn plan(proposal: &Proposal, material: &Material<'_>) -> Result<Vec<Change>, Rea
     let said = &proposal.summary;
     match proposal.status {
         Status::Done => edit::plan(&material.tree.project, &proposal.operations, &material.brief.masks),
-        Status::Need => Err(Reason::new(Cause::NeedsMore, format!("the model needs more code: {said}"))),
+        Status::Need => Err(needs_more(proposal)),
         Status::Cannot => Err(Reason::new(Cause::Declined, format!("the model says that it cannot do this: {said}"))),
     }
+}
+
+pub fn needs_more(proposal: &Proposal) -> Reason {
+    Reason::new(Cause::NeedsMore, format!("the model needs more code: {}", proposal.summary))
 }
 
 /// The revisions that the reply declares, and one for each file in which a rename changes a test.

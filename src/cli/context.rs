@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::options::{ModelOptions, TaskOptions, WhenOptions};
 use super::{Global, Status, output, signals};
-use crate::agent::{self, Brief};
+use crate::agent::{self, Brief, Preview, Wanted};
 use crate::context::Pack;
 use crate::error::Result;
 use crate::model::ModelInfo;
@@ -18,9 +18,15 @@ use crate::text;
 pub struct ContextArgs {
     /// What is wrong, or what should change; - reads standard input
     text: Option<String>,
-    /// Print just the prompt
+    /// Print just the prompt, which can be answered at once
     #[arg(long)]
     prompt: bool,
+    /// Print the look: the short first prompt, from which the model chooses code when the evidence is weak
+    #[arg(long)]
+    look: bool,
+    /// Print the ranking's signals, for benches/fit_weights.py. Their form may change
+    #[arg(long, hide = true)]
+    signals: bool,
     #[command(flatten)]
     model: ModelOptions,
     #[command(flatten)]
@@ -40,22 +46,38 @@ pub async fn context(global: &Global, mut args: ContextArgs) -> Result<Status> {
         output::warning(&format!("task {} is {}, so this does not show its change", after.id, after.state));
     }
     let brief = brief.following(&queue.store, draft.after)?;
-    let preview = async {
-        agent::preview(&brief, &brief.tree_after(&queue.store, after.as_ref()).await?, &queue.store, &queue.observer)
-            .await
+    let wanted = match (args.look, args.signals) {
+        (true, _) => Wanted::Look,
+        (_, true) => Wanted::Signals,
+        _ => Wanted::Code,
     };
-    let prompt = preview.await.map_err(|reason| brief.mask_reason(reason))?;
+    let preview = async {
+        agent::preview(
+            &brief,
+            &brief.tree_after(&queue.store, after.as_ref()).await?,
+            &queue.store,
+            &queue.observer,
+            wanted,
+        )
+        .await
+    };
+    let Preview { prompt, starts_with_look, most_calls } = preview.await.map_err(|reason| brief.mask_reason(reason))?;
     let (tokens, model) = (prompt.conversation().tokens(), brief.model_if_any()?);
-    if args.prompt {
+    if args.prompt || args.signals || args.look && !global.json {
         output::raw(format!("{}\n", prompt.text()).as_bytes())?;
     } else if global.json {
         let Pack { files, snippets, left_out, .. } = &prompt.pack;
         output::json(&json!({
             "prompt": prompt.text(), "tokens": tokens, "files": files, "snippets": snippets, "left_out": left_out,
+            "starts_with_look": starts_with_look, "most_calls": most_calls,
             "model": model.as_ref().map(|model| &model.id), "worst_case": model.as_ref().map(|model| model.worst_case(tokens)),
         }))?;
     } else {
-        let sections = [pieces(&prompt.pack), left_out(&prompt.pack), totals(&prompt.pack, tokens, model.as_ref())];
+        let sections = [
+            pieces(&prompt.pack),
+            left_out(&prompt.pack),
+            totals(&prompt.pack, tokens, model.as_ref(), starts_with_look.then_some(most_calls)),
+        ];
         let sections: Vec<_> = sections.into_iter().filter(|section| !section.blocks.is_empty()).collect();
         output::styled(&terminal::render(&sections, output::width()))?;
     }
@@ -79,7 +101,7 @@ fn left_out(pack: &Pack) -> Section<'static> {
     Section::new("Left out", [Block::List(items.collect())])
 }
 
-fn totals(pack: &Pack, tokens: usize, model: Option<&ModelInfo>) -> Section<'static> {
+fn totals(pack: &Pack, tokens: usize, model: Option<&ModelInfo>, calls_with_looks: Option<u32>) -> Section<'static> {
     let code = grouped(text::tokens(&pack.render()) as u64);
     let mut facts =
         vec![("Prompt", Cell::new(format!("about {} tokens, {code} of them code", grouped(tokens as u64))))];
@@ -93,5 +115,12 @@ fn totals(pack: &Pack, tokens: usize, model: Option<&ModelInfo>) -> Section<'sta
         }
         None => facts.push(("Price", Cell::new("no model is chosen; give --model to see it"))),
     }
+    facts.extend(calls_with_looks.map(|calls| {
+        let plan = format!(
+            "the evidence is weak, so `add` would send a short look in place of this prompt, and then only the code \
+             that the model asks for, in at most {calls} calls. `--look` prints it, and `--max-calls 1` sends this one"
+        );
+        ("Look", Cell::new(plan))
+    }));
     Section::new("Nothing was sent", [Block::Facts(facts)])
 }

@@ -40,7 +40,7 @@ pub struct TaskOptions {
     /// The commit to start from, in a private copy [default for a branch: HEAD]
     #[arg(long, visible_alias = "ref", value_name = "REV")]
     base: Option<String>,
-    /// The most model calls; each further one is told why the last failed [default: 1]
+    /// The most model calls, looks included; each is told why the last failed [default: one that writes, after up to three looks]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100))]
     max_calls: Option<u32>,
     #[command(flatten)]

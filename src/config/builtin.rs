@@ -12,6 +12,7 @@ const FILES: &[(&str, &str)] = embedded![
     "contexts/analyst.md",
     "contexts/base.md",
     "contexts/developer.md",
+    "contexts/look.md",
     "contexts/loop.md",
     "contexts/remedy.md",
     "contexts/reply.md",

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 pub use agents::{Definition, Kind, Tool};
-pub use settings::{CopySettings, Limits, Settings};
+pub use settings::{CopySettings, Instructions, Limits, Settings};
 
 use crate::error::{Error, Result};
 use crate::tools::Project;

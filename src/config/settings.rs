@@ -10,7 +10,7 @@ use super::{Places, file};
 use crate::error::{Error, Result};
 use crate::model::{Catalog, ModelSettings, ProviderSettings};
 use crate::scan::ScanSettings;
-use crate::task::{Delivery, Mode};
+use crate::task::{Delivery, Mode, word_enum};
 use crate::tools::{Project, SandboxSettings};
 use crate::verify::{Checks, TestSettings};
 
@@ -22,6 +22,7 @@ pub struct Settings {
     /// Tokens of code in a prompt.
     pub budget: Option<usize>,
     pub max_calls: Option<NonZeroU32>,
+    pub instructions: Option<Instructions>,
     /// Whether edits go through a batch API where they can.
     pub batch: bool,
     /// The providers of the models that the user's own settings name.
@@ -40,6 +41,11 @@ pub struct Settings {
     providers: BTreeMap<String, ProviderSettings>,
     models: BTreeMap<String, ModelSettings>,
 }
+
+word_enum!(
+    /// How much of a long AGENTS.md or CLAUDE.md goes into a prompt.
+    Instructions { Short, All }
+);
 
 /// The `[limits]` table. Dollars limit the models that have a price, and tokens those that have none.
 #[derive(Debug, Clone, Copy, Deserialize)]

@@ -25,6 +25,8 @@ pub struct Basket<'a> {
     masks: &'a Masks,
     masked: BTreeMap<FileId, Lines>,
     chosen: BTreeMap<PieceId, Choice>,
+    /// Stretches of lines that need not be whole pieces, each with the reason for it.
+    stretches: Vec<(FileId, Range<usize>, Choice)>,
     /// In bytes.
     tier_size: usize,
     /// In bytes of the rendered pack.
@@ -39,6 +41,7 @@ impl<'a> Basket<'a> {
             masks,
             masked: BTreeMap::new(),
             chosen: BTreeMap::new(),
+            stretches: Vec::new(),
             tier_size: limit / TIERS + 1,
             spent: 0,
             limit,
@@ -59,10 +62,59 @@ impl<'a> Basket<'a> {
 
     /// Lets `fill` spend at most `share` bytes.
     pub fn within(&mut self, share: usize, fill: impl FnOnce(&mut Self)) {
-        let limit = self.limit;
-        self.limit = limit.min(self.spent.saturating_add(share));
+        let limit = self.narrow(share);
         fill(self);
+        self.widen(limit);
+    }
+
+    /// Allows only `share` more bytes, until [`Self::widen`] is given the limit that this returns.
+    pub fn narrow(&mut self, share: usize) -> usize {
+        let narrower = self.limit.min(self.spent.saturating_add(share));
+        std::mem::replace(&mut self.limit, narrower)
+    }
+
+    pub fn widen(&mut self, limit: usize) {
         self.limit = limit;
+    }
+
+    /// Counts text that goes beside the code. Returns as many of its lines as fit.
+    pub fn pay_for(&mut self, mut text: String) -> String {
+        if text.len() > self.free() {
+            text.truncate(text[..text.floor_char_boundary(self.free())].rfind('\n').map_or(0, |end| end + 1));
+        }
+        self.spent += text.len();
+        text
+    }
+
+    /// Whether a line, counted from 0, is shown.
+    pub fn has_line(&self, file: FileId, line: usize) -> bool {
+        let piece = self.board.open.get(&file).and_then(|source| source.at_line(line + 1));
+        piece.is_some_and(|piece| self.has((file, piece)))
+            || self.stretches.iter().any(|(of, lines, _)| *of == file && lines.contains(&line))
+    }
+
+    /// Adds as many of these lines as fit, from the first on. Returns the line at which it stopped.
+    pub fn add_lines(&mut self, file: FileId, lines: Range<usize>, why: &str) -> usize {
+        let (path, count) = (&self.board.catalog.files[file].path, self.board.open[&file].lines.count());
+        let mut spent =
+            self.spent + pack::gap_size(count) + if self.has_file(file) { 0 } else { pack::frame_size(path, count) };
+        let mut end = lines.start;
+        for line in lines.clone() {
+            let size = if self.has_line(file, line) { 0 } else { self.masked(file).slice(&(line..line + 1)).len() };
+            if spent + size > self.limit {
+                break;
+            }
+            (spent, end) = (spent + size, line + 1);
+        }
+        if (lines.start..end).any(|line| !self.has_line(file, line)) {
+            self.stretches.push((file, lines.start..end, Choice { order: self.count(), tier: 0, why: why.to_owned() }));
+            self.spent = spent;
+        }
+        end
+    }
+
+    fn count(&self) -> usize {
+        self.chosen.len() + self.stretches.len()
     }
 
     pub fn has(&self, piece: PieceId) -> bool {
@@ -71,6 +123,7 @@ impl<'a> Basket<'a> {
 
     pub fn has_file(&self, file: FileId) -> bool {
         self.chosen.range((file, 0)..(file + 1, 0)).next().is_some()
+            || self.stretches.iter().any(|(of, ..)| *of == file)
     }
 
     /// Adds pieces of one file with the headings that they stand under: all of them, or none if they do not fit.
@@ -105,16 +158,24 @@ impl<'a> Basket<'a> {
             } else {
                 format!("heading of {}", self.board.label((file, piece)))
             };
-            self.chosen.insert((file, piece), Choice { order: self.chosen.len(), tier, why });
+            self.chosen.insert((file, piece), Choice { order: self.count(), tier, why });
         }
         true
     }
 
     /// A snippet for each run of pieces, in the order and with the reason of the first that was chosen.
     pub fn snippets(mut self) -> Vec<Snippet> {
+        let mut snippets = Vec::new();
+        // Each stretch gives only the lines that no piece and no earlier stretch has.
+        while let Some((file, lines, Choice { order, why, .. })) = self.stretches.pop() {
+            let own = Vec::from_iter(lines.filter(|&line| !self.has_line(file, line)));
+            for run in own.chunk_by(|above, below| above + 1 == *below) {
+                snippets.push((order, self.snippet(file, run[0]..run[0] + run.len(), &why)));
+            }
+        }
         let chosen: Vec<_> = std::mem::take(&mut self.chosen).into_iter().collect();
         let runs = chosen.chunk_by(|(a, above), (b, below)| *b == (a.0, a.1 + 1) && above.tier == below.tier);
-        let snippets = runs.filter_map(|run| {
+        let of_pieces = runs.filter_map(|run| {
             let Choice { order, why, .. } = run.iter().map(|(_, choice)| choice).min_by_key(|choice| choice.order)?;
             let (first, last) = (run.first()?.0, run.last()?.0);
             Some((
@@ -122,7 +183,9 @@ impl<'a> Basket<'a> {
                 self.snippet(first.0, self.board.piece(first).lines.start..self.board.piece(last).lines.end, why),
             ))
         });
-        snippets.collect::<BTreeMap<_, _>>().into_values().collect()
+        snippets.extend(of_pieces);
+        snippets.sort_by_key(|(order, _)| *order);
+        snippets.into_iter().map(|(_, snippet)| snippet).collect()
     }
 
     pub fn snippet(&mut self, file: FileId, lines: Range<usize>, why: &str) -> Snippet {

@@ -1,5 +1,6 @@
 //! Reads a query once: its texts, the files that they point to, and the failing tests.
 
+use super::ask::Ask;
 use super::board::{Board, PieceId};
 use super::catalog::FileId;
 use super::kind::{Kind, Omission};
@@ -16,8 +17,8 @@ const MOST_NAMED: usize = 12;
 pub struct Clues {
     pub texts: Vec<(Field, String)>,
     pub places: Vec<Place>,
-    /// The places in a model's request for more.
-    pub needed: Vec<Place>,
+    /// Whether the description or the log has a stack trace, or a line of a file.
+    pub has_trace: bool,
     /// The files that the description names, other than in a stack trace.
     pub named: Vec<FileId>,
     pub failing: Vec<PieceId>,
@@ -25,13 +26,12 @@ pub struct Clues {
 
 impl Clues {
     pub fn read(board: &mut Board, query: &Query) -> Self {
-        let [mut description, log, output, need] = [query.description, query.log, query.test_output, query.wanted]
+        let [mut description, log, output] = [query.description, query.log, query.test_output]
             .map(|text| text::head_and_tail(&text.replace("\r\n", "\n"), LONGEST_TEXT).into_owned());
-        let [described, logged, printed, needed] =
-            [&description, &log, &output, &need].map(|text| places::find(text, &board.catalog));
+        let [described, logged, printed] = [&description, &log, &output].map(|text| places::find(text, &board.catalog));
         let named = named(board, &description, &described);
-        let asked_for = needed.iter().filter(|place| matches!(place.form, Reference::Path(_))).map(|place| place.file);
-        named.iter().copied().chain(asked_for).for_each(|file| board.catalog.files[file].name());
+        named.iter().for_each(|&file| board.catalog.files[file].name());
+        let has_trace = described.iter().chain(&logged).any(|place| matches!(place.form, Reference::Frame { .. }));
 
         let failing = failing::locate(board, query.failing_tests, &printed);
         let test_code: String = failing.iter().map(|&test| board.text(test)).collect();
@@ -44,13 +44,12 @@ impl Clues {
             (Field::Title, title),
             (Field::Report, description),
             (Field::Report, log),
-            (Field::Report, need),
             (Field::TestOutput, output),
             (Field::TestCode, text::head_and_tail(&test_code, LONGEST_TEXT).into_owned()),
         ];
         // A path in a test run's output is mostly noise, unless it is a frame.
         let printed = printed.into_iter().filter(|place| !matches!(place.form, Reference::Path(_)));
-        Self { texts, places: described.into_iter().chain(logged).chain(printed).collect(), needed, named, failing }
+        Self { texts, places: described.into_iter().chain(logged).chain(printed).collect(), has_trace, named, failing }
     }
 
     /// The imports in a report name what it uses, not what is wrong.
@@ -68,8 +67,25 @@ pub fn asks_only_for_green(description: &str) -> bool {
     says_nothing_more(description) && words::parts(description).any(is_about_tests)
 }
 
-fn says_nothing_more(description: &str) -> bool {
+pub fn says_nothing_more(description: &str) -> bool {
     words::parts(description).all(|word| words::stem(word).is_none() || is_chore(word))
+}
+
+/// For a task that starts with "rename": the definition of the old name and all its uses, as a model would ask for them.
+pub fn implied_asks(board: &Board, description: &str) -> Vec<Ask> {
+    let mut mentions = words::mentions(description).skip_while(|first| first.name.eq_ignore_ascii_case("please"));
+    if !mentions.next().is_some_and(|first| first.name.eq_ignore_ascii_case("rename")) {
+        return Vec::new();
+    }
+    let before_to =
+        Vec::from_iter(mentions.take_while(|word| !matches!(word.name, "to" | "as" | "in" | "into" | "of")).take(8));
+    let is_defined = |word: &&words::Mention| board.definitions.files(word.name).next().is_some();
+    let Some(old) = before_to.iter().rfind(|word| word.is_code).or_else(|| before_to.iter().rfind(is_defined)) else {
+        return Vec::new();
+    };
+    let name = old.owner.map_or(old.name.to_owned(), |owner| format!("{owner}.{}", old.name));
+    let definition = is_defined(&old).then_some(Ask::Symbol { path: String::new(), name });
+    definition.into_iter().chain([Ask::Grep(format!(r"\b{}\b", old.name))]).collect()
 }
 
 fn is_chore(word: &str) -> bool {

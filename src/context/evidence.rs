@@ -148,6 +148,10 @@ impl Evidence {
         self.0.iter().map(|finding| finding.strength() * finding.signal.weight(level)).sum()
     }
 
+    pub fn strengths(&self) -> impl Iterator<Item = (Signal, f32)> {
+        self.0.iter().map(|finding| (finding.signal, finding.strength()))
+    }
+
     pub fn has_reason(&self) -> bool {
         self.0.iter().any(|finding| finding.signal.reason("").is_some())
     }

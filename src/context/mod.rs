@@ -3,38 +3,46 @@
 //! One pass counts the task's words in every file. Only the leading files are parsed and cut into pieces. The
 //! [`signals`] note evidence on both, and [`select`] fills the budget. Nothing is kept between runs.
 
+mod answer;
+mod ask;
 mod basket;
 mod bm25;
 mod board;
 mod catalog;
 mod clues;
+mod coverage;
 mod definitions;
+mod dump;
 mod evidence;
+mod grep;
 mod kind;
 mod lines;
+mod map;
 mod omissions;
 mod outline;
 mod pack;
 mod places;
 mod rank;
+mod requests;
 mod select;
 mod signals;
+mod strength;
+mod symbols;
 mod terms;
 #[cfg(test)]
 mod tests;
-mod wanted;
 mod weights;
 mod words;
 
+pub use ask::Ask;
 pub use clues::asks_only_for_green;
 pub use pack::{Pack, RankedFile, Snippet};
 
 use self::basket::Basket;
 use self::board::PieceId;
 use self::weights::Level;
-use crate::secrets::Masks;
 use crate::text;
-use crate::tools::{Project, ProjectPath, ToolError};
+use crate::tools::{ProjectPath, ToolError, Tools};
 
 /// All that is known of a task. Any part may be empty.
 #[derive(Debug, Clone, Copy, Default)]
@@ -43,18 +51,71 @@ pub struct Query<'a> {
     /// The user's error message or stack trace.
     pub log: &'a str,
     pub test_output: &'a str,
+    /// Whether the tests fail on the code as it is. They may fail without naming a test, as when it does not compile.
+    pub is_red: bool,
     /// As their runners print them.
     pub failing_tests: &'a [String],
     /// Files and folders that are shown as far as the budget allows.
     pub files: &'a [ProjectPath],
-    /// A model's words on the files or symbols that it missed. These come before all else.
-    pub wanted: &'a str,
+    /// The commands that run the tests. A file that they name is the best place for a new test.
+    pub test_commands: &'a [String],
+    /// The places changed by the task that this one builds on.
+    pub builds_on: &'a [Ask],
+    /// What each earlier reply asked to see or tried to change, oldest first. This comes before all else.
+    pub asked: &'a [Vec<Ask>],
+    /// Whether the model will have no further chance to ask.
+    pub is_last_call: bool,
     /// In tokens, for all of [`Pack::render`].
     pub budget: usize,
+    /// Whether a person chose the budget. Then likely code may use it even if a stack trace would do with less.
+    pub is_budget_chosen: bool,
 }
 
-pub fn gather(project: &Project, query: &Query, masks: &Masks) -> Result<Pack, ToolError> {
-    Ok(select::select(&rank::rank(project, query)?, query, masks))
+/// A project, ranked for one task.
+pub struct Ranked<'a> {
+    tools: &'a Tools,
+    ranking: rank::Ranking<'a>,
+    /// Whether the code to change is known well enough to write the edit at once.
+    pub is_strong: bool,
+    /// Whether tests fail that have nothing to do with the task. They were left out of the ranking.
+    pub has_unrelated_failures: bool,
+}
+
+impl<'a> Ranked<'a> {
+    pub fn new(tools: &'a Tools, query: &Query) -> Result<Self, ToolError> {
+        let (mut ranking, mut has_unrelated_failures) = (rank::rank(tools, query)?, false);
+        let is_in_doubt = !ranking.clues.failing.is_empty()
+            && !strength::is_small(&ranking.board)
+            && !clues::says_nothing_more(query.description)
+            && !strength::names_a_failing_test(query.description, query.failing_tests);
+        if is_in_doubt {
+            let without = rank::rank(tools, &Query { test_output: "", failing_tests: &[], ..*query })?;
+            if !strength::tests_reach_described_code(&ranking, &without) {
+                (ranking, has_unrelated_failures) = (without, true);
+            }
+        }
+        let is_strong = strength::is_strong(&ranking, query.is_red && !has_unrelated_failures);
+        Ok(Self { tools, ranking, is_strong, has_unrelated_failures })
+    }
+
+    /// Whether anything that was asked for has been found.
+    pub fn has_answers(&self) -> bool {
+        self.ranking.requests.iter().any(|request| !request.found.is_empty())
+    }
+
+    /// The names of the likeliest code, for a model to choose from.
+    pub fn map(&self, query: &Query) -> Pack {
+        select::look(&self.ranking, query, &self.tools.masks)
+    }
+
+    pub fn signals(&self) -> serde_json::Value {
+        dump::signals(&self.ranking.board)
+    }
+
+    /// The code to write an edit from.
+    pub fn code(self, query: &Query) -> Pack {
+        select::code(self.ranking, query, self.is_strong, &self.tools.masks)
+    }
 }
 
 /// Whether a file is the project's own work or its test data, judged by its path: not vendored, built or a lock file.
@@ -70,8 +131,8 @@ pub struct Focus {
 }
 
 /// The one function, not a test, that is most likely at fault and fits the budget, with the failing test's code.
-pub fn focus(project: &Project, query: &Query, masks: &Masks) -> Result<Option<Focus>, ToolError> {
-    let rank::Ranking { board, failing, given, .. } = rank::rank(project, query)?;
+pub fn focus(tools: &Tools, query: &Query) -> Result<Option<Focus>, ToolError> {
+    let rank::Ranking { board, clues: clues::Clues { failing, .. }, given, .. } = rank::rank(tools, query)?;
     let room = text::bytes_in(query.budget);
     let function_within = |id: PieceId, room: usize| {
         board.piece(id).function.clone().filter(|lines| board.open[&id.0].lines.slice(lines).len() <= room)
@@ -82,7 +143,7 @@ pub fn focus(project: &Project, query: &Query, masks: &Masks) -> Result<Option<F
     let Some(((file, piece), lines)) = suspects.find_map(|id| Some((id, function_within(id, room)?))) else {
         return Ok(None);
     };
-    let mut basket = Basket::new(&board, masks, room);
+    let mut basket = Basket::new(&board, &tools.masks, room);
     let why = board.open[&file].evidence[piece].why(Level::Piece).unwrap_or_default();
     let function = basket.snippet(file, lines, &why);
     let test =

@@ -3,48 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::basket::Basket;
-use super::board::{Board, PieceId};
 use super::catalog::FileId;
 use super::kind::Omission;
-use super::pack::{self, LeftOut};
+use super::pack::LeftOut;
 use super::rank::Ranking;
-use super::words;
 use crate::lang;
-use crate::secrets::Masks;
 use crate::tools::ProjectPath;
 
 /// How many files that nobody asked for are listed as never searched.
 const UNSEARCHED_LISTED: usize = 20;
-const UNSEEN_NAMED: usize = 40;
-
-/// The likeliest definitions that are not shown, as lines of `path: name, name` within `limit` bytes.
-pub fn unseen(board: &Board, basket: &Basket, likeliest: &[(PieceId, f32)], limit: usize, masks: &Masks) -> String {
-    let mut files: Vec<(FileId, Vec<String>)> = Vec::new();
-    let mut size = pack::UNSEEN_FRAME_SIZE;
-    for &(id, _) in likeliest.iter().filter(|(id, _)| !basket.has(*id)).take(UNSEEN_NAMED) {
-        let (path, own) = (board.path(id.0), board.label(id));
-        // The rest of something that is partly shown is already marked by a gap.
-        let is_begun = |heading| board.piece((id.0, heading)).name == own && basket.has((id.0, heading));
-        if own == path || words::leading(own).0 != own || board.open[&id.0].headings(id.1).any(is_begun) {
-            continue;
-        }
-        let owner =
-            board.open[&id.0].owner(id.1).filter(|owner| !owner.is_empty() && words::leading(owner).0 == *owner);
-        let name = owner.map_or(own.to_owned(), |owner| format!("{owner}.{own}"));
-        let place = files.iter().position(|(file, _)| *file == id.0);
-        let is_new = place.is_none_or(|place| !files[place].1.contains(&name));
-        let cost = name.len() + 2 + if place.is_some() { 0 } else { path.len() + 1 };
-        if !is_new || size + cost > limit || path.contains('\n') || masks.mask(&name) != name {
-            continue;
-        }
-        size += cost;
-        match place {
-            Some(place) => files[place].1.push(name),
-            None => files.push((id.0, vec![name])),
-        }
-    }
-    files.into_iter().map(|(file, names)| format!("{}: {}\n", board.path(file), names.join(", "))).collect()
-}
 
 /// What was asked for and is not shown, then the `ranked` files that are not, then what is never searched.
 pub fn list(ranking: &Ranking, basket: &Basket, ranked: &[FileId]) -> Vec<LeftOut> {

@@ -11,7 +11,10 @@ pub struct Pack {
     pub files: Vec<RankedFile>,
     pub snippets: Vec<Snippet>,
     pub left_out: Vec<LeftOut>,
-    /// Lines of `path: name, name`, for the likeliest code that is not shown, so that a model can ask for it.
+    /// The hits of searches, and remarks on requests that could not be met in full.
+    #[serde(skip)]
+    pub answers: String,
+    /// A map of the likeliest code that is not shown, so that a model can ask for it.
     #[serde(skip)]
     pub unseen: String,
 }
@@ -64,7 +67,10 @@ impl Pack {
             code += &gap(next, snippets[0].file_lines);
             code += CLOSING;
         }
-        if !self.unseen.is_empty() {
+        code += &self.answers;
+        if code.is_empty() {
+            return self.unseen.clone();
+        } else if !self.unseen.is_empty() {
             code += &format!("{UNSEEN_OPENING}{}{UNSEEN_CLOSING}", self.unseen);
         }
         code

@@ -2,51 +2,47 @@
 
 use super::Query;
 use super::bm25::Bm25;
-use super::board::{self, Board, PieceId};
+use super::board::{self, Board, PieceId, Source};
 use super::catalog::{Catalog, File, FileId};
-use super::clues::Clues;
+use super::clues::{self, Clues};
 use super::evidence::{Evidence, Signal};
 use super::kind::Kind;
 use super::outline::LONGEST_PIECE;
 use super::places::Reference;
+use super::requests::{self, Request};
 use super::signals::calls::{self, Spread};
 use super::signals::history::History;
 use super::signals::names::{self, Names};
 use super::signals::{counterparts, neighbours, priors, references, titles, wording};
-use super::wanted::Wanted;
 use super::weights::Level;
 use crate::text;
-use crate::tools::{Project, ToolError};
+use crate::tools::{ToolError, Tools};
 
 /// In bytes: how much of the leading files is parsed, unless the budget calls for more.
 const LEADERS_ALLOWANCE: usize = 700 << 10;
 const FEWEST_LEADERS: usize = 6;
 const MOST_LEADERS: usize = 40;
-/// In bytes. A longer file is not parsed just for an example of a test.
-const LONGEST_EXAMPLE_FILE: usize = 80 << 10;
 /// With more files than this and no failing test, only the first `SAMPLE` bytes of tests, documents and data are searched.
 const LARGE_PROJECT: usize = 3000;
-const SAMPLE: usize = 8 << 10;
+const SAMPLE: usize = 3 << 10;
 const FROM_FAILING_TESTS: Spread =
     Spread { steps: 6, allowance: 120 << 10, signal: |step| Signal::Exercised(step.min(3)) };
 const FROM_NAMED_CODE: Spread = Spread { steps: 2, allowance: 30 << 10, signal: Signal::Reached };
 
 pub struct Ranking<'a> {
     pub board: Board<'a>,
-    pub failing: Vec<PieceId>,
+    pub clues: Clues,
     /// What the failing tests may reach through calls, the surest first.
     pub exercised: Vec<(PieceId, f32)>,
     /// The project's own code in stack traces, the innermost first.
     pub frames: Vec<PieceId>,
-    pub wanted: Wanted,
+    pub requests: Vec<Request>,
     /// The files in or under those given with `--file`, best first.
     pub given: Vec<FileId>,
-    /// The files that the description names.
-    pub named: Vec<FileId>,
 }
 
-pub fn rank<'a>(project: &'a Project, query: &Query) -> Result<Ranking<'a>, ToolError> {
-    let room = text::bytes_in(query.budget);
+pub fn rank<'a>(tools: &'a Tools, query: &Query) -> Result<Ranking<'a>, ToolError> {
+    let (project, room) = (&tools.project, text::bytes_in(query.budget));
     let mut board = Board::new(Catalog::list(project, query.files)?, LONGEST_PIECE.min(room / 2));
     let clues = Clues::read(&mut board, query);
     let terms = clues.terms();
@@ -82,7 +78,9 @@ pub fn rank<'a>(project: &'a Project, query: &Query) -> Result<Ranking<'a>, Tool
     let frames = clues.places.iter().filter(|place| matches!(place.form, Reference::Frame { depth: ..8, .. }));
     board.open(frames.map(|place| place.file), allowance / 2);
     open_leaders(&mut board, allowance);
-    let wanted = Wanted::find(&mut board, query.wanted, &clues.needed, allowance);
+    let implied = clues::implied_asks(&board, query.description).into_iter().chain(query.builds_on.iter().cloned());
+    let rounds = [&[implied.collect()], query.asked].concat();
+    let requests = requests::resolve(&mut board, tools, &rounds);
     let seeds = names.named(&board);
     calls::spread(&mut board, seeds, FROM_NAMED_CODE);
 
@@ -94,7 +92,7 @@ pub fn rank<'a>(project: &'a Project, query: &Query) -> Result<Ranking<'a>, Tool
     let frames = references::weigh_pieces(&mut board, &clues.places);
     weigh_files_by_pieces(&mut board);
     neighbours::weigh(&mut board);
-    Ok(Ranking { board, failing: clues.failing, exercised, frames, wanted, given, named: clues.named })
+    Ok(Ranking { board, clues, exercised, frames, requests, given })
 }
 
 fn given(board: &Board, query: &Query) -> Vec<FileId> {
@@ -105,16 +103,9 @@ fn given(board: &Board, query: &Query) -> Vec<FileId> {
     given
 }
 
-/// Opens the leading files, and one file of tests to take an example from.
 fn open_leaders(board: &mut Board, allowance: usize) {
     let leaders: Vec<_> = board.leaders().into_iter().map(|(file, _)| file).collect();
-    let files = &board.catalog.files;
-    let is_short_test = |&file: &FileId| files[file].kind == Kind::Test && files[file].size < LONGEST_EXAMPLE_FILE;
-    let mut tests = leaders.iter().copied().filter(is_short_test).take(200);
-    let is_counterpart = |&test: &FileId| counterparts::subjects(&board.catalog, test).contains(&leaders[0]);
-    let example = tests.clone().find(is_counterpart).or_else(|| tests.next());
-
-    let spent = board.open(leaders.iter().copied().take(FEWEST_LEADERS).chain(example), usize::MAX);
+    let spent = board.open(leaders.iter().copied().take(FEWEST_LEADERS), usize::MAX);
     let most = MOST_LEADERS * allowance.div_ceil(LEADERS_ALLOWANCE);
     board.open(leaders.into_iter().take(most), allowance.saturating_sub(spent));
 }
@@ -125,8 +116,12 @@ fn weigh_files_by_pieces(board: &mut Board) {
     for (&file, source) in &board.open {
         let scores: Vec<_> = source.evidence.iter().map(|piece| piece.score(Level::Piece) * SHARPNESS).collect();
         board.evidence[file].add(Signal::Pieces, board::log_sum_exp(&scores) / SHARPNESS, "");
-        let outside_tests = source.evidence.iter().zip(&source.pieces).filter(|(_, piece)| !piece.is_inline_test);
-        let highlights = Evidence::strongest(outside_tests.map(|(evidence, _)| evidence));
-        board.evidence[file].add(Signal::Highlights, highlights.score(Level::Highlight), "");
+        board.evidence[file].add(Signal::Highlights, highlights(source).score(Level::Highlight), "");
     }
+}
+
+/// Each signal at its greatest strength in any piece of the file that is not a test.
+pub fn highlights(source: &Source) -> Evidence {
+    let outside_tests = source.evidence.iter().zip(&source.pieces).filter(|(_, piece)| !piece.is_inline_test);
+    Evidence::strongest(outside_tests.map(|(evidence, _)| evidence))
 }

@@ -2,23 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::answer::Answerer;
 use super::basket::Basket;
 use super::board::{self, Board, PieceId, Source};
 use super::catalog::FileId;
+use super::coverage::Coverage;
 use super::kind::Kind;
 use super::outline::Role;
-use super::pack::{Pack, RankedFile};
+use super::pack::{self, Pack, RankedFile};
 use super::rank::Ranking;
+use super::requests::Found;
 use super::signals::calls;
+use super::strength::{self, SMALL_PROJECT};
 use super::weights::Level;
-use super::{Query, omissions};
+use super::{Query, map, omissions};
 use crate::secrets::Masks;
 use crate::text;
 
 /// In bytes. A file this small is shown whole.
 const SMALL_FILE: usize = 2500;
-/// In bytes.
-const LONGEST_EXAMPLE: usize = 1500;
+/// The bytes for the helpers and fixtures of a failing test.
+const TEST_HELPERS: usize = 1500;
 const FAILING_TESTS_SHOWN: usize = 3;
 /// How many of the leading files are listed even if nothing of them is shown.
 const FILES_LISTED: usize = 10;
@@ -29,12 +33,12 @@ const PIECE_SHARPNESS: f32 = 0.7;
 const PIECE_OVERHEAD: f32 = 150.0;
 /// A file with a greater chance gets its imports shown.
 const IMPORTS_CHANCE: f32 = 0.15;
-/// In bytes. Where all the sources together are this small, all are shown.
-const TINY_PROJECT: usize = 8000;
 /// Choosing stops when the chance that is left falls below this.
 const DOUBT: f32 = 0.005;
 /// A failing test catches a wrong guess, so more doubt is borne, and ever more as tokens are spent.
 const DOUBT_WITH_TEST: f32 = 0.04;
+/// On strong evidence, a piece with less chance than this would only pad the prompt.
+const LEAST_CHANCE: f32 = 0.003;
 const DOUBT_DOUBLING: f32 = 5000.0;
 const FRAMES_SHOWN: usize = 6;
 /// How many of the likeliest pieces are shown with what they use, and the least chance of those.
@@ -49,58 +53,127 @@ const CLEAR_LEAD: f32 = 0.6;
 /// In bytes.
 const NARROW_REACH: usize = 4000;
 const MORE_WHEN_SHARP: usize = 2000;
-/// In bytes: the room for the names of what is not shown.
-const UNSEEN_NAMES: usize = 600;
+/// The bytes of further likely code that go with a stack trace.
+const MORE_WITH_TRACE: usize = 12_000;
+/// The bytes for the names of what is not shown, for the tests, and for what the code that was asked for uses.
+const UNSEEN_NAMES: usize = 350;
+const TESTS: usize = 2500;
+const USED_CONSTANTS: usize = 700;
+/// The bytes of a look's map.
+const MAP: usize = 2400;
 
-pub fn select(ranking: &Ranking, query: &Query, masks: &Masks) -> Pack {
-    let Ranking { board, failing, frames, wanted, given, named, .. } = ranking;
-    let room = text::bytes_in(query.budget);
-    let mut basket = Basket::new(board, masks, room);
-    let chances = board.chances(FILE_SHARPNESS, PIECE_SHARPNESS);
-    let suspects = suspects(board, &chances, !failing.is_empty());
-
-    for &(file, piece) in &wanted.pieces {
-        basket.add(file, [piece], "the model asked for it");
-    }
-    add_files(&mut basket, board, &wanted.files, &chances, "the model asked for it");
-    add_files(&mut basket, board, given, &chances, "named with --file");
-    basket.within(room / 3, |basket| add_failing_tests(basket, board, failing));
-    if let Some(&(leader, _)) = suspects.first() {
-        add_suspect(&mut basket, board, leader);
-    }
-    // Without a test, a trace may be of another version, and so only its end is sure to be shown.
-    let frames = frames.iter().take(if failing.is_empty() { 1 } else { FRAMES_SHOWN });
-    basket.within(room / 3, |basket| frames.for_each(|&frame| add_whole_function(basket, board, frame)));
-    // A file that is named is shown, even one of a sort that starts far behind.
-    let is_behind = |file| suspects.iter().take(FILES_LISTED).all(|((leader, _), _)| *leader != file);
-    let behind: Vec<_> = named.iter().copied().filter(|&file| is_behind(file) && !basket.has_file(file)).collect();
-    basket.within(room / 8, |basket| add_files(basket, board, &behind, &chances, "named in the task"));
-    if !failing.is_empty() {
-        basket.within(room / 16, |basket| add_supports(basket, board, &suspects));
-    }
-
-    let example = example(board, &chances).filter(|_| failing.is_empty());
-    let reserved = example.map_or(0, |test| board.text(test).len() + LONGEST_EXAMPLE / 2) + UNSEEN_NAMES;
-    let mut share = basket.free().saturating_sub(reserved.min(room / 10));
-    if let Some(reach) = narrow_reach(ranking, &suspects) {
-        reach.into_iter().for_each(|piece| _ = add_suspect(&mut basket, board, piece));
-        share = share.min(if is_tiny(board) { TINY_PROJECT } else { MORE_WHEN_SHARP });
-    }
-    basket.within(share, |basket| {
-        add_likeliest(basket, board, &suspects, !failing.is_empty());
-    });
-    if !failing.is_empty() {
-        basket.within(room / 64, |basket| add_constants(basket, board, &suspects));
-    }
-    if let Some(test) = example {
-        add_test(&mut basket, board, test, "a nearby test, as an example");
-    }
-    let unseen = omissions::unseen(board, &basket, &suspects, UNSEEN_NAMES.min(basket.free()), masks);
-    Pack { unseen, ..into_pack(ranking, basket, masks) }
+/// The map for a look, after the remarks on any requests that found nothing.
+pub fn look(ranking: &Ranking, query: &Query, masks: &Masks) -> Pack {
+    let board = &ranking.board;
+    let mut basket = Basket::new(board, masks, text::bytes_in(query.budget));
+    let mut answerer = Answerer { board, basket: &mut basket, chances: &[], masks };
+    let remarks = answerer.add_code(&ranking.requests);
+    let answers = basket.pay_for(remarks);
+    let pieces = suspects(ranking);
+    let unseen = map::of(board, &pieces, MAP.min(basket.free().saturating_sub(pack::UNSEEN_FRAME_SIZE)), masks);
+    Pack { answers, unseen, ..into_pack(ranking, basket, masks) }
 }
 
-/// The pieces that a fix may change, with chances that again add up to 1. A failing test is not mended in prose.
-fn suspects(board: &Board, chances: &[(PieceId, f32)], has_failing_test: bool) -> Vec<(PieceId, f32)> {
+/// The code for a call that can write. Once a model has chosen code, the ranking adds its own only on strong evidence.
+pub fn code(mut ranking: Ranking, query: &Query, is_strong: bool, masks: &Masks) -> Pack {
+    let (chances, suspects) = (ranking.board.chances(FILE_SHARPNESS, PIECE_SHARPNESS), suspects(&ranking));
+    let asked = asked_pieces(&ranking, &chances);
+    let is_given = |id: &PieceId| ranking.given.is_empty() || ranking.given.contains(&id.0);
+    let likeliest = suspects.iter().map(|(id, _)| *id).filter(is_given).take(SUPPORTED);
+    let targets = if asked.is_empty() { likeliest.collect() } else { asked.clone() };
+    // The change that a task builds on may be only half of what it needs, and a search alone gives nothing to edit.
+    let is_first_sight = query.asked.is_empty() && !query.builds_on.is_empty();
+    let has_answers = ranking.requests.iter().any(|request| !request.found.is_empty());
+    let is_chosen = has_answers && !(query.is_last_call && (asked.is_empty() || is_first_sight));
+    let needs_tests = ranking.clues.failing.is_empty() && !(is_chosen && asked.is_empty());
+    let coverage =
+        needs_tests.then(|| Coverage::find(&mut ranking.board, &ranking.clues, query, &targets, !asked.is_empty()));
+
+    let (board, room) = (&ranking.board, text::bytes_in(query.budget));
+    let mut basket = Basket::new(board, masks, room);
+    let remarks = Answerer { board, basket: &mut basket, chances: &chances, masks }.add_code(&ranking.requests);
+    let mut answers = basket.pay_for(remarks);
+    basket.within(USED_CONSTANTS, |basket| add_constants(basket, board, asked.iter().copied()));
+    add_files(&mut basket, board, &ranking.given, &chances, "named with --file");
+    basket.within(room / 3, |basket| add_failing_tests(basket, board, &ranking.clues.failing));
+    if is_strong || !is_chosen {
+        let reserved = UNSEEN_NAMES + if needs_tests { TESTS } else { 0 };
+        let share = basket.free().saturating_sub(reserved.min(room / 10));
+        basket.within(share, |basket| add_ranked(basket, &ranking, query, &chances, &suspects, is_strong));
+    }
+    coverage.iter().for_each(|coverage| coverage.add_to(&mut basket, board));
+    answers += &Answerer { board, basket: &mut basket, chances: &chances, masks }.searches(&ranking.requests);
+
+    // After a look, the code that the chosen code uses is the likeliest to be missed.
+    let used = asked.iter().take(CONSTANT_USERS).flat_map(|&user| calls::used_by(board, user));
+    let mut others = if is_chosen && !is_first_sight {
+        used.filter(|(_, sureness)| *sureness > SURE_USE).collect()
+    } else {
+        suspects
+    };
+    others.retain(|&(id, _)| {
+        !basket.has_line(id.0, board.piece(id).lines.start)
+            && board.piece(id).role != Role::Imports
+            && map::symbol(board, id).is_some()
+    });
+    let names = if is_chosen && is_first_sight { MAP / 2 } else { UNSEEN_NAMES };
+    let unseen = map::of(board, &others, names.min(basket.free().saturating_sub(pack::UNSEEN_FRAME_SIZE)), masks);
+    Pack { answers, unseen, ..into_pack(&ranking, basket, masks) }
+}
+
+/// The pieces that the requests name, and the likeliest few of each file or class that was asked for whole.
+fn asked_pieces(ranking: &Ranking, chances: &[(PieceId, f32)]) -> Vec<PieceId> {
+    let of_request = ranking.requests.iter().flat_map(|request| {
+        let named = BTreeSet::from_iter(request.pieces(&ranking.board));
+        let is_whole = |file| request.found.iter().any(|found| matches!(found, Found::File(whole) if *whole == file));
+        chances.iter().map(|(id, _)| *id).filter(move |id| named.contains(id) || is_whole(id.0)).take(SUPPORTED)
+    });
+    of_request.collect()
+}
+
+/// What the ranking itself points to: the leader, the frames, the files that the task names, then the likeliest pieces.
+fn add_ranked(
+    basket: &mut Basket,
+    ranking: &Ranking,
+    query: &Query,
+    chances: &[(PieceId, f32)],
+    suspects: &[(PieceId, f32)],
+    is_strong: bool,
+) {
+    let (board, has_test, room) = (&ranking.board, !ranking.clues.failing.is_empty(), basket.spent() + basket.free());
+    if let Some(&(leader, _)) = suspects.first() {
+        add_suspect(basket, board, leader);
+    }
+    // A trace that the ranking doubts may be of another version, so only its end is sure to be shown.
+    let frames = ranking.frames.iter().take(if has_test { FRAMES_SHOWN } else { 1 });
+    basket.within(room / 3, |basket| frames.for_each(|&frame| add_whole_function(basket, board, frame)));
+    // A file that is named is shown, even one of a kind that ranks low.
+    let is_behind = |file| suspects.iter().take(FILES_LISTED).all(|((leader, _), _)| *leader != file);
+    let behind =
+        Vec::from_iter(ranking.clues.named.iter().copied().filter(|&file| is_behind(file) && !basket.has_file(file)));
+    basket.within(room / 8, |basket| add_files(basket, board, &behind, chances, "named in the task"));
+    if is_strong {
+        basket.within(room / 16, |basket| add_supports(basket, board, suspects));
+    }
+    let reach = narrow_reach(ranking, suspects);
+    let share = match () {
+        _ if strength::is_small(board) => 2 * SMALL_PROJECT,
+        _ if reach.is_some() || !ranking.given.is_empty() => MORE_WHEN_SHARP,
+        _ if is_strong && !has_test && !query.is_budget_chosen => MORE_WITH_TRACE,
+        _ => usize::MAX,
+    };
+    let least = if !is_strong || query.is_budget_chosen { 0.0 } else { LEAST_CHANCE };
+    reach.into_iter().flatten().for_each(|piece| _ = add_suspect(basket, board, piece));
+    basket.within(share, |basket| add_likeliest(basket, board, suspects, has_test, least));
+    if is_strong {
+        basket.within(room / 64, |basket| add_constants(basket, board, suspects.iter().map(|(id, _)| *id)));
+    }
+}
+
+/// The pieces that a fix may change, best first, with chances that add up to 1. A failing test is not mended in prose.
+pub fn suspects(ranking: &Ranking) -> Vec<(PieceId, f32)> {
+    let (board, has_failing_test) = (&ranking.board, !ranking.clues.failing.is_empty());
+    let chances = board.chances(FILE_SHARPNESS, PIECE_SHARPNESS);
     let is_suspect = |id: PieceId| match board.catalog.files[id.0].kind {
         Kind::Docs | Kind::Example => !has_failing_test,
         _ if has_failing_test && board.open[&id.0].code(id.1).all(|line| line.trim().is_empty()) => false,
@@ -108,7 +181,7 @@ fn suspects(board: &Board, chances: &[(PieceId, f32)], has_failing_test: bool) -
     };
     let mut suspects: Vec<_> = chances.iter().copied().filter(|&(id, _)| is_suspect(id)).collect();
     if suspects.is_empty() {
-        return chances.to_vec();
+        return chances;
     }
     let total = suspects.iter().map(|(_, chance)| chance).sum::<f32>().max(f32::MIN_POSITIVE);
     suspects.iter_mut().for_each(|(_, chance)| *chance /= total);
@@ -122,17 +195,13 @@ fn narrow_reach(ranking: &Ranking, suspects: &[(PieceId, f32)]) -> Option<Vec<Pi
     let reach: Vec<_> =
         ranking.exercised.iter().filter(|(_, sureness)| *sureness > POSSIBLE_USE).map(|(id, _)| *id).collect();
     let is_narrow = reach.iter().map(|&id| ranking.board.text(id).len()).sum::<usize>() <= NARROW_REACH;
-    let is_reached = reach.contains(&leader) || !ranking.failing.is_empty() && ranking.frames.first() == Some(&leader);
+    let is_reached =
+        reach.contains(&leader) || !ranking.clues.failing.is_empty() && ranking.frames.first() == Some(&leader);
     (is_reached && (is_narrow || chance > CLEAR_LEAD)).then(|| if is_narrow { reach } else { Vec::new() })
 }
 
 fn is_small(source: &Source) -> bool {
     source.lines.text.len() <= SMALL_FILE
-}
-
-fn is_tiny(board: &Board) -> bool {
-    let sources = board.catalog.files.iter().filter(|file| file.kind == Kind::Source);
-    sources.map(|file| file.size).sum::<usize>() <= TINY_PROJECT
 }
 
 /// Whole if all fit. Otherwise each file's best piece, and then the others by their chance.
@@ -164,7 +233,7 @@ fn add_failing_tests(basket: &mut Basket, board: &Board, failing: &[PieceId]) {
     failing.iter().take(FAILING_TESTS_SHOWN).for_each(|&test| add_test(basket, board, test, "the failing test"));
     let used = failing.first().map(|&test| calls::used_by(board, test)).unwrap_or_default();
     let helpers = used.into_iter().filter(|&(id, sureness)| sureness > SURE_USE && board.is_test(id));
-    basket.within(LONGEST_EXAMPLE, |basket| {
+    basket.within(TEST_HELPERS, |basket| {
         helpers.for_each(|((file, piece), _)| _ = basket.add(file, [piece], "used by the failing test"));
     });
 }
@@ -183,8 +252,8 @@ fn add_supports(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)])
 }
 
 /// Short top-level values that the code shown uses, such as a pattern: cheap, and often where the fault lies.
-fn add_constants(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)]) {
-    let users: Vec<_> = suspects.iter().map(|(id, _)| *id).filter(|&id| basket.has(id)).take(CONSTANT_USERS).collect();
+fn add_constants(basket: &mut Basket, board: &Board, users: impl Iterator<Item = PieceId>) {
+    let users: Vec<_> = users.filter(|&id| basket.has(id)).take(CONSTANT_USERS).collect();
     for user in users {
         for (id @ (file, piece), sureness) in calls::used_by(board, user) {
             let is_value = board.piece(id).role == Role::Passage && board.piece(id).heading.is_none();
@@ -222,14 +291,14 @@ fn add_suspect(basket: &mut Basket, board: &Board, (file, piece): PieceId) -> bo
         || basket.add(file, [piece].into_iter().chain(first_inside), why)
 }
 
-/// Goes on until what is left has too little chance to be worth its tokens.
-fn add_likeliest(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)], has_failing_test: bool) {
+/// Goes on until what is left has too little chance to be worth its tokens, and skips pieces with less than `least`.
+fn add_likeliest(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)], has_failing_test: bool, least: f32) {
     let mut of_files = BTreeMap::<FileId, f32>::new();
     suspects.iter().for_each(|&((file, _), chance)| *of_files.entry(file).or_default() += chance);
     let worth = |(id, chance): (PieceId, f32)| chance / (board.text(id).len() as f32 + PIECE_OVERHEAD);
     let mut candidates = suspects.to_vec();
     candidates.sort_by(|&a, &b| basket.has(b.0).cmp(&basket.has(a.0)).then(worth(b).total_cmp(&worth(a))));
-    let is_tiny = is_tiny(board);
+    let is_tiny = strength::is_small(board);
 
     // Imports tell nothing alone, so they wait for other code of their file.
     let (mut left, mut imports_due) = (1.0, BTreeSet::new());
@@ -240,7 +309,8 @@ fn add_likeliest(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)]
         let (source, is_source) = (&board.open[&file], board.catalog.files[file].kind == Kind::Source);
         // Code is worth showing on the off chance. Long documents and data are not.
         let has_reason = || source.evidence[piece].has_reason() || board.evidence[file].has_reason();
-        let is_wanted = is_tiny && is_source || left > doubt && (is_source || is_small(source) || has_reason());
+        let is_wanted =
+            is_tiny && is_source || left > doubt && chance >= least && (is_source || is_small(source) || has_reason());
         left -= chance;
         if !is_wanted && !basket.has(id) {
             continue;
@@ -253,19 +323,6 @@ fn add_likeliest(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)]
     }
 }
 
-/// A short test that is close to the task, for the model to write its own in the same style.
-fn example(board: &Board, chances: &[(PieceId, f32)]) -> Option<PieceId> {
-    let leader = chances.iter().map(|(id, _)| *id).find(|&id| !board.is_test(id))?.0;
-    let is_example = |&id: &PieceId| {
-        let (piece, text) = (board.piece(id), board.text(id));
-        let is_case =
-            piece.name.to_lowercase().starts_with("test") || piece.name.contains(' ') || text.contains("test]");
-        board.is_test(id) && piece.role == Role::Function && is_case && text.len() <= LONGEST_EXAMPLE
-    };
-    let mut tests = chances.iter().map(|(id, _)| *id).filter(is_example);
-    tests.clone().find(|test| test.0 == leader).or_else(|| tests.next())
-}
-
 fn into_pack(ranking: &Ranking, basket: Basket, masks: &Masks) -> Pack {
     let board = &ranking.board;
     let why = |file: FileId| board.evidence[file].why(Level::File);
@@ -273,7 +330,7 @@ fn into_pack(ranking: &Ranking, basket: Basket, masks: &Masks) -> Pack {
     let is_listed = |place, file| basket.has_file(file) || place < FILES_LISTED && why(file).is_some();
     let ranked = ranked.into_iter().enumerate().filter_map(|(place, (file, _))| is_listed(place, file).then_some(file));
     let mut ranked: Vec<_> = ranked.collect();
-    ranked.sort_by_key(|file| (!ranking.wanted.files.contains(file), !ranking.given.contains(file)));
+    ranked.sort_by_key(|file| !ranking.given.contains(file));
 
     let left_out = omissions::list(ranking, &basket, &ranked);
     let snippets = basket.snippets();

@@ -1,6 +1,7 @@
 //! What each signal is worth. A score is a sum of strengths times weights, and is read as the logarithm of a chance.
 //!
-//! The weights were fitted by regularised logistic regression: see docs/benchmarks.md for the cases.
+//! The weights were fitted by regularised logistic regression, as benches/fit_weights.py does. docs/benchmarks.md has
+//! the cases.
 
 use super::evidence::Signal;
 use super::kind::Kind;

@@ -24,8 +24,8 @@ pub struct Step {
 }
 
 word_enum!(
-    /// What a model was asked for.
-    Purpose { Edit, Triage, Loop }
+    /// What a model was asked for. A `Look` does not count against a task's allowed replies.
+    Purpose { Edit, Look, Triage, Loop }
 );
 
 #[derive(Debug, Clone)]
@@ -92,6 +92,12 @@ impl Store {
             let sql = "INSERT INTO exchanges (task_id, purpose, prompt) VALUES (?, ?, ?)";
             tx.prepare_cached(sql)?.insert(params![task.id, purpose, prompt])
         })
+    }
+
+    /// For a look whose reply did not ask for code after all.
+    pub fn count_as_edit(&self, task: &Task, exchange: i64) -> Result<()> {
+        let sql = "UPDATE exchanges SET purpose = ? WHERE id = ?";
+        self.guarded(task, |tx| tx.execute(sql, params![Purpose::Edit, exchange]).map(drop))
     }
 
     pub fn reject_reply(&self, task: &Task, exchange: i64, rejection: &Rejected) -> Result<()> {

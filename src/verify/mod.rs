@@ -21,9 +21,7 @@ pub use baseline::Baseline;
 pub use checks::{Checks, find_checks};
 pub use evidence::{Author, Evidence, LISTED, Proof, Rejection};
 pub use judge::Candidate;
-#[allow(unused_imports)]
-pub use protect::off_limits;
-pub use protect::{Allowed, protect};
+pub use protect::{Allowed, off_limits, protect};
 pub use report::Status;
 pub use results::Results;
 pub use run::{Event, Tester};

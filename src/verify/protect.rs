@@ -70,7 +70,6 @@ pub fn protect(project: &Project, changes: &[Change], settings: &TestSettings, a
 }
 
 /// For the prompt: the files that no reply may edit, among `shown` and the files beside and above them.
-#[allow(dead_code)]
 pub fn off_limits(project: &Project, settings: &TestSettings, globs: &[String], shown: &[ProjectPath]) -> Vec<String> {
     let folders: BTreeSet<ProjectPath> =
         shown.iter().flat_map(ProjectPath::folders).chain([ProjectPath::default()]).collect();

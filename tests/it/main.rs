@@ -12,6 +12,7 @@ mod fix;
 mod git;
 mod input;
 mod local;
+mod looks;
 mod loops;
 mod merge;
 mod money;

@@ -19,7 +19,7 @@ pub use look::Queried;
 pub use offer::can_loop;
 use toolbox::Toolbox;
 
-use super::prompt::Material;
+use super::prompt::{Material, Wanted};
 use super::{Brief, Job};
 use crate::agent::record;
 use crate::model::{Conversation, Message, ModelInfo, Reply, ToolCall, ToolResult};
@@ -66,7 +66,7 @@ impl Loop {
 
     pub async fn start(job: &Job, material: &Material<'_>) -> Result<Self, Reason> {
         let model = job.brief.model()?;
-        let prompt = super::developer::gather(job, material)?;
+        let prompt = super::developer::gather(job, material, Wanted::Code)?.prompt;
         let mut toolbox = Toolbox::new(job, material.tree, &model).await?;
         toolbox.seen.prompt(&prompt, material);
         let (cancel, time) = (job.brief.cancel.child_token(), time_limit(&job.brief));

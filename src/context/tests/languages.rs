@@ -63,7 +63,8 @@ fn every_language_has_its_stack_frames_followed() {
     for &language in Language::ALL {
         let sample = &language.profile().sample;
         let folder = Sample::with(&[sample.source, sample.test]);
-        let ranking = rank::rank(&folder.project, &Query { log: sample.frame, ..task("it breaks") }).unwrap();
+        let tools = folder.tools();
+        let ranking = rank::rank(&tools, &Query { log: sample.frame, ..task("it breaks") }).unwrap();
         let frames: Vec<_> = ranking.frames.iter().map(|&piece| ranking.board.label(piece)).collect();
         assert_eq!(frames, ["total"], "{}", sample.frame);
     }
@@ -72,7 +73,7 @@ fn every_language_has_its_stack_frames_followed() {
 #[test]
 fn a_frame_of_the_java_library_is_not_taken_for_the_projects_file_of_that_name() {
     let folder = Sample::with(&[("src/main/java/shop/Objects.java", "class Objects {\n  void hash() {\n  }\n}\n")]);
-    let frames = |log| rank::rank(&folder.project, &Query { log, ..task("it breaks") }).unwrap().frames.len();
+    let frames = |log| rank::rank(&folder.tools(), &Query { log, ..task("it breaks") }).unwrap().frames.len();
     assert_eq!(frames("\tat java.base/java.util.Objects.hash(Objects.java:2)"), 0);
     assert_eq!(frames("\tat app//shop.Objects.hash(Objects.java:2)"), 1);
 }
@@ -80,7 +81,8 @@ fn a_frame_of_the_java_library_is_not_taken_for_the_projects_file_of_that_name()
 #[test]
 fn a_script_without_an_extension_is_source_code() {
     let folder = Sample::with(&[("bin/deploy", "#!/usr/bin/env ruby\ndef upload_assets\n  1\nend\n")]);
-    let board = rank::rank(&folder.project, &task("upload_assets fails")).unwrap().board;
+    let tools = folder.tools();
+    let board = rank::rank(&tools, &task("upload_assets fails")).unwrap().board;
     assert_eq!(board.catalog.files[0].kind, crate::context::kind::Kind::Source);
     assert!(board.pieces().any(|id| board.piece(id).role == Role::Function));
 }

@@ -9,9 +9,8 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::{Pack, Query, gather};
-use crate::secrets::Masks;
-use crate::tools::Project;
+use super::{Pack, Query, Ranked};
+use crate::tools::{Project, Tools};
 
 struct Sample {
     folder: TempDir,
@@ -32,8 +31,12 @@ impl Sample {
         fs::write(path, content).unwrap();
     }
 
+    fn tools(&self) -> Tools {
+        Tools::new(self.project.clone())
+    }
+
     fn gather(&self, query: Query) -> Pack {
-        gather(&self.project, &query, &Masks::default()).unwrap()
+        Ranked::new(&self.tools(), &query).unwrap().code(&query)
     }
 }
 

@@ -1,6 +1,6 @@
 use super::{JAVASCRIPT, PYTHON, Sample, filler, task};
 use crate::context::kind::Omission;
-use crate::context::{Pack, Query};
+use crate::context::{Ask, Pack, Query};
 use crate::text;
 use crate::tools::ProjectPath;
 
@@ -88,9 +88,19 @@ fn secrets_ignored_files_and_links_stay_out_whoever_asks() {
     ]);
     std::os::unix::fs::symlink(outside.folder.path().join("private.py"), sample.folder.path().join("link.py")).unwrap();
     let files = [".env", "link.py", "a.py"].map(ProjectPath::trusted);
-    let pack = sample.gather(Query { files: &files, wanted: ".env, local.py, link.py, hidden", ..task("TOKEN") });
+    let pack = sample.gather(Query {
+        files: &files,
+        asked: &[Ask::list(".env, local.py, link.py, hidden\ngrep hid.en")],
+        ..task("TOKEN")
+    });
     let code = pack.render();
-    assert!(code.contains("TOKEN = '[SECRET_") && !code.contains(&token) && !code.contains("hidden"), "{code}");
+    assert!(
+        code.contains("TOKEN = '[SECRET_")
+            && !code.contains(&token)
+            && !code.contains("hidden=")
+            && !code.contains("hidden ="),
+        "{code}"
+    );
     assert_eq!(reason(&pack, ".env"), Some(Omission::Secret));
 }
 
@@ -101,9 +111,9 @@ fn what_a_model_asked_for_comes_before_all_else() {
         ("other.py", &filler(PYTHON, "other", 99)),
         ("conf/app.ini", "port=1\n"),
     ]);
-    let wanted = "I need to see Ledger.late250 and conf/app.ini";
+    let asked = &[Ask::list("I need to see Ledger.late250 and conf/app.ini")];
     let files = [ProjectPath::trusted("other.py")];
-    let code = sample.gather(Query { wanted, files: &files, budget: 500, ..task("other7 fails") }).render();
+    let code = sample.gather(Query { asked, files: &files, budget: 500, ..task("other7 fails") }).render();
     assert!(code.contains("def late250(") && code.contains("port=1"), "{code}");
 }
 
@@ -163,5 +173,5 @@ fn a_failing_test_brings_the_constants_in_use_but_no_long_prose() {
 #[test]
 fn what_is_not_shown_is_named_with_its_class() {
     let pack = Sample::with(&[("ledger.py", &ledger())]).gather(Query { budget: 2000, ..task("close_month fails") });
-    assert!(pack.unseen.starts_with("ledger.py: Ledger.") && !pack.unseen.contains("close_month"), "{}", pack.unseen);
+    assert!(pack.unseen.contains("\n Ledger: ") && !pack.unseen.contains("close_month"), "{}", pack.unseen);
 }

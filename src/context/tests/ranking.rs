@@ -1,6 +1,5 @@
 use super::{GO, JAVASCRIPT, PYTHON, RUST, Sample, filler, task};
 use crate::context::{Query, focus};
-use crate::secrets::Masks;
 use crate::text;
 
 fn leader(sample: &Sample, query: Query) -> String {
@@ -45,7 +44,7 @@ fn a_definition_outranks_its_users_its_tests_and_its_documents() {
     ]);
     let pack = sample.gather(task("round_price() drops the cents"));
     assert_eq!(pack.files[0].path.as_str(), "shop/money.py");
-    assert!(pack.snippets.iter().any(|snippet| snippet.why.contains("example") && snippet.text.contains("def test_")));
+    assert!(pack.snippets.iter().any(|snippet| snippet.why.contains("test") && snippet.text.contains("def test_")));
 }
 
 #[test]
@@ -124,10 +123,10 @@ fn a_small_model_gets_one_function_and_the_failing_test() {
     let sample = Sample::with(&[("stats.py", &stats), ("test_stats.py", test)]);
     let failing_tests = ["test_stats.py::test_mean".to_owned()];
     let query = Query { failing_tests: &failing_tests, ..task("Make the tests pass") };
-    let found = focus(&sample.project, &query, &Masks::default()).unwrap().unwrap();
+    let found = focus(&sample.tools(), &query).unwrap().unwrap();
     assert_eq!(found.function.text, "def mean(xs):\n    return sum(xs) / (len(xs) - 1)\n");
     assert_eq!(found.test.unwrap().text, test);
-    assert!(focus(&Sample::with(&[("notes.md", "mean\n")]).project, &query, &Masks::default()).unwrap().is_none());
+    assert!(focus(&Sample::with(&[("notes.md", "mean\n")]).tools(), &query).unwrap().is_none());
 }
 
 #[test]
