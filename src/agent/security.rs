@@ -70,8 +70,12 @@ async fn survey(brief: &Brief, tree: &Tree) -> Result<Survey, Reason> {
     let mut survey = plan.run(&tree.project, &brief.request, others)?;
     survey.failures.iter_mut().for_each(|failure| *failure = brief.masks.mask(failure).into_owned());
     // The scan hides what looks secret. The task also knows the values in `.env`, whatever they look like.
-    for Finding { excerpt, message, suppression, .. } in &mut survey.outcome.findings {
-        [excerpt, message].into_iter().chain(suppression).for_each(|text| *text = brief.masks.mask(text).into_owned());
+    for Finding { excerpt, call, message, suppression, .. } in &mut survey.outcome.findings {
+        [excerpt, message]
+            .into_iter()
+            .chain(suppression)
+            .chain(call)
+            .for_each(|text| *text = brief.masks.mask(text).into_owned());
     }
     Ok(survey)
 }

@@ -37,12 +37,15 @@ pub fn finding(tracked: &Tracked) -> Section<'static> {
 pub fn facts(tracked: &Tracked) -> Vec<(&'static str, Cell)> {
     let found = &tracked.finding;
     let names = [Some(&found.id.0), Some(&found.rule), found.cwe.as_ref()].into_iter().flatten().cloned();
-    let mut facts = Vec::from_iter((!found.excerpt.is_empty()).then(|| ("Code", Cell::code(&found.excerpt))));
+    let mut facts = Vec::from_iter(
+        (!found.excerpt.is_empty()).then(|| ("Code", Cell::code(found.call.as_ref().unwrap_or(&found.excerpt)))),
+    );
     for (number, step) in found.flow.iter().enumerate().filter(|_| found.flow.len() > 1) {
         facts.push(if number == 0 { ("Path", Cell::new(step)) } else { ("", Cell::new(format!("→ {step}"))) });
     }
     if let Some(judgement) = &tracked.judgement {
         let doubt = if judgement.advisory { "Doubted by a small model" } else { "Judged false" };
+        let doubt = if judgement.overruled { "Judged false, and reopened by a person" } else { doubt };
         let opinion = if judgement.real { "Judged real" } else { doubt };
         facts.push(("Triage", Cell::new(format!("{opinion}: {}", judgement.reason))));
         facts.extend((judgement.real && !judgement.fix.is_empty()).then(|| ("Fix", Cell::new(&judgement.fix))));

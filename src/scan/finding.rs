@@ -48,6 +48,9 @@ pub struct Finding {
     pub message: String,
     pub help: String,
     pub excerpt: String,
+    /// The whole of a call that spans lines, of which `excerpt` has only the first, as one line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
     /// The first and last line of the code that explains it.
     pub enclosing: (usize, usize),
     /// GitHub's fingerprint of the line.

@@ -38,6 +38,7 @@ fn judgement(block: &str, model: &str, advisory: bool) -> Option<(FindingId, Jud
         fix: element("fix").unwrap_or_default(),
         model: model.to_owned(),
         advisory,
+        overruled: false,
     };
     Some((FindingId(attribute("id").filter(|id| id.len() >= FindingId::LENGTH)?), judgement))
 }

@@ -13,6 +13,8 @@ use crate::task::Severity;
 
 /// The bytes of an excerpt before and after the start of its finding.
 const EXCERPT: (usize, usize) = (80, 200);
+/// The most bytes of a call that are shown.
+const CALL: usize = 1000;
 /// The most lines of enclosing code before and after a finding.
 const ENCLOSING: (usize, usize) = (40, 10);
 /// How much of a finding's text decides its identity, in bytes.
@@ -126,6 +128,8 @@ impl<'a> Source<'a> {
                 end_line,
                 end_column: self.column_of(draft.range.end),
                 excerpt: if is_shown { self.excerpt(draft.range.start) } else { String::new() },
+                call: (is_shown && end_line > line && !cwe.as_deref().is_some_and(is_secret_cwe))
+                    .then(|| self.call(&draft.range)),
                 enclosing: (first.max(line.saturating_sub(ENCLOSING.0)).max(1), last.min(line + ENCLOSING.1)),
                 line_hash: line_hashes.get(line - 1).cloned().unwrap_or_default(),
                 suppression: self.suppression(&draft, line, end_line),
@@ -165,6 +169,12 @@ impl<'a> Source<'a> {
         let end = self.text.floor_char_boundary(line.end.min(at + EXCERPT.1)).max(start);
         let (before, after) = (if start > line.start { "…" } else { "" }, if end < line.end { "…" } else { "" });
         format!("{before}{}{after}", self.redacted(start..end).trim())
+    }
+
+    fn call(&self, range: &Range<usize>) -> String {
+        let end = self.text.floor_char_boundary(range.end.min(range.start + CALL));
+        let words = Vec::from_iter(self.redacted(range.start..end).split_whitespace().map(str::to_owned));
+        words.join(" ") + if end < range.end { "…" } else { "" }
     }
 
     /// A stretch of the text without the secrets that lie in it, even in part, and without control characters.

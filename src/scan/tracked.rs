@@ -18,6 +18,9 @@ pub struct Judgement {
     pub model: String,
     /// It is a small model's, which can neither dismiss a finding nor lower its severity.
     pub advisory: bool,
+    /// It said "false", and a person has reopened the finding. That stands, so it is not judged again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overruled: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,7 +47,7 @@ impl Tracked {
         let (state, severity) = match &judgement {
             Some(Judgement { real: true, advisory: false, severity, .. }) => (FindingState::Open, *severity),
             Some(Judgement { real: true, severity, .. }) => (FindingState::Open, finding.severity.max(*severity)),
-            Some(Judgement { advisory: false, .. }) => (FindingState::JudgedFalse, finding.severity),
+            Some(Judgement { advisory: false, overruled: false, .. }) => (FindingState::JudgedFalse, finding.severity),
             _ => (FindingState::Open, finding.severity),
         };
         let state = match dismissal {

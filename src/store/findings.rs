@@ -4,21 +4,28 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
-use super::columns::{Json, column, json, moment, rows};
-use super::{NewTask, Result, Store, Task, tasks};
-use crate::scan::{Finding, FindingId, Judgement, Tracked};
+use super::columns::{At, Json, column, json, moment, rows};
+use super::{NewTask, Result, Store, Task, finding_moves, tasks};
+use crate::scan::{Finding, FindingId, FindingState, Judgement, Tracked};
 use crate::task::{Severity, TaskId};
 
 /// A finding among those of every project.
 pub struct Sighting {
     pub project: PathBuf,
     pub tracked: Tracked,
-    /// When the scans ran that found it, and found it gone, unless they have been pruned.
+    /// When the scan ran that found it, unless that has been pruned.
     pub found_at: Option<Timestamp>,
-    pub fixed_at: Option<Timestamp>,
+}
+
+/// A rise or fall in the number of open findings.
+pub struct OpenChange {
+    pub at: Timestamp,
+    pub severity: Severity,
+    pub change: i32,
 }
 
 pub enum Sightings<'a> {
@@ -37,6 +44,19 @@ fn tracked(row: &Row<'_>) -> rusqlite::Result<Tracked> {
         fix_task: row.get("fix_task")?,
         fix_state: row.get("fix_state")?,
         ..Tracked::new(row.get::<_, Json<_>>("finding")?.0, json(row, "judgement")?, row.get("dismissal")?, is_fixed)
+    })
+}
+
+/// Brings the history of open findings up to date with a change that has just been made.
+fn record_open(tx: &Connection, project: &str) -> rusqlite::Result<()> {
+    let sql = "SELECT *, NULL AS fix_state FROM findings WHERE project = ? AND fixed_by IS NULL AND dismissal IS NULL";
+    let mut open = rows(tx, sql, [project], tracked)?;
+    open.retain(|tracked| tracked.state == FindingState::Open);
+    let sql = "INSERT INTO finding_changes SELECT ?1, ?2, ?3, ?4 - coalesce(sum(change), 0) AS difference
+               FROM finding_changes WHERE project = ?1 AND severity = ?3 HAVING difference != 0";
+    Severity::value_variants().iter().try_for_each(|severity| {
+        let count = open.iter().filter(|tracked| tracked.finding.severity == *severity).count() as u32;
+        tx.execute(sql, params![project, At(Timestamp::now()), severity, count]).map(drop)
     })
 }
 
@@ -67,8 +87,16 @@ impl Store {
 
     /// The findings that `scan` saw, ranked.
     pub fn findings_of(&self, scan: &Task) -> Result<Vec<Tracked>> {
-        let condition = "project = ? AND last_scan = ? AND fixed_by IS NULL";
-        self.select_findings(condition, params![scan.project.to_string_lossy(), scan.id])
+        let seen =
+            self.select_findings("project = ? AND last_scan = ?", params![scan.project.to_string_lossy(), scan.id])?;
+        // What is fixed in the working tree is still open in the commit that this scan read.
+        let as_seen = |old: Tracked| {
+            let state = Tracked::new(old.finding.clone(), old.judgement.clone(), old.dismissal.clone(), false).state;
+            Tracked { state, ..old }
+        };
+        let mut seen = Vec::from_iter(seen.into_iter().map(as_seen));
+        Tracked::rank(&mut seen);
+        Ok(seen)
     }
 
     pub fn finding(&self, project: &Path, id: &str) -> Result<Option<Tracked>> {
@@ -83,8 +111,7 @@ impl Store {
             Sightings::Of(id) => ("id = ?", Some(&id.0)),
         };
         let sql = format!(
-            "SELECT *, {FIX_STATE}, (SELECT started_at FROM tasks WHERE id = first_scan) AS found_at,
-                       (SELECT started_at FROM tasks WHERE id = fixed_by) AS fixed_at
+            "SELECT *, {FIX_STATE}, (SELECT started_at FROM tasks WHERE id = first_scan) AS found_at
              FROM findings WHERE {condition}"
         );
         let mut sightings = self.read(|connection| {
@@ -93,7 +120,6 @@ impl Store {
                     project: row.get::<_, String>("project")?.into(),
                     tracked: tracked(row)?,
                     found_at: moment(row, "found_at")?,
-                    fixed_at: moment(row, "fixed_at")?,
                 })
             })
         })?;
@@ -119,46 +145,50 @@ impl Store {
                 "UPDATE findings SET last_scan = 0 WHERE project = ? AND last_scan = ?",
                 params![project, scan.id],
             )?;
+            // The bit of `gone_from` for the code that this scan read.
+            let place = if scan.request.base.is_some() { 2 } else { 1 };
+            // A fixed finding is new again only where it had gone. A commit that lacks a delivered fix does not undo it.
             let mut see = tx.prepare_cached(
                 "INSERT INTO findings (project, id, finding, first_scan, last_scan) VALUES (?1, ?2, ?3, ?4, ?4)
                  ON CONFLICT DO UPDATE
-                 SET finding = ?3, last_scan = ?4, first_scan = iif(fixed_by IS NULL, first_scan, ?4), fixed_by = NULL",
+                 SET finding = ?3, last_scan = ?4, first_scan = iif(fixed_by NOT NULL AND gone_from & ?5, ?4, first_scan),
+                     fixed_by = iif(?5 = 2 AND gone_from = 1
+                                    AND (SELECT state FROM tasks WHERE tasks.id = fix_task) = 'succeeded', fixed_by, NULL)",
             )?;
             // A model that judged a helper had not seen the request that reaches it now.
             let mut judge_again = tx.prepare_cached(
                 "UPDATE findings SET judgement = NULL
-                 WHERE project = ? AND id = ? AND finding ->> 'severity' IN ('low', 'medium')",
+                 WHERE project = ? AND id = ? AND finding ->> 'severity' IN ('low', 'medium')
+                 AND judgement ->> 'overruled' IS NULL",
             )?;
+            finding_moves::follow_renamed_project(tx, &project, seen)?;
             keep_released_decisions(tx, &project, seen)?;
+            finding_moves::follow_identical_lines(tx, &project, seen)?;
             for finding in seen {
                 let Finding { id, severity, .. } = finding;
                 if *severity >= Severity::High {
                     judge_again.execute(params![project, id.0])?;
                 }
-                see.execute(params![project, finding.id.0, Json(finding), scan.id])?;
+                see.execute(params![project, finding.id.0, Json(finding), scan.id, place])?;
             }
             let unseen = "SELECT finding FROM findings WHERE project = ? AND last_scan != ? AND fixed_by IS NULL";
-            let mut fix = tx.prepare_cached("UPDATE findings SET fixed_by = ? WHERE project = ? AND id = ?")?;
-            let mut inherit = tx.prepare_cached(
-                "UPDATE findings SET (judgement, dismissal, first_scan) =
-                     (SELECT judgement, dismissal, first_scan FROM findings WHERE project = ?1 AND id = ?2)
-                 WHERE project = ?1 AND id = ?3 AND first_scan = ?4 AND judgement IS NULL AND dismissal IS NULL",
-            )?;
-            let mut forget =
-                tx.prepare_cached("DELETE FROM findings WHERE project = ? AND id = ? AND fix_task IS NULL")?;
+            let mut fix = tx.prepare_cached("UPDATE findings SET fixed_by = ?, gone_from = ? WHERE project = ? AND id = ?")?;
             let mut alike = HashMap::<_, Vec<_>>::new();
             seen.iter().for_each(|finding| alike.entry(likeness(finding)).or_default().push(finding));
             let unseen = column::<Json<Finding>>(tx, unseen, params![project, scan.id])?;
             for gone in unseen.iter().map(|gone| &gone.0).filter(|gone| covers(gone)) {
-                fix.execute(params![scan.id, project, gone.id.0])?;
                 // The very same code, new in another file, is a file that was renamed.
-                for twin in alike.get(&likeness(gone)).into_iter().flatten().filter(|twin| twin.path != gone.path) {
-                    if inherit.execute(params![project, gone.id.0, twin.id.0, scan.id])? > 0 {
-                        forget.execute(params![project, gone.id.0])?;
-                        break;
-                    }
+                let mut twins = alike.get(&likeness(gone)).into_iter().flatten().filter(|twin| twin.path != gone.path);
+                let follow = |twin: &&Finding| finding_moves::follow_renamed_file(tx, &project, scan.id.0, gone, twin);
+                if !twins.try_fold(false, |moved, twin| if moved { Ok(true) } else { follow(twin) })? {
+                    fix.execute(params![scan.id, place, project, gone.id.0])?;
                 }
             }
+            if scan.request.files.is_empty() && scan.request.scan.import.is_none() {
+                let sql = "UPDATE findings SET gone_from = gone_from | ? WHERE project = ? AND last_scan != ? AND fixed_by NOT NULL";
+                tx.execute(sql, params![place, project, scan.id])?;
+            }
+            record_open(tx, &project)?;
             let fixed = "SELECT id FROM findings WHERE project = ? AND fixed_by = ?";
             Ok(column::<String>(tx, fixed, params![project, scan.id])?.len())
         })
@@ -170,16 +200,27 @@ impl Store {
             let project = scan.project.to_string_lossy();
             judgements
                 .iter()
-                .try_for_each(|(id, judgement)| judge.execute(params![Json(judgement), project, id.0]).map(drop))
+                .try_for_each(|(id, judgement)| judge.execute(params![Json(judgement), project, id.0]).map(drop))?;
+            record_open(tx, &project)
         })
     }
 
     /// Dismisses a finding for `reason`. With `None` it is open again, whatever a model has said of it.
     pub fn set_dismissal(&self, project: &Path, id: &FindingId, reason: Option<&str>) -> Result<()> {
         let sql = "UPDATE findings
-                   SET dismissal = ?1, judgement = iif(?1 IS NULL AND NOT judgement ->> 'real', NULL, judgement)
+                   SET dismissal = ?1, judgement = iif(?1 IS NULL AND NOT judgement ->> 'real',
+                                                       json_set(judgement, '$.overruled', json('true')), judgement)
                    WHERE project = ?2 AND id = ?3";
-        self.write(|tx| tx.execute(sql, params![reason, project.to_string_lossy(), id.0]).map(drop))
+        let project = project.to_string_lossy();
+        self.write(|tx| tx.execute(sql, params![reason, project, id.0]).and_then(|_| record_open(tx, &project)))
+    }
+
+    /// In one project, or in all. Oldest first.
+    pub fn open_changes(&self, project: Option<&str>) -> Result<Vec<OpenChange>> {
+        let sql = "SELECT at, severity, change FROM finding_changes WHERE ?1 IS NULL OR project = ?1 ORDER BY at";
+        let change =
+            |row: &Row<'_>| Ok(OpenChange { at: row.get::<_, At>(0)?.0, severity: row.get(1)?, change: row.get(2)? });
+        self.read(|connection| rows(connection, sql, [project], change))
     }
 
     /// Adds each finding's task and links it in one step, so that no finding ever gets two.

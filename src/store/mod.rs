@@ -11,6 +11,7 @@ mod columns;
 mod earlier;
 mod error;
 mod figures;
+mod finding_moves;
 mod findings;
 mod listing;
 mod pauses;
@@ -33,7 +34,7 @@ pub use attempts::{Attempt, Ending, Scope};
 pub use batches::{Batch, Waiting};
 pub use error::StoreError;
 pub use figures::{Effort, PaidCall, Spent, Stint};
-pub use findings::{Sighting, Sightings};
+pub use findings::{OpenChange, Sighting, Sightings};
 pub use listing::{Filter, Group, MAX_COUNTED, Standing};
 pub use records::{Exchange, Purpose, Rejected, Step};
 pub use schedules::Schedule;
@@ -48,6 +49,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/02_findings.sql"),
     include_str!("migrations/03_batches.sql"),
     include_str!("migrations/04_figures.sql"),
+    include_str!("migrations/05_finding_history.sql"),
 ];
 
 /// "RUNQ": tells a queue from any other SQLite file.

@@ -11,8 +11,7 @@ use super::chart::{self, Series};
 use super::page::{self, Page};
 use super::scope::{Choice, Scope};
 use crate::report::{Stats, Tally, figures};
-use crate::scan::FindingState;
-use crate::store::{Sighting, Sightings};
+use crate::store::OpenChange;
 use crate::task::Severity;
 use crate::text;
 
@@ -22,11 +21,11 @@ pub async fn stats(State(app): State<App>, Query(choice): Query<Choice>) -> Page
     app.page(|queue| {
         let scope = Scope::new(queue, choice)?;
         let stats = Stats::of(&queue.store, &scope.filter())?;
-        let (total, mut sightings) = (&stats.total, queue.store.sightings(Sightings::All)?);
-        sightings.retain(|sighting| scope.includes(&sighting.project));
+        let (total, changes) = (&stats.total, queue.store.open_changes(scope.chosen.as_deref())?);
+        let last_change = changes.last().map(|change| TimeZone::system().to_datetime(change.at).date());
         let content = html! {
             (scope.heading("Stats", &[]))
-            @if let Some(last) = stats.by_day.keys().next_back() {
+            @if let Some(last) = stats.by_day.keys().next_back().copied().max(last_change) {
                 .figures {
                     (page::figure(&figures::grouped(total.tasks), "tasks ended"))
                     (page::figure(&total.rate(), "succeeded"))
@@ -34,7 +33,7 @@ pub async fn stats(State(app): State<App>, Query(choice): Query<Choice>) -> Page
                     (page::figure(&total.cost(), "spent in all"))
                     (page::figure(&total.cost_per_proven(), "per proven fix"))
                 }
-                .cards.charts { (charts(&stats, &sightings, *last)) }
+                .cards.charts { (charts(&stats, &changes, last)) }
                 @for table in stats.tables() { (table) }
             } @else {
                 (page::empty("Nothing to count yet", "Charts appear once a task has ended.", "runner run"))
@@ -46,7 +45,7 @@ pub async fn stats(State(app): State<App>, Query(choice): Query<Choice>) -> Page
 }
 
 /// They end on the last day of work, so that a queue which has been idle still shows something.
-fn charts(stats: &Stats, sightings: &[Sighting], last: Date) -> Markup {
+fn charts(stats: &Stats, changes: &[OpenChange], last: Date) -> Markup {
     let mut days: Vec<Date> = last.series(-1.day()).take(DAYS_CHARTED).collect();
     days.reverse();
     let series = |name: &str, class: &str, value: fn(&Tally) -> f64| Series {
@@ -65,25 +64,20 @@ fn charts(stats: &Stats, sightings: &[Sighting], last: Date) -> Markup {
     html! {
         (chart::bars("Outcomes", &days, &outcomes, counted))
         (chart::bars("Spending", &days, &spending, |usd| text::dollars(Some(usd))))
-        @if !sightings.is_empty() {
-            (chart::bars("Open findings", &days, &open_findings(sightings, &days), counted))
+        @if !changes.is_empty() {
+            (chart::bars("Open findings", &days, &open_findings(changes, &days), counted))
         }
     }
 }
 
-/// At the end of each day. What was dismissed or judged false never counts, and a pruned scan is taken for long past.
-fn open_findings(sightings: &[Sighting], days: &[Date]) -> Vec<Series> {
+/// At the end of each day.
+fn open_findings(changes: &[OpenChange], days: &[Date]) -> Vec<Series> {
     let zone = TimeZone::system();
-    let place = |at: Option<_>| at.map_or(0, |at| days.partition_point(|day| *day < zone.to_datetime(at).date()));
     let series = |severity: Severity| {
         let mut values = vec![0.0; days.len()];
-        for sighting in sightings.iter().filter(|sighting| sighting.tracked.finding.severity == severity) {
-            let end = match sighting.tracked.state {
-                FindingState::Open => days.len(),
-                FindingState::Fixed if sighting.tracked.dismissal.is_none() => place(sighting.fixed_at),
-                _ => 0,
-            };
-            (place(sighting.found_at)..end).for_each(|day| values[day] += 1.0);
+        for change in changes.iter().filter(|change| change.severity == severity) {
+            let first = days.partition_point(|day| *day < zone.to_datetime(change.at).date());
+            values[first..].iter_mut().for_each(|open| *open += f64::from(change.change));
         }
         Series { name: severity.to_string(), class: severity.to_string(), values }
     };

@@ -8,6 +8,7 @@ mod crash;
 mod delivery;
 mod figures;
 mod files;
+mod findings;
 mod fix;
 mod git;
 mod input;

@@ -7,7 +7,7 @@ use crate::support::provider::{Answer, Format, Provider, Request};
 use crate::support::{World, reply};
 
 const UNSAFE: &str = "    os.system('ping ' + request.GET['host'])";
-const SAFE: &str = "    subprocess.run(['ping', '--', request.GET['host']])";
+pub const SAFE: &str = "    subprocess.run(['ping', '--', request.GET['host']])";
 /// One test, which passes while `app.py` still pings.
 const TESTS: &str = "echo 'TAP version 13'; echo 1..1\ngrep -q \"'ping\" app.py && echo 'ok 1 - pings' && exit\necho 'not ok 1 - pings'; exit 1\n";
 
@@ -33,7 +33,7 @@ fn world_with(provider: Provider) -> (World, Provider) {
 }
 
 /// The model confirms every finding, and answers a request for a fix with `fix` in place of the unsafe line.
-fn confirming(fix: &str) -> (World, Provider) {
+pub fn confirming(fix: &str) -> (World, Provider) {
     let fix = reply("app.py", UNSAFE, fix);
     world_with(Provider::answering(move |request| match asked_about(request).as_slice() {
         [] => Answer::text(&fix),
@@ -41,7 +41,7 @@ fn confirming(fix: &str) -> (World, Provider) {
     }))
 }
 
-fn doubting() -> (World, Provider) {
+pub fn doubting() -> (World, Provider) {
     world_with(Provider::answering(|request| judged(&asked_about(request), "false", "low")))
 }
 
