@@ -67,7 +67,7 @@ word_enum!(Delivery {
 });
 
 word_enum!(Mode {
-    /// Gather context with code, then make one model call
+    /// Gather context with code, look if needed, then make one call that writes
     Direct,
     /// A tool loop with search, list, read and edit
     Tools,

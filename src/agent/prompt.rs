@@ -18,7 +18,7 @@ const INSTRUCTION_TOKENS: usize = 1000;
 const INSTRUCTION_TOKENS_IN_A_LOOK: usize = 250;
 /// A look only has to choose code, so it gets fewer tokens of a log or of test output.
 const ASIDE_TOKENS_IN_A_LOOK: usize = 600;
-const MOST_PROTECTED_NAMED: usize = 20;
+const MOST_PROTECTED_NAMED: usize = 12;
 /// The most tokens for each kind of text beside the code. In a small window they get a tenth of it each.
 const ASIDE_TOKENS: usize = 4000;
 
@@ -180,7 +180,7 @@ impl Material<'_> {
             "history": latest.iter().map(earlier).collect::<Vec<_>>(),
             "failures": if has_unrelated_failures { "" } else { &failures },
             "unrelated": if has_unrelated_failures { cut(&baseline.failing().join(", "), 300) } else { String::new() },
-            "git": if is_look { String::new() } else { cut(&extras.git, aside / 12) },
+            "git": if is_look || self.history.iter().any(history::is_look) { String::new() } else { cut(&extras.git, aside / 12) },
             "extras": if is_look { Vec::new() } else { self.extras() },
             "is_look": is_look,
             "guides": [], "code": "", "notes": "", "calls_left": null, "protected": [],
@@ -211,6 +211,8 @@ impl Material<'_> {
         let shown = Vec::from_iter(pack.snippets.iter().map(|snippet| snippet.path.clone()));
         let Brief { settings, request, .. } = self.brief;
         let mut files = verify::off_limits(&self.tree.project, &settings.test, &request.allow_test_edits, &shown);
+        // No model would edit what an installer wrote.
+        files.retain(|file| !file.contains(".egg-info/") && !file.contains(".dist-info/"));
         files.truncate(MOST_PROTECTED_NAMED);
         files
     }

@@ -47,7 +47,7 @@ Examples:
 Exit status: 0 done or staged; 1 a task failed, or findings reach --fail-on;
 2 wrong usage or settings; 3 could not finish, and the work is still queued.";
 
-/// A queue of coding tasks: context gathered for free, one model call, an edit checked by your tests.
+/// A queue of coding tasks: context gathered for free, one call that writes, an edit checked by your tests.
 #[derive(Parser)]
 #[command(name = "runner", bin_name = "runner", version, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {

@@ -12,7 +12,7 @@ use super::requests::{Found, Request};
 use crate::secrets::Masks;
 
 /// Anything of more bytes than this is shown in part, with the names of the rest, unless it is asked for twice.
-const LONGEST_CLASS: usize = 6000;
+const LONGEST_CLASS: usize = 8000;
 const LONGEST_FUNCTION: usize = 10_000;
 const LONGEST_FILE: usize = 12_000;
 /// The bytes of such a part, and of those names.

@@ -124,25 +124,26 @@ impl<'a> Catalog<'a> {
     /// A file's text, with Unix line endings.
     pub fn read(&self, id: FileId) -> Result<String, Omission> {
         let mut bytes = Vec::new();
-        self.read_into(id, &mut bytes)?;
+        self.read_into(id, &mut bytes, usize::MAX)?;
         Ok(crate::source::view(self.files[id].path.as_str(), &bytes).replace("\r\n", "\n"))
     }
 
-    fn read_into(&self, id: FileId, bytes: &mut Vec<u8>) -> Result<(), Omission> {
+    /// Reads about the first `extent` bytes, or a whole notebook, and returns the size of the file.
+    fn read_into(&self, id: FileId, bytes: &mut Vec<u8>, extent: usize) -> Result<usize, Omission> {
         let file = &self.files[id];
         file.omission.map_or(Ok(()), Err)?;
-        let limit = if file.is_named || crate::source::notebook::is_named(file.path.as_str()) {
-            LARGEST_NAMED
-        } else {
-            LARGEST_SEARCHED
-        };
+        let is_notebook = crate::source::notebook::is_named(file.path.as_str());
+        let limit = if file.is_named || is_notebook { LARGEST_NAMED } else { LARGEST_SEARCHED };
+        let wanted = if is_notebook { limit + 1 } else { (extent as u64).min(limit + 1) };
         bytes.clear();
-        let opened = fs::File::open(self.project.absolute(&file.path));
-        opened.and_then(|opened| opened.take(limit + 1).read_to_end(bytes)).map_err(|_| Omission::Unreadable)?;
-        match () {
+        let size = fs::File::open(self.project.absolute(&file.path)).and_then(|opened| {
+            let read = (&opened).take(wanted).read_to_end(bytes)? as u64;
+            if read < wanted { Ok(read) } else { Ok(opened.metadata()?.len()) }
+        });
+        match size.map_err(|_| Omission::Unreadable)? {
             _ if text::is_binary(bytes) => Err(Omission::Binary),
-            _ if bytes.len() as u64 > limit => Err(Omission::TooLarge),
-            _ => Ok(()),
+            size if size > limit => Err(Omission::TooLarge),
+            size => Ok(size as usize),
         }
     }
 
@@ -156,10 +157,10 @@ impl<'a> Catalog<'a> {
             let ids = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             let mut examine = |id: FileId| {
                 let file = &self.files[id];
-                self.read_into(id, &mut bytes)?;
+                let stored = self.read_into(id, &mut bytes, extent(file))?;
                 let text = crate::source::view(file.path.as_str(), &bytes);
                 kind::omission_by_text(&text).filter(|_| !file.is_named).map_or(Ok(()), Err)?;
-                let size = text.len();
+                let size = text.len() + stored.saturating_sub(bytes.len());
                 let text = &text[..text.floor_char_boundary(extent(file))];
                 let language = lang::Language::detect(file.path.as_str(), text);
                 // Only its `#!` line shows that a file such as `bin/deploy` is code.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::ask::Ask;
 use super::basket::Basket;
 use super::bm25::{Bm25, ByFieldAndForm, Match};
 use super::board::{self, Board, PieceId};
@@ -27,6 +28,7 @@ const USUAL: (usize, usize) = (3, 1600);
 const ABOUT_TESTS: (usize, usize) = (10, 8000);
 /// A test is shown if its score is at least this share of the best one's.
 const CLOSE: f32 = 0.7;
+const CLOSE_ELSEWHERE: f32 = 0.99;
 /// Of a test with more bytes than this, only the start, the end and the lines that match are shown.
 const LONGEST_TEST: usize = 1000;
 const IMPORTS_BYTES: usize = 600;
@@ -87,11 +89,12 @@ impl Coverage {
         let (most, bytes) = if is_about_tests { ABOUT_TESTS } else { USUAL };
         let best = ranked.first().map_or(0.0, |(_, score)| *score);
         let close = if is_about_tests { CLOSE / 2.0 } else { CLOSE };
-        let chosen =
-            ranked.iter().take(most).enumerate().filter(|(place, (_, score))| *place == 0 || *score > close * best);
-        let mut score_line = |line: &str| likeness(&bm25.score(&counter.count(line))).iter().sum::<f32>();
-        let tests = Vec::from_iter(chosen.map(|(_, &(id, _))| (id, excerpt(board, id, &mut score_line))));
+        // A test from another file comes without its imports and helpers, so it has to be nearly the best.
         let home = opened.iter().map(|(file, _)| *file).find(|&file| cases.iter().any(|(id, _)| id.0 == file));
+        let least = |file| best * if Some(file) == home || is_about_tests { close } else { CLOSE_ELSEWHERE };
+        let chosen = ranked.iter().filter(|((file, _), score)| *score >= least(*file)).take(most);
+        let mut score_line = |line: &str| likeness(&bm25.score(&counter.count(line))).iter().sum::<f32>();
+        let tests = Vec::from_iter(chosen.map(|&(id, _)| (id, excerpt(board, id, &mut score_line))));
         Self { snapshots: snapshots(board, &tests), home, tests, bytes }
     }
 
@@ -154,7 +157,11 @@ fn rank_files(
 ) -> Vec<(FileId, f32)> {
     let subjects = BTreeSet::from_iter(targets.iter().map(|(file, _)| *file));
     let files = &board.catalog.files;
-    let holds_tests = |&file: &FileId| files[file].kind == Kind::Test && lang::is_code(files[file].path.as_str());
+    let is_dropped =
+        |path: &str| query.asked.iter().flatten().any(|ask| matches!(ask, Ask::Drop(gone) if gone.to_string() == path));
+    let holds_tests = |&file: &FileId| {
+        files[file].kind == Kind::Test && lang::is_code(board.path(file)) && !is_dropped(board.path(file))
+    };
     let tests = Vec::from_iter(board.leaders().into_iter().map(|(file, _)| file).filter(holds_tests));
     let near = BTreeSet::from_iter(tests.iter().copied().filter(|&test| {
         let may_be =

@@ -9,7 +9,7 @@ use super::board::{Board, PieceId};
 use super::catalog::FileId;
 use super::kind::Kind;
 use super::{is_hand_written, map, symbols};
-use crate::text;
+use crate::text::{self, pattern};
 use crate::tools::{self, Search, Tools};
 
 const MOST_FILES: usize = 20;
@@ -27,14 +27,15 @@ pub struct Hits {
     more_files: usize,
     /// A path that the request named and the project does not have.
     unknown_path: Option<String>,
+    /// The lines around each hit that the request asked for.
+    around: Option<usize>,
 }
 
 /// `request` is what followed `grep`: perhaps flags, the pattern, and perhaps paths.
 pub fn search(board: &mut Board, tools: &Tools, request: &str) -> Hits {
-    let (mut rest, mut ignore_case, mut places) = (request, false, Vec::new());
-    while let Some((flags, after)) = rest.split_once(' ').filter(|(flags, _)| is_flags(flags)) {
-        (rest, ignore_case) = (after.trim_start(), ignore_case || flags.contains('i'));
-    }
+    let flags = pattern!(r"^(?:(?:-[rRnEiHIPe]+|-n?[ABC] ?(\d{1,3})) +)*").captures(request);
+    let flag = |group| flags.as_ref().and_then(|flags| flags.get(group)).map_or("", |found| found.as_str());
+    let (mut rest, ignore_case, mut places) = (&request[flag(0).len()..], flag(0).contains('i'), Vec::new());
     while let Some((before, files)) =
         rest.rsplit_once(' ').and_then(|(before, last)| Some((before, files_in(board, last)?)))
     {
@@ -56,7 +57,7 @@ pub fn search(board: &mut Board, tools: &Tools, request: &str) -> Hits {
             .collect::<Vec<_>>(),
         OPENED_BYTES,
     );
-    hits
+    Hits { around: flag(1).parse().ok(), ..hits }
 }
 
 /// Models write quotes, grep's `a\|b`, and code with unescaped brackets, as often as the syntax that is asked for.
@@ -70,11 +71,6 @@ fn find_as_meant(board: &Board, tools: &Tools, written: &str, ignore_case: bool,
         .map(|pattern| find(board, tools, pattern, ignore_case, places))
         .find(|hits| !hits.is_empty())
         .unwrap_or_default()
-}
-
-fn is_flags(word: &str) -> bool {
-    word.strip_prefix('-')
-        .is_some_and(|flags| !flags.is_empty() && flags.chars().all(|flag| "rRnEiHIPe".contains(flag)))
 }
 
 /// The files that a word means, if it is a file, a folder or a glob of the project.
@@ -121,6 +117,7 @@ fn find(board: &Board, tools: &Tools, pattern: &str, ignore_case: bool, places: 
     Hits {
         files: found.iter().take(MOST_FILES).filter_map(read).collect(),
         unknown_path: None,
+        around: None,
         more_files: found.len().saturating_sub(MOST_FILES),
     }
 }
@@ -160,7 +157,7 @@ impl Hits {
         );
         turns.sort_unstable();
         let shown = |most: usize| {
-            let around = usize::from(fresh <= FEW_HITS) + usize::from(fresh <= 2 * FEW_HITS);
+            let around = self.around.unwrap_or(usize::from(fresh <= FEW_HITS) + usize::from(fresh <= 2 * FEW_HITS));
             let files = unseen.iter().enumerate().filter(|(_, hits)| !hits.is_empty()).map(|(index, hits)| {
                 let taken = turns.iter().take(most).filter(|(_, file)| *file == index).count();
                 self.of_file(board, index, &hits[..taken], hits.len() - taken, around)

@@ -12,6 +12,8 @@ use crate::secrets::Masks;
 const LONGEST_NAME: usize = 60;
 /// Naming stops when less chance than this is left, so that a clear task gets a short map.
 const DOUBT: f32 = 0.008;
+/// A file with no names, such as a document, is listed only with this much chance.
+const NAMELESS_CHANCE: f32 = 0.01;
 /// In bytes: a name's share of the lines that open its file and its class.
 const NAME_OVERHEAD: f32 = 14.0;
 
@@ -71,7 +73,8 @@ pub fn of(board: &Board, pieces: &[(PieceId, f32)], bytes: usize, masks: &Masks)
             if board.piece((file, first)).function.as_ref().is_some_and(|lines| lines.len() > LONG) { 6 } else { 0 };
         let opening = if listed.is_some() { 0 } else { heading(board, file).len() + " …\n".len() };
         let cost = opening + if is_there(owner) { 0 } else { owner.len() + 3 } + name.len() + 1 + length_mark;
-        if left <= DOUBT * total || spent + cost > bytes || board.path(file).contains('\n') {
+        let is_noise = name.is_empty() && chance < NAMELESS_CHANCE * total;
+        if is_noise || left <= DOUBT * total || spent + cost > bytes || board.path(file).contains('\n') {
             continue;
         }
         (spent, left) = (spent + cost, left - chance);

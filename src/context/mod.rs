@@ -85,7 +85,7 @@ impl<'a> Ranked<'a> {
     pub fn new(tools: &'a Tools, query: &Query) -> Result<Self, ToolError> {
         let (mut ranking, mut has_unrelated_failures) = (rank::rank(tools, query)?, false);
         let is_in_doubt = !ranking.clues.failing.is_empty()
-            && !strength::is_small(&ranking.board)
+            && !strength::is_small(&ranking)
             && !clues::says_nothing_more(query.description)
             && !strength::names_a_failing_test(query.description, query.failing_tests);
         if is_in_doubt {

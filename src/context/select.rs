@@ -157,14 +157,14 @@ fn add_ranked(
     }
     let reach = narrow_reach(ranking, suspects);
     let share = match () {
-        _ if strength::is_small(board) => 2 * SMALL_PROJECT,
+        _ if strength::is_small(ranking) => 2 * SMALL_PROJECT,
         _ if reach.is_some() || !ranking.given.is_empty() => MORE_WHEN_SHARP,
         _ if is_strong && !has_test && !query.is_budget_chosen => MORE_WITH_TRACE,
         _ => usize::MAX,
     };
     let least = if !is_strong || query.is_budget_chosen { 0.0 } else { LEAST_CHANCE };
     reach.into_iter().flatten().for_each(|piece| _ = add_suspect(basket, board, piece));
-    basket.within(share, |basket| add_likeliest(basket, board, suspects, has_test, least));
+    basket.within(share, |basket| add_likeliest(basket, ranking, suspects, least));
     if is_strong {
         basket.within(room / 64, |basket| add_constants(basket, board, suspects.iter().map(|(id, _)| *id)));
     }
@@ -292,13 +292,14 @@ fn add_suspect(basket: &mut Basket, board: &Board, (file, piece): PieceId) -> bo
 }
 
 /// Goes on until what is left has too little chance to be worth its tokens, and skips pieces with less than `least`.
-fn add_likeliest(basket: &mut Basket, board: &Board, suspects: &[(PieceId, f32)], has_failing_test: bool, least: f32) {
+fn add_likeliest(basket: &mut Basket, ranking: &Ranking, suspects: &[(PieceId, f32)], least: f32) {
+    let (board, has_failing_test) = (&ranking.board, !ranking.clues.failing.is_empty());
     let mut of_files = BTreeMap::<FileId, f32>::new();
     suspects.iter().for_each(|&((file, _), chance)| *of_files.entry(file).or_default() += chance);
     let worth = |(id, chance): (PieceId, f32)| chance / (board.text(id).len() as f32 + PIECE_OVERHEAD);
     let mut candidates = suspects.to_vec();
     candidates.sort_by(|&a, &b| basket.has(b.0).cmp(&basket.has(a.0)).then(worth(b).total_cmp(&worth(a))));
-    let is_tiny = strength::is_small(board);
+    let is_tiny = strength::is_small(ranking);
 
     // Imports tell nothing alone, so they wait for other code of their file.
     let (mut left, mut imports_due) = (1.0, BTreeSet::new());

@@ -24,6 +24,7 @@ pub const PROFILE: Profile = Profile {
     imports,
     tests: TestCode {
         test: || pattern!(r"^(it|test|describe) [(.]"),
+        subtest: || pattern!(r#"^(await )?\w+ \. test \( ["'`]"#),
         harmless: || {
             pattern!(
                 r#"^(await )?(test|it|describe|suite|context|specify|assert\w*|expect|for) |^"|\. (forEach|test) \("#

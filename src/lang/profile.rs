@@ -60,6 +60,8 @@ pub struct Profile {
 pub struct TestCode {
     /// A test, or a group of tests.
     pub test: Pattern,
+    /// A test inside another. The outer one then counts as a group, to which tests may be added.
+    pub subtest: Pattern,
     /// Any other statement that defines no name and yet is safe to add.
     pub harmless: Pattern,
     /// Matched against the name that a statement defines, or else its first word: something the runner itself calls.
@@ -86,6 +88,7 @@ impl TestCode {
     /// The defaults, which match nothing.
     pub(super) const NONE: Self = Self {
         test: nothing,
+        subtest: nothing,
         harmless: nothing,
         hook_name: nothing,
         hook: nothing,

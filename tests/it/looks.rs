@@ -168,12 +168,16 @@ fn grep_spreads_its_hits_over_sources_tests_and_fixtures_and_hides_secrets() {
     let token = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
     world.write("tests/data/order.json", format!("{{\"left\": 1, \"token\": \"{token}\"}}\n"));
     world.write("tests/__snapshots__/a.snap", "left\n").write("vendor/lib.py", "left = 1\n");
-    let sent = answer_to(&world, "grep \\bleft\\b\ngrep a1B2c3\ngrep RATES|wine no/such.py\ngrep -n \"net(\" shop/");
+    let sent = answer_to(
+        &world,
+        "grep \\bleft\\b\ngrep a1B2c3\ngrep -C3 send7\\(\ngrep RATES|wine no/such.py\ngrep -n \"net(\" shop/",
+    );
     for text in [
         "shop/tax.py::levy0\n1:def levy0",
         "tests/test_cart.py::",
         "tests/data/order.json\n",
         "a.snap",
+        "25:def send8(",
         "there is no no/such.py",
         "more in shop/cart.py",
     ] {

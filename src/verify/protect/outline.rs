@@ -125,7 +125,8 @@ impl Outline {
                 Shape::Value(name) => (Some(name), None, node),
                 Shape::Definition(Definition { name, form, is_declaration, body, node: whole, .. }) => {
                     let last = if body.start_byte() >= node.end_byte() { body } else { node };
-                    (is_declaration.then_some(name), Some(body).filter(|_| form == Form::Group && body != whole), last)
+                    let is_group = form == Form::Group || !is_declaration && self.has_subtests(body, code);
+                    (is_declaration.then_some(name), Some(body).filter(|_| is_group && body != whole), last)
                 }
                 _ => (None, None, node),
             };
@@ -155,6 +156,11 @@ impl Outline {
                 self.read(body, code, &inside, only_tests && !is_test);
             }
         }
+    }
+
+    fn has_subtests(&self, body: Node, code: &str) -> bool {
+        let subtest = (self.rules().subtest)();
+        body.named_children(&mut body.walk()).any(|statement| subtest.is_match(&self.tokens(statement, None, code)))
     }
 
     /// The tokens of `node` outside `except`, each followed by a space. Python has no token for the end of a block, so

@@ -147,6 +147,14 @@ fn javascript_tests_may_be_added_but_not_changed_skipped_or_mocked() {
 }
 
 #[test]
+fn a_subtest_may_be_added_beside_others() {
+    let code = "test('mean', t => {\n  t.test('of two', st => {\n    st.is(mean(1, 3), 2);\n  });\n  // more\n  t.end();\n});\n";
+    let allowed = [("// more", "t.test('of none', st => { st.is(mean(), 0); });")];
+    let refused = [("3), 2)", "3), 4)"), ("  t.test('of two'", "  return;\n  t.test('of two'"), ("t.test(", "t.skip(")];
+    expect("test/mean.js", code, &allowed, &refused);
+}
+
+#[test]
 fn inline_rust_tests_and_doctests_are_protected_and_the_code_around_them_is_not() {
     let allowed = [
         ("x + 2", "x * 2"),
