@@ -235,6 +235,8 @@ impl Tester {
         // One stream, because cargo names a test binary on one and its tests on the other.
         let script = format!("exec 2>&1\n{setup}\n{} {arguments}", suite.command);
         let mut command = self.confinement.apply(Command::shell(script)).env("PYTHONDONTWRITEBYTECODE", "1");
+        // pnpm 11 would install the packages again whenever it finds them in another folder, as in a private copy.
+        command = command.env("pnpm_config_verify_deps_before_run", "false");
         if suite.command.contains(build_folder::VARIABLE) {
             command = command.env(build_folder::VARIABLE, build_folder::prepare(&folder)?);
             command = command.env("CMAKE_BUILD_PARALLEL_LEVEL", thread::available_parallelism()?.to_string());
