@@ -1,5 +1,6 @@
 //! Look, then write: what is sent when the evidence is weak, and that strong evidence needs one call.
 
+use crate::support::provider::batches::Stage;
 use crate::support::provider::{Answer, Format, Provider};
 use crate::support::{World, eventually, reply};
 
@@ -268,4 +269,18 @@ fn a_key_is_masked_in_the_code_unless_it_is_a_plain_word_for_a_local_server() {
     let prompt =
         |key| world.clone().env("OPENAI_API_KEY", key).run(&["context", "print less", "--prompt"]).exits(0).stdout;
     assert!(prompt("unused").contains("print(unused") && !prompt("b4rn-0wl").contains("b4rn-0wl"));
+}
+
+#[test]
+fn a_look_and_the_call_that_writes_each_go_in_a_batch_once() {
+    let provider = Provider::script([need("shop/cart.py::Cart.total"), fix()].map(Answer::text));
+    let world = shop().using(&provider, Format::Anthropic);
+    world.run(&["add", TASK, "--batch", "--run"]).exits(3).says("batch_0");
+    for exit in [3, 0] {
+        provider.end_batches(Stage::Answered);
+        world.run(&["run"]).exits(exit);
+    }
+    let (sent, usage) = (provider.requests(), world.report(1)["usage"].take());
+    assert!(sent.len() == 2 && !sent[0].prompt().contains(FAULT) && sent[1].prompt().contains(FAULT));
+    assert_eq!(usage["cost_usd"], 0.003);
 }
