@@ -92,7 +92,7 @@ fn pieces(pack: &Pack) -> Section<'static> {
         };
         [Cell::code(place), Cell::number(grouped(piece.tokens as u64)), Cell::quiet(&piece.why)]
     });
-    let hint = if pack.snippets.is_empty() { "No code was found that fits; name some with `--file`." } else { "" };
+    let hint = if pack.snippets.is_empty() { "No matching code was found; name some with `--file`." } else { "" };
     Section::new("Code, best first", [Block::table(["Piece", "Tokens", "Why"], rows), Block::Prose(Cell::new(hint))])
 }
 

@@ -177,7 +177,7 @@ fn remarks(format: Format, task: &Task, summary: &Summary, fix: bool, run: bool)
         output::remark("no model is configured, so nothing was triaged");
     }
     if !summary.fix_tasks.is_empty() && !run {
-        output::remark("`runner run` works the fixes");
+        output::remark("`runner run` starts the fix tasks");
     } else if fix && summary.fix_tasks.is_empty() && summary.untriaged().next().is_some() {
         output::remark("no fix was queued: only findings that triage has confirmed get one");
     }

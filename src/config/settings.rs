@@ -19,7 +19,7 @@ use crate::verify::{Checks, TestSettings};
 pub struct Settings {
     pub model: Option<String>,
     pub deliver: Option<Delivery>,
-    /// Tokens of code in a prompt.
+    /// The most tokens of code in a prompt.
     pub budget: Option<usize>,
     pub max_calls: Option<NonZeroU32>,
     pub instructions: Option<Instructions>,
@@ -78,7 +78,7 @@ fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CopySettings {
-    /// Ignored things to bring along: a name counts in every folder, a path only where it says.
+    /// Ignored files and folders to copy too. A bare name matches in every folder, and a path only there.
     pub carry: Vec<String>,
     pub setup: Option<String>,
     /// Whether this project's branch tasks may run side by side.
@@ -113,14 +113,15 @@ impl Settings {
             None => Ok(both),
             Some(key) => {
                 let line = file::line_with(&source, key);
-                let why = "providers, keys, prices, notices, higher limits and a looser sandbox are the user's to set";
+                let why =
+                    "providers, keys, prices, notices, higher limits and a looser sandbox belong in your own settings";
                 let message = format!("{origin}:{line}: a project may not set `{key}` like this: {why}");
                 Err(Error::usage(message).hint(format!("if you want it, move it to {}", users_path.display())))
             }
         }
     }
 
-    /// The settings that hold whatever the project.
+    /// The user's own settings, without any project's.
     pub fn of_user(places: &Places) -> Result<Self> {
         file::typed(Self::users_table(places)?)
     }
@@ -135,7 +136,7 @@ impl Settings {
         keys.into_iter().filter_map(|(key, model)| Some((key, model.as_ref()?)))
     }
 
-    /// Whether the user has chosen where their code goes, and this model is somewhere else.
+    /// Whether the user's settings name providers for their code, and this model uses a different one.
     pub fn sends_elsewhere(&self, model: &str) -> bool {
         !self.chosen_providers.is_empty() && !self.chosen_providers.iter().any(|chosen| chosen == provider_of(model))
     }

@@ -1,4 +1,4 @@
-//! Tasks for review. Unless they are searched for, a page of them takes the same time however many are stored.
+//! Lists tasks for review. Except for text searches, a page takes the same time however many tasks are stored.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,7 +19,7 @@ const FAILURES_MATTER: Duration = Duration::from_secs(7 * 86_400);
 /// A list holds only the start and the end of a longer description or summary.
 const MAX_LISTED_BYTES: usize = 4 << 10;
 
-/// Counting stops past this.
+/// Tasks are counted only up to this number, so that a long queue lists quickly.
 pub const MAX_COUNTED: usize = 200;
 
 word_enum!(
@@ -27,19 +27,19 @@ word_enum!(
     Standing { Queued, Running, Staged, Succeeded, Failed, Cancelled, Undone, Rejected }
 );
 
-/// Each part that is given must match.
+/// A task must match every field that is set.
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
     pub project: Option<String>,
     pub states: Vec<Standing>,
     pub agent: Option<String>,
-    /// Ended or, if it has not, added since then.
+    /// Tasks that ended after this time, and unfinished tasks that were added after it.
     pub since: Option<Timestamp>,
     /// Words of the description, summary or reason. A number also finds the task that has it, and `#12` only that.
     pub text: Option<String>,
 }
 
-/// The parts of a list, in the order in which they need a person.
+/// The groups of a task list, with those that most need attention first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Group {
     Staged,
@@ -158,11 +158,11 @@ fn abridged(connection: &Connection, ids: Vec<TaskId>) -> rusqlite::Result<Vec<T
 }
 
 impl Store {
-    /// What needs a person first, and the latest first within each group.
+    /// Lists the tasks that need attention first, and the newest first within each group.
     pub fn list(&self, filter: &Filter, limit: usize) -> Result<Vec<Task>> {
         let groups = [Group::Staged, Group::NewlyFailed, Group::Running, Group::Queued, Group::Past];
         self.read(|connection| {
-            // In one snapshot, or a task that moves on meanwhile would be listed twice or not at all.
+            // Use one transaction. Otherwise a task that changes state meanwhile could be listed twice or missed.
             let snapshot = connection.unchecked_transaction()?;
             let mut ids = Vec::new();
             for group in groups {
@@ -172,7 +172,7 @@ impl Store {
         })
     }
 
-    /// The latest of a group, and how many it has, up to one more than [`MAX_COUNTED`].
+    /// The newest tasks of a group, and the group's size, counted up to one more than [`MAX_COUNTED`].
     pub fn group(&self, filter: &Filter, group: Group, limit: usize) -> Result<(Vec<Task>, usize)> {
         let (members, values) = filter.members(group);
         let sql = format!("SELECT count(*) FROM ({members} LIMIT {MAX_COUNTED} + 1)");

@@ -18,13 +18,13 @@ pub struct Step {
     pub started_at: Timestamp,
     /// One line, such as the command that ran.
     pub detail: String,
-    /// What it printed, masked.
+    /// The step's output, with secrets masked.
     #[serde(skip)]
     pub output: String,
 }
 
 word_enum!(
-    /// What a model was asked for. A `Look` does not count against a task's allowed replies.
+    /// The purpose of a model call. A `Look` does not count against a task's allowed replies.
     Purpose { Edit, Look, Triage, Loop }
 );
 
@@ -36,11 +36,11 @@ pub struct Exchange {
     pub prompt: Option<String>,
     /// `None` where the call failed.
     pub reply: Option<Reply>,
-    /// `None` while the reply is unjudged, or if it was kept.
+    /// `None` if the reply has not been judged yet, or was accepted.
     pub rejection: Option<Rejected>,
 }
 
-/// Why a reply was not kept, for the call after it.
+/// Why a reply was rejected. The next call is told this.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Rejected {
     pub reason: Reason,
@@ -120,7 +120,7 @@ impl Store {
         })
     }
 
-    /// Sets a part of the task's report. It is read by every later release, so its shape may only grow.
+    /// Sets a part of the task's report. Later releases read it, so fields may be added but never removed.
     pub fn set_detail(&self, task: &Task, name: &str, value: &impl Serialize) -> Result<()> {
         self.guarded(task, |tx| {
             tx.execute("REPLACE INTO details VALUES (?, ?, ?)", params![task.id, name, Json(value)]).map(drop)
@@ -135,7 +135,7 @@ impl Store {
             .and_then(|json| json.0))
     }
 
-    /// Adds something that the owner should know to the detail `notes`, once.
+    /// Adds a note for the user to the task's report, unless it is there already.
     pub fn add_note(&self, id: TaskId, note: &str) -> Result<()> {
         let sql = "INSERT INTO details VALUES (?1, 'notes', json_array(?2))
                    ON CONFLICT DO UPDATE SET value = json_insert(value, '$[#]', ?2)
