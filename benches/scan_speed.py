@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""A first `runner scan` of Django 5.2's django/ folder, beside one ripgrep pass, ast-grep and Bandit."""
+"""A first `runner scan` of Django 5.2's django/ folder, beside one ripgrep pass, ast-grep, Bandit and ten copies."""
 
 from __future__ import annotations
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -47,6 +48,10 @@ def main() -> None:
     }
     medians = harness.side_by_side(11, *(partial(first_run, command, tree) for command in quick.values()))
     costs = dict(zip(quick, medians, strict=True))
+    with tempfile.TemporaryDirectory() as copies:
+        for number in range(10):
+            shutil.copytree(tree, Path(copies, f"copy{number}", "django"))
+        costs["runner, ten copies"] = first_run(scan, Path(copies))
     costs["Bandit, one run"] = first_run([programs / "bandit", "-q", "-r", "."], tree)
 
     print(f"{'':20}{'CPU':>8}{'ratio':>8}{'memory':>10}")
