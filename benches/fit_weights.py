@@ -51,10 +51,15 @@ def choices(task: answered.Task, files: list[Any]) -> dict[str, list[Choice]]:
     opened = [file for file in files if file["pieces"]]
     of_files = [row("file", file["signals"]) | row("highlight", file["highlights"]) for file in opened]
     found = {
-        "shortlist": [Choice([row("shortlist", f["signals"], LATE) for f in files], [f["path"] in task.lines for f in files])],
+        "shortlist": [
+            Choice([row("shortlist", f["signals"], LATE) for f in files], [f["path"] in task.lines for f in files])
+        ],
         "file": [Choice(of_files, [file["path"] in task.lines for file in opened])],
         "piece": [
-            Choice([row("piece", p["signals"]) for p in file["pieces"]], [is_changed(file["path"], p) for p in file["pieces"]])
+            Choice(
+                [row("piece", p["signals"]) for p in file["pieces"]],
+                [is_changed(file["path"], p) for p in file["pieces"]],
+            )
             for file in opened
         ],
     }
@@ -82,7 +87,10 @@ def fit(examples: list[Choice], start: Weights, pull: float) -> Weights:
 
 def places(examples: list[Choice], weights: Weights) -> list[int]:
     """Where the first right candidate ranks, counted from 1."""
-    ranked = (sorted(zip(choice.chances(weights), choice.right, strict=True), key=lambda pair: -pair[0]) for choice in examples)
+    ranked = (
+        sorted(zip(choice.chances(weights), choice.right, strict=True), key=lambda pair: -pair[0])
+        for choice in examples
+    )
     return [[is_right for _, is_right in order].index(True) + 1 for order in ranked]
 
 
@@ -98,7 +106,9 @@ def main() -> None:
     levels: dict[str, list[Choice]] = defaultdict(list)
     for task in answered.tasks(args):
         dump = task.context(args.runner, "--signals")
-        today |= {(name, column): row[index] for name, row in dump["weights"].items() for index, column in enumerate(COLUMNS)}
+        today |= {
+            (name, column): row[index] for name, row in dump["weights"].items() for index, column in enumerate(COLUMNS)
+        }
         for level, made in choices(task, dump["files"]).items():
             levels[level] += made
     fitted = dict(today)
@@ -107,7 +117,9 @@ def main() -> None:
         for fold in range(FOLDS):
             others = [example for index, example in enumerate(examples) if index % FOLDS != fold]
             held_out += places(examples[fold::FOLDS], fit(others, today, args.pull))
-        print(f"// {level}, {len(examples)} choices: today {summary(places(examples, today))}; refitted {summary(held_out)}")
+        print(
+            f"// {level}, {len(examples)} choices: today {summary(places(examples, today))}; refitted {summary(held_out)}"
+        )
         fitted |= {key: weight for key, weight in fit(examples, today, args.pull).items() if weight != today[key]}
     for name in sorted({name for name, _ in fitted}):
         path = name.replace("Is(", "Is(Kind::").replace("Plays(", "Plays(Role::")

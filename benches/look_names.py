@@ -71,7 +71,9 @@ def main() -> None:
         if args.verbose and not every[-1]:
             print(task.text.splitlines()[0][:60], "misses", *(name for name, hit in hits.items() if not hit))
     print(f"{len(tokens)} tasks; the median look has {statistics.median(tokens):.0f} tokens")
-    print(f"it names a function to change in {statistics.mean(some):.1%}, and all of them in {statistics.mean(every):.1%}")
+    print(
+        f"it names a function to change in {statistics.mean(some):.1%}, and all of them in {statistics.mean(every):.1%}"
+    )
 
 
 if __name__ == "__main__":
