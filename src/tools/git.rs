@@ -1,5 +1,6 @@
 //! Git, called so that it runs nothing that a project, or its tests, could have planted in `.git`.
 
+mod network;
 mod places;
 mod wait;
 
@@ -55,6 +56,7 @@ pub struct Git {
     dir: PathBuf,
     variables: Vec<(&'static str, PathBuf)>,
     limits: wait::Limits,
+    is_online: bool,
     /// The scope and name of each setting that is a command. No test runs in the short life of a `Git`.
     commands: OnceLock<Vec<u8>>,
 }
@@ -62,7 +64,7 @@ pub struct Git {
 impl Git {
     pub fn at(dir: impl Into<PathBuf>) -> Self {
         let limits = wait::Limits { time: USUAL_TIME, bytes: MAX_OUTPUT_BYTES, cancel: CancellationToken::new() };
-        Self { dir: dir.into(), variables: Vec::new(), limits, commands: OnceLock::new() }
+        Self { dir: dir.into(), variables: Vec::new(), limits, is_online: false, commands: OnceLock::new() }
     }
 
     /// The same git in another folder.
@@ -159,6 +161,9 @@ impl Git {
         };
         let mut git = Command::new("git");
         git.env_clear().envs(std::env::vars_os().filter(|(name, _)| passed_on(name)));
+        if self.is_online {
+            network::pass_environment(&mut git);
+        }
         git.envs([("LC_ALL", "C"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
         git.envs([("GIT_LITERAL_PATHSPECS", "1"), ("GIT_NO_LAZY_FETCH", "1")]);
         git.envs(self.variables.iter().cloned()).current_dir(&self.dir).stdin(Stdio::null());

@@ -217,7 +217,7 @@ impl Command {
     }
 }
 
-fn is_provider_variable(name: &str) -> bool {
+pub(super) fn is_provider_variable(name: &str) -> bool {
     const WHOLLY: &[&str] = &["ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "AWS_BEARER_TOKEN_BEDROCK"];
     const BY_KEY: &str = "CEREBRAS CLAUDE CO COHERE DASHSCOPE DEEPINFRA DEEPSEEK FIREWORKS GEMINI GOOGLE GROQ HF \
         HUGGING HUGGINGFACE LITELLM MISTRAL MOONSHOT OLLAMA OPENROUTER PERPLEXITY REPLICATE TOGETHER VOYAGE XAI";

@@ -7,6 +7,8 @@ mod index;
 mod merge;
 mod mirror;
 pub mod obstacles;
+#[allow(dead_code, unused_imports)]
+pub mod remote;
 mod repository;
 
 use std::collections::BTreeMap;
