@@ -7,6 +7,7 @@ use super::options::{ModelOptions, TaskOptions, WhenOptions};
 use super::{Global, Status, jsonl, output, run};
 use crate::error::Result;
 use crate::report::Report;
+use crate::store::Added;
 use crate::tools::Project;
 use crate::worker::{Draft, Intake};
 
@@ -54,13 +55,7 @@ pub async fn add(global: &Global, mut args: AddArgs) -> Result<Status> {
         None => vec![take(&project, draft)?],
     };
     let added = queue.store.add(&tasks, Timestamp::now())?;
-    for same in added.iter().filter(|added| !added.new) {
-        let id = same.id;
-        output::remark(&format!(
-            "task {id} asks for the same and is unfinished, so nothing was added. It keeps its own time and priority; \
-             to change them, `runner cancel {id}` first"
-        ));
-    }
+    added.iter().filter_map(Added::remark).for_each(|remark| output::remark(&remark));
     let ids: Vec<_> = added.iter().map(|added| added.id).collect();
     if args.run {
         return run::now(global, &queue, &ids, args.from.is_some()).await;

@@ -1,16 +1,14 @@
 use clap::Args;
-use serde_json::json;
 
 use super::options::{ModelOptions, TaskOptions, WhenOptions};
 use super::{Global, Status, output, signals};
-use crate::agent::{self, Brief, Preview, Wanted};
+use crate::agent::{Preview, Wanted};
 use crate::context::Pack;
 use crate::error::Result;
 use crate::model::ModelInfo;
 use crate::report::document::{Block, Cell, Section};
 use crate::report::figures::grouped;
 use crate::report::terminal;
-use crate::task::State;
 use crate::text;
 
 /// Show what `add` would send, why, and the price; nothing is sent
@@ -39,44 +37,22 @@ pub async fn context(global: &Global, mut args: ContextArgs) -> Result<Status> {
     let project = global.project()?;
     let text = args.task.text(global, &project, args.text)?;
     let draft = args.when.apply(args.task.draft(global, &project, text, args.model)?)?;
-    let queue = global.queue()?;
-    let brief = Brief { cancel: signals::cancellation()?, ..Brief::taken_in(&queue.places, &project, draft.request)? };
-    let after = draft.after.map(|id| queue.task(id)).transpose()?;
-    if let Some(after) = after.as_ref().filter(|after| !matches!(after.state, State::Staged | State::Succeeded)) {
-        output::warning(&format!("task {} is {}, so this does not show its change", after.id, after.state));
-    }
-    let brief = brief.following(&queue.store, draft.after)?;
     let wanted = match (args.look, args.signals) {
         (true, _) => Wanted::Look,
         (_, true) => Wanted::Signals,
         _ => Wanted::Code,
     };
-    let preview = async {
-        agent::preview(
-            &brief,
-            &brief.tree_after(&queue.store, after.as_ref()).await?,
-            &queue.store,
-            &queue.observer,
-            wanted,
-        )
-        .await
-    };
-    let Preview { prompt, starts_with_look, most_calls } = preview.await.map_err(|reason| brief.mask_reason(reason))?;
-    let (tokens, model) = (prompt.conversation().tokens(), brief.model_if_any()?);
+    let previewed = global.queue()?.preview(&project, draft, wanted, signals::cancellation()?).await?;
+    let Preview { prompt, starts_with_look, most_calls } = &previewed.preview;
     if args.prompt || args.signals || args.look && !global.json {
         output::raw(format!("{}\n", prompt.text()).as_bytes())?;
     } else if global.json {
-        let Pack { files, snippets, left_out, .. } = &prompt.pack;
-        output::json(&json!({
-            "prompt": prompt.text(), "tokens": tokens, "files": files, "snippets": snippets, "left_out": left_out,
-            "starts_with_look": starts_with_look, "most_calls": most_calls,
-            "model": model.as_ref().map(|model| &model.id), "worst_case": model.as_ref().map(|model| model.worst_case(tokens)),
-        }))?;
+        output::json(&previewed.json())?;
     } else {
         let sections = [
             pieces(&prompt.pack),
             left_out(&prompt.pack),
-            totals(&prompt.pack, tokens, model.as_ref(), starts_with_look.then_some(most_calls)),
+            totals(&prompt.pack, previewed.tokens, previewed.model.as_ref(), starts_with_look.then_some(*most_calls)),
         ];
         let sections: Vec<_> = sections.into_iter().filter(|section| !section.blocks.is_empty()).collect();
         output::styled(&terminal::render(&sections, output::width()))?;

@@ -1,16 +1,14 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use jiff::Timestamp;
-use serde_json::json;
 
-use super::{Global, Status, output, run};
+use super::{Global, Status, output, signals};
 use crate::error::{Error, Result};
 use crate::report::{self, Report, terminal};
-use crate::scan::{FailOn, FindingState, Plan, Summary, Tracked, Triage, sarif};
+use crate::scan::{FailOn, Summary, Tracked, Triage, sarif};
 use crate::store::Task;
 use crate::task::{Request, ScanOptions, State};
-use crate::worker::{Draft, Intake, Queue};
+use crate::worker::Scanned;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -86,29 +84,21 @@ pub async fn scan(global: &Global, args: ScanArgs) -> Result<Status> {
         },
         ..Request::default()
     };
-    let (task, brief) = Intake::new(&queue).take(&project, Draft { request, ..Draft::default() })?;
-    // A wrong option or rule is refused now, and leaves nothing queued.
-    Plan::new(&project, &brief.request, &brief.places.layers(&project))?;
-    let ids: Vec<_> = queue.store.add(&[task], Timestamp::now())?.iter().map(|added| added.id).collect();
-    // The same scan may be waiting out a provider's fault, with findings that are stale by now.
-    ids.iter().try_for_each(|id| queue.store.make_due(*id))?;
-    let task = run::only(&queue, &ids).await?.pop().ok_or_else(|| Error::unfinished("the scan was not queued"))?;
-    let Some(summary) = queue.store.detail::<Summary>(task.id, "scan")? else {
-        return Err(task.reason.map_or_else(|| Error::unfinished("the scan did not run"), Error::from));
-    };
+    let signals = signals::listen()?;
+    let scanned = queue.scan(&project, request, &signals).await?;
+    let Scanned { task, summary, settings } = &scanned;
 
-    let fixes = if args.run { work_fixes(&queue, &summary).await? } else { Vec::new() };
+    let fixes = if args.run { queue.work_fixes(summary, &signals).await? } else { Vec::new() };
     let fix_status = fixes.iter().filter(|fix| fix.state != State::Cancelled).map(Status::from).max();
     let fixes: Vec<_> = fixes.into_iter().map(Report::brief).collect();
     let lines: String = fixes.iter().map(|fix| fix.line() + "\n").collect();
 
-    let settings = &brief.settings.scan;
-    let counts = |tracked: &&Tracked| !settings.trust_triage || tracked.state != FindingState::JudgedFalse;
+    let counts = |tracked: &&Tracked| scanned.counts(tracked);
     let is_complete = task.state == State::Succeeded;
     let format = args.format.unwrap_or(if global.json { Format::Json } else { Format::Text });
     match format {
-        Format::Text => output::styled(&terminal::render(&report::scan::sections(&summary), output::width()))?,
-        Format::Json => output::json(&as_json(&task, &summary, &fixes))?,
+        Format::Text => output::styled(&terminal::render(&report::scan::sections(summary), output::width()))?,
+        Format::Json => output::json(&scanned.json(&fixes))?,
         Format::Sarif => {
             let mut open: Vec<_> = summary
                 .findings
@@ -129,42 +119,16 @@ pub async fn scan(global: &Global, args: ScanArgs) -> Result<Status> {
     if format == Format::Text {
         output::styled(&lines)?;
     }
-    remarks(format, &task, &summary, args.fix, args.run);
+    remarks(format, task, summary, args.fix, args.run);
     queue.store.detail::<Vec<String>>(task.id, "notes")?.iter().flatten().for_each(|note| output::remark(note));
     let fail_on = args.fail_on.unwrap_or(settings.fail_on);
     let status =
         match summary.findings.iter().filter(counts).any(|tracked| fail_on.is_reached_by(tracked.finding.severity)) {
-            _ if !is_complete => Status::from(&task).max(Status::Unfinished),
+            _ if !is_complete => Status::from(task).max(Status::Unfinished),
             true => Status::Failed,
             false => Status::Done,
         };
     Ok(fix_status.into_iter().fold(status, Status::max))
-}
-
-/// Runs the waiting fixes of the scan's findings, those that an earlier scan queued too.
-async fn work_fixes(queue: &Queue, summary: &Summary) -> Result<Vec<Task>> {
-    let fixes = summary.findings.iter().filter_map(|tracked| queue.store.task(tracked.fix_task?).transpose());
-    let fixes = fixes.collect::<Result<Vec<_>, _>>()?;
-    run::only(queue, &Vec::from_iter(fixes.iter().filter(|fix| fix.state == State::Queued).map(|fix| fix.id))).await
-}
-
-fn as_json(task: &Task, summary: &Summary, fixes: &[Report]) -> serde_json::Value {
-    json!({
-        "task": task.id,
-        "complete": task.state == State::Succeeded,
-        "reason": task.reason.as_ref().map(|reason| &reason.message),
-        "triage": summary.triage,
-        "findings": summary.findings,
-        "skipped": summary.skipped,
-        "secrets_only": summary.secrets_only,
-        "files": summary.files,
-        "inherited": summary.inherited.len(),
-        "dismissed": summary.dismissed,
-        "fixed": summary.fixed,
-        "fix_tasks": summary.fix_tasks,
-        "fixes": fixes,
-        "usage": task.usage,
-    })
 }
 
 fn remarks(format: Format, task: &Task, summary: &Summary, fix: bool, run: bool) {

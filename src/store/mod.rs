@@ -39,7 +39,7 @@ pub use listing::{Filter, Group, MAX_COUNTED, Standing};
 pub use records::{Exchange, Purpose, Rejected, Step};
 pub use schedules::Schedule;
 pub use spending::{Refusal, Reservation, Shortfall};
-pub use tasks::{NewTask, Task};
+pub use tasks::{Added, NewTask, Task};
 
 type Result<T> = std::result::Result<T, StoreError>;
 

@@ -1,6 +1,7 @@
 //! Working the queue: add, claim, run, recover, fire schedules, shut down. The commands and the web pages share it.
 
 mod actions;
+mod adding;
 mod again;
 mod batches;
 mod branches;
@@ -9,7 +10,9 @@ mod notice;
 mod owner;
 mod pause;
 mod pool;
+mod preview;
 mod recover;
+mod scans;
 mod schedules;
 mod turn;
 mod watch;
@@ -19,6 +22,7 @@ use std::path::Path;
 pub use again::Retry;
 pub use intake::{Draft, Intake};
 pub use pool::{Signals, Until};
+pub use scans::Scanned;
 
 use crate::agent::Observer;
 use crate::config::Places;

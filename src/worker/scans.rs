@@ -1,0 +1,72 @@
+//! Runs a scan at once, as a task of the queue.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Draft, Intake, Queue, Signals};
+use crate::error::{Error, Result};
+use crate::report::Report;
+use crate::scan::{FindingState, Plan, ScanSettings, Summary, Tracked};
+use crate::store::Task;
+use crate::task::{Request, State};
+use crate::tools::Project;
+
+pub struct Scanned {
+    pub task: Task,
+    pub summary: Summary,
+    pub settings: ScanSettings,
+}
+
+impl Queue {
+    /// An error means that there are no findings to show. A scan whose triage failed still has them.
+    pub async fn scan(&self, project: &Project, request: Request, signals: &Signals) -> Result<Scanned> {
+        let (task, brief) = Intake::new(self).take(project, Draft { request, ..Draft::default() })?;
+        // A wrong option or rule is refused now, and leaves nothing queued.
+        Plan::new(project, &brief.request, &brief.places.layers(project))?;
+        let ids: Vec<_> = self.store.add(&[task], Timestamp::now())?.iter().map(|added| added.id).collect();
+        // The same scan may be waiting out a provider's fault, with findings that are stale by now.
+        ids.iter().try_for_each(|id| self.store.make_due(*id))?;
+        self.run_these(&ids, signals).await?;
+        let task = self.task(*ids.first().ok_or_else(|| Error::unfinished("the scan was not queued"))?)?;
+        let Some(summary) = self.store.detail(task.id, "scan")? else {
+            return Err(task.reason.map_or_else(|| Error::unfinished("the scan did not run"), Error::from));
+        };
+        Ok(Scanned { task, summary, settings: brief.settings.scan.clone() })
+    }
+
+    /// Runs the waiting fixes of a scan's findings, those that an earlier scan queued too.
+    pub async fn work_fixes(&self, summary: &Summary, signals: &Signals) -> Result<Vec<Task>> {
+        let fixes = summary.findings.iter().filter_map(|tracked| self.store.task(tracked.fix_task?).transpose());
+        let fixes = fixes.collect::<Result<Vec<_>, _>>()?;
+        let ids = Vec::from_iter(fixes.iter().filter(|fix| fix.state == State::Queued).map(|fix| fix.id));
+        self.run_these(&ids, signals).await?;
+        ids.iter().map(|id| self.task(*id)).collect()
+    }
+}
+
+impl Scanned {
+    /// Whether a finding counts towards the exit status and SARIF.
+    pub fn counts(&self, tracked: &Tracked) -> bool {
+        !self.settings.trust_triage || tracked.state != FindingState::JudgedFalse
+    }
+
+    pub fn json(&self, fixes: &[Report]) -> Value {
+        let Self { task, summary, .. } = self;
+        json!({
+            "task": task.id,
+            "complete": task.state == State::Succeeded,
+            "reason": task.reason.as_ref().map(|reason| &reason.message),
+            "triage": summary.triage,
+            "findings": summary.findings,
+            "skipped": summary.skipped,
+            "secrets_only": summary.secrets_only,
+            "files": summary.files,
+            "inherited": summary.inherited.len(),
+            "dismissed": summary.dismissed,
+            "fixed": summary.fixed,
+            "fix_tasks": summary.fix_tasks,
+            "fixes": fixes,
+            "usage": task.usage,
+        })
+    }
+}
