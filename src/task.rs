@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,44 @@ impl std::str::FromStr for TaskId {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         text.trim_start_matches('#').parse().map(Self).map_err(|_| "a task id is a number from `runner list`")
+    }
+}
+
+/// Names a project in the queue: the absolute path of its folder, or the address of its remote.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ProjectId(String);
+
+impl ProjectId {
+    pub fn folder(root: &Path) -> Self {
+        Self(root.to_string_lossy().into_owned())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// `None` for a remote.
+    pub fn path(&self) -> Option<&Path> {
+        Some(Path::new(&self.0)).filter(|path| path.is_absolute())
+    }
+
+    /// Whether it is a folder that has been moved or deleted.
+    pub fn is_gone(&self) -> bool {
+        self.path().is_some_and(|path| path.try_exists().is_ok_and(|exists| !exists))
+    }
+}
+
+/// An id as it was stored or shown, or a remote's address. A remote on this machine must be written as `file://`.
+impl From<&str> for ProjectId {
+    fn from(id: &str) -> Self {
+        Self(id.to_owned())
+    }
+}
+
+impl std::fmt::Display for ProjectId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
     }
 }
 

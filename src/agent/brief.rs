@@ -13,7 +13,7 @@ use crate::config::{Definition, Limits, Places, Settings};
 use crate::error::Result;
 use crate::model::ModelInfo;
 use crate::secrets::{self, Masks};
-use crate::task::{Cause, Delivery, Mode, Reason, Request};
+use crate::task::{Cause, Delivery, Mode, ProjectId, Reason, Request};
 use crate::tools::{Project, ProjectPath};
 use crate::{text, verify};
 
@@ -81,6 +81,11 @@ impl Brief {
 
     pub fn budget(&self) -> usize {
         self.chosen_budget().unwrap_or(DEFAULT_BUDGET)
+    }
+
+    /// The name that the queue knows the project by.
+    pub fn project_id(&self) -> ProjectId {
+        ProjectId::folder(self.project.root())
     }
 
     /// The user's limits, narrowed by the agent's.

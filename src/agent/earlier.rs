@@ -50,7 +50,7 @@ impl Brief {
     /// This task as it starts once the task `after` has succeeded: told of it, and on its branch if both have one.
     pub fn following(mut self, store: &Store, after: Option<TaskId>) -> Result<Self, Reason> {
         let task = after.map(|after| store.task(after)).transpose()?.flatten();
-        let Some(task) = task.filter(|task| task.project == self.project.root()) else { return Ok(self) };
+        let Some(task) = task.filter(|task| task.project == self.project_id()) else { return Ok(self) };
         let mut tasks = store.series(task.first_of_series())?;
         // An amendment that still waits for approval is not there to build on.
         tasks.truncate(
@@ -74,7 +74,7 @@ impl Brief {
     pub async fn tree_after(&self, store: &Store, after: Option<&Task>) -> Result<Tree, Reason> {
         let is_bound_alike =
             |task: &&Task| (task.request.deliver == Some(Delivery::Branch)) == (self.delivery() == Delivery::Branch);
-        let is_held = |task: &&Task| task.state == State::Staged && task.project == self.project.root();
+        let is_held = |task: &&Task| task.state == State::Staged && task.project == self.project_id();
         let Some(held) = after.filter(is_held).filter(is_bound_alike) else { return self.site().tree(store).await };
         let mut copy = match record::DELIVERED.get(store, held.id)? {
             Some(Delivered::Stage { checked_against }) if self.delivery() == Delivery::Branch => {

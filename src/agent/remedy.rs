@@ -84,7 +84,7 @@ fn task_for(
 pub(super) fn target(job: &Job) -> Result<Option<(Tracked, Rules)>, Reason> {
     let brief = &job.brief;
     let Some(id) = &brief.request.fixes else { return Ok(None) };
-    let tracked = job.store.finding(brief.project.root(), id)?;
+    let tracked = job.store.finding(&brief.project_id(), id)?;
     let tracked = tracked.ok_or_else(|| Reason::new(Cause::Conflict, format!("the queue has no finding {id}")))?;
     Ok(Some((tracked, Rules::load(&brief.places.layers(&brief.project))?)))
 }

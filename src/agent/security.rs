@@ -46,7 +46,7 @@ pub async fn preview(brief: &Brief, tree: &Tree, store: &Store) -> Result<Prompt
     let survey = survey(brief, tree).await?;
     let mut findings = Vec::new();
     for finding in &survey.outcome.findings {
-        let known = store.finding(brief.project.root(), &finding.id.0)?;
+        let known = store.finding(&brief.project_id(), &finding.id.0)?;
         let (judgement, dismissal) = known
             .map(|known| (known.judgement, known.dismissal.filter(|_| known.finding.suppression.is_none())))
             .unwrap_or_default();

@@ -143,7 +143,7 @@ pub fn prompt(
 
 /// The files in which another scanner has found a secret, which may be a value that nothing here would mask.
 pub fn withheld(brief: &Brief, store: &Store) -> Result<HashSet<String>, Reason> {
-    let known = store.findings(brief.project.root())?.into_iter();
+    let known = store.findings(&brief.project_id())?.into_iter();
     let there = known.filter(|tracked| !matches!(tracked.state, FindingState::Fixed | FindingState::Dismissed));
     let foreign = there.map(|tracked| tracked.finding).filter(|finding| finding.tool.is_some() && finding.is_secret());
     Ok(foreign.map(|finding| finding.path).collect())

@@ -51,12 +51,12 @@ struct Id {
 }
 
 pub fn findings(global: &Global, args: FindingsArgs) -> Result<Status> {
-    let (project, queue) = (global.project()?, global.queue()?);
-    let mut all = queue.store.findings(project.root())?;
+    let (project, queue) = (global.project_id()?, global.queue()?);
+    let mut all = queue.store.findings(&project)?;
     let decide = |typed: &Id, reason: Option<&str>| {
         let id = &find(&all, typed)?.finding.id;
-        queue.dismiss(project.root(), id, reason)?;
-        queue.store.finding(project.root(), &id.0)?.iter().try_for_each(|tracked| show(global, tracked))
+        queue.dismiss(&project, id, reason)?;
+        queue.store.finding(&project, &id.0)?.iter().try_for_each(|tracked| show(global, tracked))
     };
     match args.command.unwrap_or(FindingsCommand::List) {
         FindingsCommand::List => {

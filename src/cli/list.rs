@@ -39,7 +39,7 @@ pub struct Among {
 
 impl Among {
     pub fn filter(&self, global: &Global) -> Result<Filter> {
-        let project = if self.all { None } else { Some(global.project()?.root().to_string_lossy().into_owned()) };
+        let project = if self.all { None } else { Some(global.project_id()?.to_string()) };
         Ok(Filter { project, agent: self.agent.clone(), since: self.since, ..Filter::default() })
     }
 }

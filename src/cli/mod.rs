@@ -33,6 +33,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::Places;
 use crate::error::{Error, Result};
+use crate::task::ProjectId;
 use crate::tools::Project;
 use crate::worker::Queue;
 
@@ -135,6 +136,10 @@ impl Global {
 
     fn project(&self) -> Result<Project> {
         Ok(Project::find(self.start())?)
+    }
+
+    fn project_id(&self) -> Result<ProjectId> {
+        Ok(ProjectId::folder(self.project()?.root()))
     }
 
     fn database(&self) -> Option<&std::path::Path> {

@@ -79,7 +79,7 @@ pub async fn schedule(global: &Global, command: ScheduleCommand) -> Result<Statu
     let shown = match command {
         ScheduleCommand::Add(args) => vec![add(global, &queue, *args)?],
         ScheduleCommand::List { all } => {
-            let schedules = queue.store.schedules(Some(global.project()?.root()).filter(|_| !all))?;
+            let schedules = queue.store.schedules(Some(&global.project_id()?).filter(|_| !all))?;
             return show(global, &queue, &schedules, true);
         }
         ScheduleCommand::Pause(name) => {
@@ -133,7 +133,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
     brief.request.model = brief.model_if_any()?.map(|model| model.id);
     let new = Schedule {
         id: 0,
-        project: project.root().to_owned(),
+        project: brief.project_id(),
         name: args.name.trim().to_owned(),
         next_at: trigger.next(None, Timestamp::now()).map_err(Error::usage)?,
         trigger,
@@ -151,10 +151,10 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
 
 /// This project's schedule of that name or else, if its project is gone, another's.
 fn find(global: &Global, queue: &Queue, name: &str) -> Result<Schedule> {
-    let project = global.project()?;
+    let project = global.project_id()?;
     let mut schedules = queue.store.schedules(None)?;
-    schedules.retain(|schedule| schedule.project == project.root() || !schedule.project.exists());
-    schedules.sort_by_key(|schedule| schedule.project != project.root());
+    schedules.retain(|schedule| schedule.project == project || schedule.project.is_gone());
+    schedules.sort_by_key(|schedule| schedule.project != project);
     let nearest = text::nearest(name, schedules.iter().map(|schedule| schedule.name.as_str()));
     let hint = nearest
         .map_or("`runner schedule list --all` shows them".into(), |nearest| format!("did you mean `{nearest}`?"));
@@ -171,7 +171,7 @@ fn show(global: &Global, queue: &Queue, schedules: &[Schedule], as_list: bool) -
             let news = news.as_ref().map(|news| format!("\n{}", news.text)).unwrap_or_default();
             format!("task {} {}{news}", report.id, report.state_cell().text)
         });
-        let elsewhere = (project != global.project()?.root()).then(|| format!("\n{}", project.display()));
+        let elsewhere = (*project != global.project_id()?).then(|| format!("\n{project}"));
         rows.push(vec![
             name.clone() + &elsewhere.unwrap_or_default(),
             request.agent.clone(),

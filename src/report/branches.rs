@@ -11,8 +11,7 @@ use crate::agent::record;
 use crate::error::Result;
 use crate::store::{Store, Task};
 use crate::task::{Delivery, State};
-use crate::tools::Project;
-use crate::workspace::{BranchState, branch_states};
+use crate::workspace::{BranchState, branch_states, project_at};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Branch {
@@ -40,9 +39,10 @@ impl Report {
             }
         }
         let mut reports: Vec<Self> = tasks.into_iter().map(Self::brief).collect();
-        for (root, (places, tips)) in by_project {
+        for (id, (places, tips)) in by_project {
             // Nothing is said about a project that has been moved.
-            let states = Project::open(root).and_then(|project| branch_states(&project, &tips)).unwrap_or_default();
+            let states =
+                project_at(&id).ok().and_then(|project| branch_states(&project, &tips).ok()).unwrap_or_default();
             for (place, (state, tip)) in places.into_iter().zip(states) {
                 reports[place].branch = Some(Branch { name: tip.name, state });
             }

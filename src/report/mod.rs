@@ -18,8 +18,6 @@ mod stats;
 pub mod terminal;
 mod transcript;
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -34,7 +32,7 @@ use crate::agent::{Claim, Queried};
 use crate::context::Pack;
 use crate::error::Result;
 use crate::store::{Attempt, Step, Store, Task};
-use crate::task::{Cause, Delivered, State, TaskId, Usage, Verdict};
+use crate::task::{Cause, Delivered, ProjectId, State, TaskId, Usage, Verdict};
 use crate::tools::Containment;
 use crate::verify::Evidence;
 
@@ -46,7 +44,7 @@ pub struct Report {
     pub id: TaskId,
     pub agent: String,
     pub description: String,
-    pub project: PathBuf,
+    pub project: ProjectId,
     pub parent: Option<TaskId>,
     pub after: Option<TaskId>,
     pub state: State,

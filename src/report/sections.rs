@@ -67,7 +67,7 @@ impl Report {
     fn particulars(&self) -> Block<'_> {
         let mut facts = vec![
             ("Agent", Cell::new(&self.agent)),
-            ("Project", Cell::code(self.project.display())),
+            ("Project", Cell::code(&self.project)),
             ("Added", Cell::new(time::local(self.created_at))),
         ];
         facts.extend(self.finished_at.map(|at| ("Ended", Cell::new(time::local(at)))));

@@ -9,7 +9,7 @@ use super::columns::{At, Json, column, json, moment, rows};
 use super::error::Trouble;
 use super::tasks::{find, stop_dependants};
 use super::{Result, Store, StoreError, Task};
-use crate::task::{Reason, State, TaskId, Verdict};
+use crate::task::{ProjectId, Reason, State, TaskId, Verdict};
 use crate::tools::Change;
 
 /// Which tasks a worker may claim.
@@ -18,7 +18,7 @@ pub struct Scope {
     pub only: Option<TaskId>,
     pub except: Vec<TaskId>,
     /// Projects whose tree is locked by a process outside this queue.
-    pub locked: Vec<String>,
+    pub locked: Vec<ProjectId>,
 }
 
 /// The result of one attempt at a task.
@@ -65,7 +65,7 @@ const DUE: &str = "FROM tasks AS task INDEXED BY tasks_to_claim
     AND (after_id IS NULL OR (SELECT state FROM tasks WHERE id = task.after_id) = 'succeeded')
     AND NOT EXISTS (SELECT 1 FROM batch_calls WHERE task_id = task.id AND exchange_id IS NOT NULL)";
 
-fn next(connection: &Connection, scope: &Scope, now: Timestamp) -> rusqlite::Result<Option<(TaskId, String)>> {
+fn next(connection: &Connection, scope: &Scope, now: Timestamp) -> rusqlite::Result<Option<(TaskId, ProjectId)>> {
     let sql = format!(
         "SELECT id, project {DUE} AND project NOT IN (SELECT value FROM json_each(?4))
          AND project NOT IN (SELECT project FROM tasks WHERE state = 'running' AND exclusive)
@@ -84,7 +84,7 @@ impl Store {
         &self,
         owner: &str,
         scope: &mut Scope,
-        is_locked: impl Fn(&str) -> bool,
+        is_locked: impl Fn(&ProjectId) -> bool,
         now: Timestamp,
     ) -> Result<Option<Task>> {
         // Look before taking the write lock, so that an idle worker never blocks others.
@@ -106,7 +106,7 @@ impl Store {
     }
 
     /// Whether a task in scope is due by `then`, in this project or in any, even if its project is busy.
-    pub fn is_due(&self, scope: &Scope, project: Option<&str>, then: Timestamp) -> Result<bool> {
+    pub fn is_due(&self, scope: &Scope, project: Option<&ProjectId>, then: Timestamp) -> Result<bool> {
         let sql = format!("SELECT id {DUE} AND (?4 IS NULL OR project = ?4) LIMIT 1");
         self.read(|connection| {
             column::<TaskId>(connection, &sql, params![At(then), scope.only, Json(&scope.except), project])

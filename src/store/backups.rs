@@ -7,7 +7,7 @@ use rusqlite::{Row, Transaction, params};
 
 use super::columns::{column, path, rows};
 use super::{Result, Store, Task};
-use crate::task::TaskId;
+use crate::task::{ProjectId, TaskId};
 use crate::text;
 use crate::tools::{Backup, Change, ProjectPath};
 
@@ -39,7 +39,7 @@ pub(super) fn save_patch(tx: &Transaction<'_>, id: TaskId, changes: &[Change]) -
 
 /// Records that `changes` stay in the task's project.
 pub(super) fn keep(tx: &Transaction<'_>, task: &Task, changes: &[Change]) -> rusqlite::Result<()> {
-    let project = task.project.to_string_lossy();
+    let project = &task.project;
     for change in changes {
         tx.execute("DELETE FROM backups WHERE tree = ? AND path = ?", params![project, change.path.as_str()])?;
         let digest = change.after.as_ref().map(text::digest);
@@ -115,9 +115,9 @@ impl Store {
     }
 
     /// The digest of what the runner last left in each file of a project; `None` where it deleted the file.
-    pub fn own_writes(&self, project: &Path) -> Result<HashMap<ProjectPath, Option<String>>> {
+    pub fn own_writes(&self, project: &ProjectId) -> Result<HashMap<ProjectPath, Option<String>>> {
         let read = |row: &Row<'_>| Ok((path(row, "path")?, row.get("digest")?));
         let sql = "SELECT path, digest FROM own_writes WHERE project = ?";
-        Ok(self.read(|connection| rows(connection, sql, [project.to_string_lossy()], read))?.into_iter().collect())
+        Ok(self.read(|connection| rows(connection, sql, [project], read))?.into_iter().collect())
     }
 }

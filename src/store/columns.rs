@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Purpose;
-use crate::task::{Severity, State, TaskId, Verdict};
+use crate::task::{ProjectId, Severity, State, TaskId, Verdict};
 use crate::tools::ProjectPath;
 
 /// Every row of a query.
@@ -78,6 +78,18 @@ impl ToSql for TaskId {
 impl FromSql for TaskId {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         value.as_i64().map(Self)
+    }
+}
+
+impl ToSql for ProjectId {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        self.as_str().to_sql()
+    }
+}
+
+impl FromSql for ProjectId {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str().map(Self::from)
     }
 }
 

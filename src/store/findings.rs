@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use jiff::Timestamp;
@@ -11,11 +10,11 @@ use rusqlite::{Connection, Row, params};
 use super::columns::{At, Json, column, json, moment, rows};
 use super::{NewTask, Result, Store, Task, finding_moves, tasks};
 use crate::scan::{Finding, FindingId, FindingState, Judgement, Tracked};
-use crate::task::{Severity, TaskId};
+use crate::task::{ProjectId, Severity, TaskId};
 
 /// A finding among those of every project.
 pub struct Sighting {
-    pub project: PathBuf,
+    pub project: ProjectId,
     pub tracked: Tracked,
     /// When the scan ran that found it, unless that has been pruned.
     pub found_at: Option<Timestamp>,
@@ -81,14 +80,13 @@ fn keep_released_decisions(tx: &Connection, project: &str, seen: &[Finding]) -> 
 
 impl Store {
     /// A project's findings in every state, ranked.
-    pub fn findings(&self, project: &Path) -> Result<Vec<Tracked>> {
-        self.select_findings("project = ?", params![project.to_string_lossy()])
+    pub fn findings(&self, project: &ProjectId) -> Result<Vec<Tracked>> {
+        self.select_findings("project = ?", params![project])
     }
 
     /// The findings that `scan` saw, ranked.
     pub fn findings_of(&self, scan: &Task) -> Result<Vec<Tracked>> {
-        let seen =
-            self.select_findings("project = ? AND last_scan = ?", params![scan.project.to_string_lossy(), scan.id])?;
+        let seen = self.select_findings("project = ? AND last_scan = ?", params![scan.project, scan.id])?;
         // What is fixed in the working tree is still open in the commit that this scan read.
         let as_seen = |old: Tracked| {
             let state = Tracked::new(old.finding.clone(), old.judgement.clone(), old.dismissal.clone(), false).state;
@@ -99,8 +97,8 @@ impl Store {
         Ok(seen)
     }
 
-    pub fn finding(&self, project: &Path, id: &str) -> Result<Option<Tracked>> {
-        Ok(self.select_findings("project = ? AND id = ?", params![project.to_string_lossy(), id])?.pop())
+    pub fn finding(&self, project: &ProjectId, id: &str) -> Result<Option<Tracked>> {
+        Ok(self.select_findings("project = ? AND id = ?", params![project, id])?.pop())
     }
 
     /// Ranked as a project's findings are.
@@ -117,7 +115,7 @@ impl Store {
         let mut sightings = self.read(|connection| {
             rows(connection, &sql, rusqlite::params_from_iter(id), |row| {
                 Ok(Sighting {
-                    project: row.get::<_, String>("project")?.into(),
+                    project: row.get("project")?,
                     tracked: tracked(row)?,
                     found_at: moment(row, "found_at")?,
                 })
@@ -138,7 +136,7 @@ impl Store {
 
     /// Stores what `scan` saw. What it `covers` and did not see is fixed. Returns how many it has found fixed.
     pub fn record_findings(&self, scan: &Task, seen: &[Finding], covers: impl Fn(&Finding) -> bool) -> Result<usize> {
-        let project = scan.project.to_string_lossy();
+        let project = scan.project.as_str();
         self.guarded(scan, |tx| {
             // An earlier attempt of this scan may have seen what this one does not.
             tx.execute(
@@ -161,9 +159,9 @@ impl Store {
                  WHERE project = ? AND id = ? AND finding ->> 'severity' IN ('low', 'medium')
                  AND judgement ->> 'overruled' IS NULL",
             )?;
-            finding_moves::follow_renamed_project(tx, &project, seen)?;
-            keep_released_decisions(tx, &project, seen)?;
-            finding_moves::follow_identical_lines(tx, &project, seen)?;
+            finding_moves::follow_renamed_project(tx, project, seen)?;
+            keep_released_decisions(tx, project, seen)?;
+            finding_moves::follow_identical_lines(tx, project, seen)?;
             for finding in seen {
                 let Finding { id, severity, .. } = finding;
                 if *severity >= Severity::High {
@@ -179,7 +177,7 @@ impl Store {
             for gone in unseen.iter().map(|gone| &gone.0).filter(|gone| covers(gone)) {
                 // The very same code, new in another file, is a file that was renamed.
                 let mut twins = alike.get(&likeness(gone)).into_iter().flatten().filter(|twin| twin.path != gone.path);
-                let follow = |twin: &&Finding| finding_moves::follow_renamed_file(tx, &project, scan.id.0, gone, twin);
+                let follow = |twin: &&Finding| finding_moves::follow_renamed_file(tx, project, scan.id.0, gone, twin);
                 if !twins.try_fold(false, |moved, twin| if moved { Ok(true) } else { follow(twin) })? {
                     fix.execute(params![scan.id, place, project, gone.id.0])?;
                 }
@@ -188,7 +186,7 @@ impl Store {
                 let sql = "UPDATE findings SET gone_from = gone_from | ? WHERE project = ? AND last_scan != ? AND fixed_by NOT NULL";
                 tx.execute(sql, params![place, project, scan.id])?;
             }
-            record_open(tx, &project)?;
+            record_open(tx, project)?;
             let fixed = "SELECT id FROM findings WHERE project = ? AND fixed_by = ?";
             Ok(column::<String>(tx, fixed, params![project, scan.id])?.len())
         })
@@ -197,22 +195,22 @@ impl Store {
     pub fn record_judgements(&self, scan: &Task, judgements: &[(FindingId, Judgement)]) -> Result<()> {
         self.guarded(scan, |tx| {
             let mut judge = tx.prepare_cached("UPDATE findings SET judgement = ? WHERE project = ? AND id = ?")?;
-            let project = scan.project.to_string_lossy();
+            let project = scan.project.as_str();
             judgements
                 .iter()
                 .try_for_each(|(id, judgement)| judge.execute(params![Json(judgement), project, id.0]).map(drop))?;
-            record_open(tx, &project)
+            record_open(tx, project)
         })
     }
 
     /// Dismisses a finding for `reason`. With `None` it is open again, whatever a model has said of it.
-    pub fn set_dismissal(&self, project: &Path, id: &FindingId, reason: Option<&str>) -> Result<()> {
+    pub fn set_dismissal(&self, project: &ProjectId, id: &FindingId, reason: Option<&str>) -> Result<()> {
         let sql = "UPDATE findings
                    SET dismissal = ?1, judgement = iif(?1 IS NULL AND NOT judgement ->> 'real',
                                                        json_set(judgement, '$.overruled', json('true')), judgement)
                    WHERE project = ?2 AND id = ?3";
-        let project = project.to_string_lossy();
-        self.write(|tx| tx.execute(sql, params![reason, project, id.0]).and_then(|_| record_open(tx, &project)))
+        let project = project.as_str();
+        self.write(|tx| tx.execute(sql, params![reason, project, id.0]).and_then(|_| record_open(tx, project)))
     }
 
     /// In one project, or in all. Oldest first.
@@ -225,7 +223,7 @@ impl Store {
 
     /// Adds each finding's task and links it in one step, so that no finding ever gets two.
     pub fn add_fixes(&self, scan: &Task, fixes: &[(FindingId, NewTask)], now: Timestamp) -> Result<()> {
-        let project = scan.project.to_string_lossy();
+        let project = scan.project.as_str();
         self.guarded(scan, |tx| {
             for (id, fix) in fixes {
                 let unfixed = "SELECT id FROM findings WHERE project = ? AND id = ? AND fix_task IS NULL";

@@ -1,6 +1,5 @@
 //! Lists tasks for review. Except for text searches, a page takes the same time however many tasks are stored.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,7 +9,7 @@ use rusqlite::{Connection, params_from_iter};
 use super::columns::column;
 use super::tasks::find;
 use super::{Result, Store, Task};
-use crate::task::{Cause, State, TaskId, word_enum};
+use crate::task::{Cause, ProjectId, State, TaskId, word_enum};
 use crate::text;
 
 /// A failure stays in the inbox for this long, unless it is cleared.
@@ -201,7 +200,7 @@ impl Store {
     }
 
     /// Every project that has a task, a schedule or a finding. It steps through the indexes a project at a time.
-    pub fn projects(&self) -> Result<Vec<PathBuf>> {
+    pub fn projects(&self) -> Result<Vec<ProjectId>> {
         let of = |table| {
             format!("of_{table}(project) AS (SELECT min(project) FROM {table} UNION ALL
                      SELECT (SELECT min(project) FROM {table} WHERE project > of_{table}.project) FROM of_{table} WHERE project NOT NULL)")
@@ -212,7 +211,7 @@ impl Store {
             of("tasks"),
             of("findings")
         );
-        Ok(self.read(|connection| column::<String>(connection, &sql, []))?.into_iter().map(PathBuf::from).collect())
+        self.read(|connection| column(connection, &sql, []))
     }
 
     /// Takes a failed task out of the inbox. False if it is not failed.

@@ -1,7 +1,5 @@
 //! Schedules, and firing each slot exactly once.
 
-use std::path::{Path, PathBuf};
-
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::Serialize;
@@ -10,13 +8,13 @@ use serde::de::DeserializeOwned;
 use super::columns::{At, Json, column, moment, rows};
 use super::tasks::insert;
 use super::{NewTask, Result, Store, Task};
-use crate::task::{Request, TaskId};
+use crate::task::{ProjectId, Request, TaskId};
 use crate::trigger::Trigger;
 
 #[derive(Debug, Clone)]
 pub struct Schedule {
     pub id: i64,
-    pub project: PathBuf,
+    pub project: ProjectId,
     pub name: String,
     pub trigger: Trigger,
     pub priority: i32,
@@ -28,7 +26,7 @@ pub struct Schedule {
 fn schedule(row: &Row<'_>) -> rusqlite::Result<Schedule> {
     Ok(Schedule {
         id: row.get("id")?,
-        project: row.get::<_, String>("project")?.into(),
+        project: row.get("project")?,
         name: row.get("name")?,
         trigger: row.get::<_, Json<_>>("trigger")?.0,
         priority: row.get("priority")?,
@@ -43,16 +41,16 @@ impl Store {
     pub fn add_schedule(&self, new: &Schedule) -> Result<Option<i64>> {
         let sql = "INSERT INTO schedules (project, name, trigger, priority, next_at, request) VALUES (?, ?, ?, ?, ?, ?)
                    ON CONFLICT DO NOTHING RETURNING id";
-        let project = new.project.to_string_lossy();
+        let project = &new.project;
         let values =
             params![project, new.name, Json(&new.trigger), new.priority, new.next_at.map(At), Json(&new.request)];
         self.write(|tx| Ok(column(tx, sql, values)?.pop()))
     }
 
-    pub fn schedules(&self, project: Option<&Path>) -> Result<Vec<Schedule>> {
+    pub fn schedules(&self, project: Option<&ProjectId>) -> Result<Vec<Schedule>> {
         let sql = "SELECT id, project, name, trigger, priority, paused, next_at, request FROM schedules
                    WHERE ?1 IS NULL OR project = ?1 ORDER BY project, name";
-        self.read(|connection| rows(connection, sql, [project.map(Path::to_string_lossy)], schedule))
+        self.read(|connection| rows(connection, sql, [project], schedule))
     }
 
     pub fn set_paused(&self, id: i64, paused: bool, next_at: Option<Timestamp>) -> Result<()> {

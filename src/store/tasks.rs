@@ -1,20 +1,18 @@
 //! The user's operations on tasks: add, look up, cancel, retry, prune.
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, Transaction, params};
 
 use super::columns::{At, Json, column, count, json, moment, rows};
 use super::{Purpose, Rejected, Result, Store, earlier};
 use crate::model::Reply;
-use crate::task::{Cause, Reason, Request, State, TaskId, Usage, Verdict};
+use crate::task::{Cause, ProjectId, Reason, Request, State, TaskId, Usage, Verdict};
 use crate::text;
 
 #[derive(Debug, Clone)]
 pub struct Task {
     pub id: TaskId,
-    pub project: PathBuf,
+    pub project: ProjectId,
     pub request: Request,
     pub state: State,
     pub priority: i32,
@@ -45,7 +43,7 @@ impl Task {
     pub(super) fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
         Ok(Self {
             id: row.get("id")?,
-            project: row.get::<_, String>("project")?.into(),
+            project: row.get("project")?,
             request: row.get::<_, Json<_>>("request")?.0,
             state: row.get("state")?,
             priority: row.get("priority")?,
@@ -82,7 +80,7 @@ fn usage(row: &Row<'_>) -> rusqlite::Result<Usage> {
 
 #[derive(Debug, Clone, Default)]
 pub struct NewTask {
-    pub project: PathBuf,
+    pub project: ProjectId,
     pub request: Request,
     pub priority: i32,
     pub not_before: Option<Timestamp>,
@@ -108,7 +106,7 @@ pub(super) fn insert(
     schedule: Option<i64>,
     now: Timestamp,
 ) -> rusqlite::Result<Added> {
-    let project = task.project.to_string_lossy();
+    let project = &task.project;
     let asked = Request { environment: Default::default(), ..task.request.clone() };
     let identity = text::digest(serde_json::json!([project, asked, task.after, task.reply, schedule]).to_string());
     let same = "SELECT id FROM tasks WHERE identity = ? AND finished_at IS NULL AND NOT cancel_requested";
@@ -244,7 +242,7 @@ impl Store {
 
     /// Deletes the tasks that ended before `cutoff`, in one project or all. Their figures stay.
     /// It spares what is staged or depended on, and the last run of each schedule.
-    pub fn prune(&self, project: Option<&str>, cutoff: Timestamp, dry_run: bool) -> Result<Vec<TaskId>> {
+    pub fn prune(&self, project: Option<&ProjectId>, cutoff: Timestamp, dry_run: bool) -> Result<Vec<TaskId>> {
         const OLD: &str = "finished_at <= ?1 AND state != 'staged' AND (?2 IS NULL OR project = ?2)
             AND id NOT IN (SELECT task_id FROM backups)
             AND id NOT IN (SELECT max(id) FROM tasks WHERE schedule_id IS NOT NULL GROUP BY schedule_id)

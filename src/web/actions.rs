@@ -87,8 +87,7 @@ pub async fn act(
     let typed = form.unwrap_or_default().0.text;
     let (deferrals, abort, text) = (app.deferrals.clone(), app.abort.clone(), typed.clone());
     let needs_the_tree = matches!(action, Action::Approve | Action::Undo | Action::Merge);
-    let is_held =
-        move |queue: &Queue| Ok(needs_the_tree && workspace::is_locked(&queue.task(id)?.project.to_string_lossy()));
+    let is_held = move |queue: &Queue| Ok(needs_the_tree && workspace::is_locked(&queue.task(id)?.project));
     let work = move |queue: &Queue| Handle::current().block_on(perform(queue, id, action, &seen, text, &abort));
     if app.blocking(is_held).await.unwrap_or(false) {
         defer(app, id, action, work);

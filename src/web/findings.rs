@@ -1,7 +1,5 @@
 //! What scans have found in every project, and dismissing it.
 
-use std::path::PathBuf;
-
 use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -19,6 +17,7 @@ use crate::report;
 use crate::report::document::Block;
 use crate::scan::{FindingId, FindingState};
 use crate::store::{Sighting, Sightings};
+use crate::task::ProjectId;
 use crate::text;
 use crate::worker::Queue;
 
@@ -37,7 +36,7 @@ pub struct View {
 
 #[derive(Deserialize)]
 pub struct Decision {
-    project: PathBuf,
+    project: ProjectId,
     /// With none, the finding is opened again.
     reason: Option<String>,
 }
@@ -54,8 +53,8 @@ impl View {
 }
 
 /// The id of a finding's card. Two projects can have the same finding.
-fn anchor(project: &std::path::Path, id: &FindingId) -> String {
-    format!("finding-{id}-{}", &text::digest(project.as_os_str().as_encoded_bytes())[..6])
+fn anchor(project: &ProjectId, id: &FindingId) -> String {
+    format!("finding-{id}-{}", &text::digest(project.as_str())[..6])
 }
 
 pub async fn findings(State(app): State<App>, Query(view): Query<View>, Query(choice): Query<Choice>) -> Page {
@@ -166,7 +165,7 @@ fn card(Sighting { project, tracked, found_at, .. }: &Sighting, scope: &Scope, a
             // Only a change to the code opens a finding that is fixed, or dismissed by a comment.
             @if tracked.state != FindingState::Fixed && found.suppression.is_none() {
                 form.controls method="post" action=(action) autocomplete="off" {
-                    input type="hidden" name="project" value=(project.display());
+                    input type="hidden" name="project" value=(project);
                     @if tracked.state == FindingState::Open {
                         input name="reason" required aria-label="Reason" placeholder="Why it needs no fix";
                         button { "Dismiss" }

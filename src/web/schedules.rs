@@ -10,12 +10,13 @@ use super::scope::{Choice, Scope};
 use super::{App, tasks};
 use crate::report::LastRun;
 use crate::store::Schedule;
+use crate::task::ProjectId;
 use crate::{text, time};
 
 pub async fn schedules(State(app): State<App>, Query(choice): Query<Choice>) -> Page {
     app.page(|queue| {
         let (scope, mut cards) = (Scope::new(queue, choice)?, Vec::new());
-        for schedule in queue.store.schedules(scope.chosen.as_deref().map(AsRef::as_ref))? {
+        for schedule in queue.store.schedules(scope.chosen.as_deref().map(ProjectId::from).as_ref())? {
             cards.push(card(&schedule, LastRun::of(&queue.store, &schedule)?));
         }
         let content = html! {
@@ -63,7 +64,7 @@ fn card(schedule: &Schedule, last: Option<LastRun>) -> Markup {
                     }
                 }
                 dt { "Agent" } dd { (schedule.request.agent) }
-                dt { "Project" } dd { code { (schedule.project.display()) } }
+                dt { "Project" } dd { code { (schedule.project) } }
             }
         }
     }

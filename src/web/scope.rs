@@ -1,7 +1,5 @@
 //! Which project a page is about. The choice is `?project=PATH`, and the links between pages carry it along.
 
-use std::path::Path;
-
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -9,6 +7,7 @@ use serde::Deserialize;
 use crate::error::Result;
 use crate::report::Projects;
 use crate::store::Filter;
+use crate::task::ProjectId;
 use crate::worker::Queue;
 
 #[derive(Default, Deserialize)]
@@ -33,11 +32,11 @@ impl Scope {
         Filter { project: self.chosen.clone(), ..Filter::default() }
     }
 
-    pub fn includes(&self, project: &Path) -> bool {
-        self.chosen.as_ref().is_none_or(|chosen| project == Path::new(chosen))
+    pub fn includes(&self, project: &ProjectId) -> bool {
+        self.chosen.as_ref().is_none_or(|chosen| project.as_str() == chosen)
     }
 
-    pub fn name(&self, project: &Path) -> String {
+    pub fn name(&self, project: &ProjectId) -> String {
         self.projects.name(project)
     }
 
@@ -51,14 +50,13 @@ impl Scope {
 
     /// A form's field for the project, if there is anything to choose.
     pub fn field(&self) -> Markup {
-        let gone =
-            self.chosen.as_deref().map(Path::new).filter(|chosen| !self.projects.0.iter().any(|known| known == chosen));
+        let gone = self.chosen.as_deref().map(ProjectId::from).filter(|chosen| !self.projects.0.contains(chosen));
         html! {
             @if self.projects.0.len() > 1 || self.chosen.is_some() {
                 select #project name="project" aria-label="Project" {
                     option value="" { "all projects" }
-                    @for project in self.projects.0.iter().map(AsRef::as_ref).chain(gone) {
-                        option value=(project.display()) selected[self.chosen.is_some() && self.includes(project)] {
+                    @for project in self.projects.0.iter().chain(&gone) {
+                        option value=(project) selected[self.chosen.is_some() && self.includes(project)] {
                             (self.name(project))
                         }
                     }

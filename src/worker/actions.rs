@@ -1,6 +1,5 @@
 //! What people do to a task. Each returns once its effect has happened.
 
-use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::scan::{self, FindingId};
 use crate::secrets::Masks;
 use crate::store::Task;
-use crate::task::{Cause, State, TaskId};
+use crate::task::{Cause, ProjectId, State, TaskId};
 use crate::tools::end_leftovers;
 use crate::workspace::{self, Tree};
 
@@ -82,7 +81,7 @@ impl Queue {
         };
         let Some(task) = due()? else { return Ok(None) };
         let project = workspace::project_at(&task.project)?.stopping_on(cancel);
-        if workspace::is_locked(&task.project.to_string_lossy()) {
+        if workspace::is_locked(&task.project) {
             let holder = self.holder_of(&task)?.map_or("another command".into(), |holder| format!("task {holder}"));
             (self.observer)(Event::Warning(format!("waiting for {holder}, which is using the project")));
         }
@@ -146,9 +145,9 @@ impl Queue {
     }
 
     /// Dismisses a finding for a reason or, with none, opens it again.
-    pub fn dismiss(&self, project: &Path, id: &FindingId, reason: Option<&str>) -> Result<()> {
+    pub fn dismiss(&self, project: &ProjectId, id: &FindingId, reason: Option<&str>) -> Result<()> {
         let Some(tracked) = self.store.finding(project, &id.0)? else {
-            return Err(Error::usage(format!("{} has no finding {id}", project.display())));
+            return Err(Error::usage(format!("{project} has no finding {id}")));
         };
         let reason =
             reason.map(|reason| self.secrets_near(project, &tracked.finding.path).mask(reason.trim()).into_owned());
@@ -159,10 +158,10 @@ impl Queue {
     }
 
     /// Masks that know the project's secrets and those in this file, which a reason for a dismissal may quote.
-    fn secrets_near(&self, root: &Path, file: &str) -> Masks {
-        let Ok(project) = workspace::project_at(root) else { return Masks::default() };
+    fn secrets_near(&self, id: &ProjectId, file: &str) -> Masks {
+        let Ok(project) = workspace::project_at(id) else { return Masks::default() };
         let masks = agent::known_secrets(&project, &Settings::of_user(&self.places).unwrap_or_default());
-        masks.mask_file(file, &scan::read_text(&root.join(file)).unwrap_or_default());
+        masks.mask_file(file, &scan::read_text(&project.root().join(file)).unwrap_or_default());
         masks
     }
 

@@ -100,7 +100,7 @@ impl Brief {
     pub fn new_task(&self) -> NewTask {
         let in_a_copy = self.request.trial || self.request.deliver == Some(Delivery::Branch);
         NewTask {
-            project: self.project.root().to_owned(),
+            project: self.project_id(),
             request: self.request.clone(),
             side_by_side: in_a_copy && self.settings.copy.parallel,
             replies_allowed: self.replies_allowed(),
@@ -125,7 +125,7 @@ impl<'a> Intake<'a> {
         self.briefs.entry(key).or_insert_with(|| brief.clone());
         let after = draft.after.map(|id| self.queue.task(id)).transpose()?;
         let to_branch = brief.request.deliver == Some(Delivery::Branch) && !brief.request.trial;
-        let after = after.filter(|after| after.project == project.root() && after.request.deliver.is_some());
+        let after = after.filter(|after| after.project == brief.project_id() && after.request.deliver.is_some());
         // A dependant's base is its parent's result, which is known only once that has run.
         let follows = after.as_ref().is_some_and(|after| after.request.deliver == Some(Delivery::Branch));
         if let Some(after) = after.filter(|_| follows != to_branch) {

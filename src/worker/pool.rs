@@ -198,7 +198,7 @@ impl Pool<'_> {
                 let mut holders =
                     elsewhere.iter().filter(|task| !task.owner.as_deref().is_some_and(owner::works_the_queue));
                 holders.try_fold(false, |any, holder| {
-                    store.is_due(scope, holder.project.to_str(), now).map(|due| any || due)
+                    store.is_due(scope, Some(&holder.project), now).map(|due| any || due)
                 })?
             }
         })

@@ -6,7 +6,7 @@ use super::{Queue, owner};
 use crate::agent::Event;
 use crate::error::Result;
 use crate::store::{Ending, Task};
-use crate::task::{Cause, Reason, State};
+use crate::task::{Cause, ProjectId, Reason, State};
 use crate::tools::end_leftovers;
 use crate::workspace::{self, Tree};
 
@@ -21,7 +21,9 @@ impl Queue {
             end_leftovers(&workspace::mark(&self.store, task.id, task.attempt));
         }
         // Taking a tree's lock restores it. A tree that is locked is in the hands of someone who has done that.
-        let restore = |root: &std::path::PathBuf| Tree::try_lock(&self.store, &workspace::project_at(root)?).map(drop);
+        let restore = |root: &std::path::PathBuf| {
+            Tree::try_lock(&self.store, &workspace::project_at(&ProjectId::folder(root))?).map(drop)
+        };
         let unrestored = self.store.trees_with_backups()?.iter().filter_map(|root| restore(root).err()).collect();
         for task in orphans {
             let moved_on = if task.cancel_requested {

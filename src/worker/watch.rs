@@ -45,15 +45,15 @@ impl Watch {
         self.due.retain(|id, _| schedules.iter().any(|schedule| schedule.id == *id));
         let mut warnings = Vec::new();
         for schedule in schedules {
-            let Trigger::OnChange { globs } = &schedule.trigger else { continue };
-            let inside = || touched.iter().filter(|path| path.starts_with(&schedule.project));
-            let (new, new_folder) = (
-                !self.due.contains_key(&schedule.id),
-                inside().any(|path| path.is_dir() && !is_ignored(&schedule.project, path)),
-            );
+            let (Trigger::OnChange { globs }, Some(root)) = (&schedule.trigger, schedule.project.path()) else {
+                continue;
+            };
+            let inside = || touched.iter().filter(|path| path.starts_with(root));
+            let (new, new_folder) =
+                (!self.due.contains_key(&schedule.id), inside().any(|path| path.is_dir() && !is_ignored(root, path)));
             if self.lasting
                 && (new || new_folder || overflowed)
-                && let Err(error) = self.watch_folders(&schedule.project)
+                && let Err(error) = self.watch_folders(root)
             {
                 self.unwatched.insert(schedule.id);
                 warnings.push(format!(
@@ -62,15 +62,12 @@ impl Watch {
                 ));
             }
             let matches = |path: &PathBuf| {
-                let relative = path.strip_prefix(&schedule.project).unwrap_or(path);
+                let relative = path.strip_prefix(root).unwrap_or(path);
                 globs.iter().flat_map(|glob| tools::glob(glob)).any(|glob| glob.is_match(relative))
             };
             if new {
                 self.due.insert(schedule.id, Some(Instant::now()));
-            } else if overflowed
-                || new_folder
-                || inside().any(|path| matches(path) && !is_ignored(&schedule.project, path))
-            {
+            } else if overflowed || new_folder || inside().any(|path| matches(path) && !is_ignored(root, path)) {
                 self.stir(schedule.id);
             } else if inside().any(|path| !path.exists()) {
                 // What is gone cannot be told from a passing temporary file, so it asks for a look but puts none off.

@@ -24,7 +24,7 @@ pub use merge::Merge;
 
 use crate::edit::Journal;
 use crate::store::{Store, Task};
-use crate::task::{Cause, Reason, TaskId};
+use crate::task::{Cause, ProjectId, Reason, TaskId};
 use crate::tools::{Change, Leftovers, Project, ToolError, end_leftovers};
 
 /// A tree that nobody else edits while this lives.
@@ -143,21 +143,17 @@ pub fn cancelled() -> Reason {
 }
 
 /// The project of a task, which may have been moved since.
-pub fn project_at(root: &Path) -> Result<Project, Reason> {
-    Project::open(root).map_err(|_| {
-        Reason::new(
-            Cause::ProjectMissing,
-            format!("the project {} does not exist: it was moved or deleted", root.display()),
-        )
-        .hint(
+pub fn project_at(id: &ProjectId) -> Result<Project, Reason> {
+    id.path().and_then(|root| Project::open(root).ok()).ok_or_else(|| {
+        Reason::new(Cause::ProjectMissing, format!("the project {id} does not exist: it was moved or deleted")).hint(
             "move it back and run again, or `runner cancel` its tasks and add them in the new place; nothing was lost",
         )
     })
 }
 
 /// Whether someone has this tree now. It may be a command, or a worker of another queue.
-pub fn is_locked(root: &str) -> bool {
-    Project::open(root).is_ok_and(|project| matches!(lock_project(&project), Ok(None)))
+pub fn is_locked(id: &ProjectId) -> bool {
+    project_at(id).is_ok_and(|project| matches!(lock_project(&project), Ok(None)))
 }
 
 /// A project's files are also those of any project around it, so those are locked too, though not against each other.
