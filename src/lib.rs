@@ -10,6 +10,7 @@ mod context;
 mod edit;
 mod error;
 mod lang;
+mod mcp;
 mod model;
 mod report;
 mod scan;

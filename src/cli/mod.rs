@@ -10,6 +10,7 @@ mod init;
 mod input;
 mod jsonl;
 mod list;
+mod mcp;
 mod merge;
 mod options;
 mod output;
@@ -108,6 +109,10 @@ enum Command {
     Compare(Box<compare::CompareArgs>),
     /// Find the tests, formatters and linters, try them, and write .runner/config.toml
     Init,
+    /// Serve this project to another agent, as an MCP server on standard input and output
+    ///
+    /// Its tools are add, list, show, context and scan. None of them calls a model or approves a change.
+    Mcp,
     /// List the agents, and where each comes from
     Agents,
     Doctor(doctor::DoctorArgs),
@@ -179,6 +184,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
         Command::Schedule(command) => schedule::schedule(global, command).await,
         Command::Compare(args) => compare::compare(global, *args).await,
         Command::Init => init::init(global).await,
+        Command::Mcp => mcp::mcp(global).await,
         Command::Agents => agents::agents(global),
         Command::Doctor(args) => doctor::doctor(global, args).await,
         Command::Tool(command) => tool::tool(global, command).await,

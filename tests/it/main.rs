@@ -15,6 +15,7 @@ mod input;
 mod local;
 mod looks;
 mod loops;
+mod mcp;
 mod merge;
 mod money;
 mod pages;
