@@ -37,7 +37,7 @@ impl Server {
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn list(&self, Parameters(asked): Parameters<List>, cancel: CancellationToken) -> CallToolResult {
         self.call(cancel, async move |Call { queue, project, .. }| {
-            let project = Some(project.root().to_string_lossy().into_owned());
+            let project = Some(project.id().to_string());
             let filter =
                 Filter { project, states: Vec::from_iter(asked.state), text: asked.words, ..Filter::default() };
             let mut tasks = queue.store.list(&filter, MOST_LISTED + 1)?;
@@ -53,7 +53,7 @@ impl Server {
     async fn show(&self, Parameters(asked): Parameters<Show>, cancel: CancellationToken) -> CallToolResult {
         self.call(cancel, async move |Call { queue, project, .. }| {
             let id = asked.id()?;
-            let task = queue.store.task(id)?.filter(|task| task.project == project.root());
+            let task = queue.store.task(id)?.filter(|task| task.project == project.id());
             let missing = || Error::usage(format!("this project has no task {id}")).hint("the tool `list` shows them");
             let mut report = Report::full(&queue.store, task.ok_or_else(missing)?)?;
             // A task may wait for one of another project.

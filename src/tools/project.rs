@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::git::submodule_folders;
 use super::{Git, ToolError};
+use crate::task::ProjectId;
 
 /// A path relative to the project, with no `..` in it. The project itself is the empty path.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -104,6 +105,11 @@ impl Project {
 
     pub(crate) fn is_marked(folder: &Path) -> bool {
         folder.join(".runner").is_dir() || folder.join(".git").exists()
+    }
+
+    /// What the queue calls it.
+    pub(crate) fn id(&self) -> ProjectId {
+        ProjectId::folder(&self.root)
     }
 
     pub fn root(&self) -> &Path {
