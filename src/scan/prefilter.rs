@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 
+use super::flow::VIEW_METHODS;
 use super::names::expanded;
 use super::rules::{Effect, Flow, Rule, Sink};
 
@@ -138,10 +139,9 @@ impl<'r> Prefilter<'r> {
                     Some(Effect::Routes) => line().starts_with('@') || has_handlers && before.ends_with("def "),
                     Some(Effect::Leads) => {
                         let is_first = line().is_empty() || line().contains("def ") && !line().contains(',');
-                        let is_view_method =
-                            ["get(self, ", "post(self, ", "put(self, ", "patch(self, ", "delete(self, "]
-                                .iter()
-                                .any(|end| before.ends_with(end));
+                        let is_view_method = before
+                            .strip_suffix("(self, ")
+                            .is_some_and(|head| VIEW_METHODS.iter().any(|method| head.ends_with(method)));
                         (is_first || is_view_method)
                             && after.trim_start_matches(char::is_alphanumeric).starts_with([',', ':'])
                     }

@@ -54,13 +54,15 @@ impl Purpose {
 }
 
 /// Whether a secret is nearly sure to be made up, or to open nothing but a developer's own services. A token in the
-/// form that its issuer gives it, and a private key outside tests, are taken seriously anywhere.
+/// form that its issuer gives it is taken seriously unless a test calls it a fake, and so is a private key outside tests.
 pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
     let value = &text[secret.start..secret.end()];
     let before = &text[text.floor_char_boundary(secret.start.saturating_sub(300))..secret.start];
     let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
+    let near = before.rsplit('\n').take(2).collect::<String>().to_ascii_lowercase();
     if secret.kind == Kind::PrivateKey || secret.is_issued(text) {
-        return secret.kind == Kind::PrivateKey && lang::may_be_test(path);
+        let is_called_fake = ["fake", "dummy", "not real", "not a real"].iter().any(|words| near.contains(words));
+        return lang::may_be_test(path) && (secret.kind == Kind::PrivateKey || is_called_fake);
     }
     let name = path.rsplit('/').next().unwrap_or_default();
     let outside_packages = path.split_once("src/main/java/").map_or([path, ""], |(module, _)| [module, name]);
@@ -74,7 +76,12 @@ pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
     let says_so = value
         .split(|c: char| !c.is_alphabetic())
         .any(|word| is_listed(word, "test dev development insecure demo fake local"));
+    let is_named_so = line.split(|c: char| !c.is_alphabetic()).take(1).any(|word| is_listed(word, "test fake dummy"));
+    let is_someone_elses = lang::vendor_folder(path).is_some() || path.split('/').any(|folder| folder == ".yarn");
     words.any(|word| is_listed(word, SAMPLE_WORDS))
+        || is_named_so
+        || is_someone_elses
+        || name.contains("compose") && path.split(['/', '.', '-', '_']).any(|word| word == "ci")
         || lang::may_be_test(path)
         || is_in_comment
         || !secret.is_random(text) && (starts_services || says_so)

@@ -63,6 +63,10 @@ pub enum Effect {
     Keeps,
     /// Gives its first operand as a path without `..`, which is safe if it was rooted with a bare `/`.
     Normalises,
+    /// Gives the items of its first operand for which its callback is true.
+    Filters,
+    /// Gives a path without its extension, and the extension.
+    SplitsExtension,
     /// Gives its operands as a list.
     Lists,
     /// Fills the placeholders of its first operand with the others.
@@ -79,12 +83,20 @@ pub enum Effect {
     Replaces,
     /// Gives what its callback returns.
     Maps,
+    /// Gives its argument in the shape of its object, a schema. A field that is harmless there is harmless in the result.
+    Parses,
+    /// Calls the function that it is handed, with the arguments after it.
+    Runs,
+    /// Writes what it reads into its last argument, which is a pointer.
+    Fills,
     /// Gives something that its first operand holds, whatever the key.
     LooksUp,
     /// Is true when its second operand is in the first.
     Contains,
     /// Is true when its operands are equal.
     Equals,
+    /// Is true when a text matches a regular expression, which decides what that proves.
+    Matches,
     /// Is true when its operands are harmless.
     Checks,
     /// Returns only when its operands are harmless.
@@ -101,7 +113,7 @@ pub enum Effect {
     Handles,
     /// As a word in a route's parameter, says that the framework supplies it, and not the request.
     Injects,
-    /// As a word in a route's parameter, says that the framework lets only harmless values through.
+    /// As a word in a route's parameter or in a field, says that the framework lets only harmless values through.
     Restricts,
 }
 

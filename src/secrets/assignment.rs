@@ -9,6 +9,10 @@ use crate::lang::Language;
 /// How much of a value is judged.
 const LONGEST_VALUE: usize = 512;
 
+/// How the names of calls end that take a setting's name and then its value.
+const SETTING_CALLS: &[&str] =
+    &["env", "Env", "get", "fetch", "default", "Default", "define", "config", "put", "set", "Set", "Property"];
+
 /// What a value without quotes can be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -63,7 +67,7 @@ pub fn value_of(text: &str, name: Range<usize>, dialect: Dialect) -> Option<Rang
     }
     let spelt = &text[name.clone()];
     let rest = window(text, name.end, LONGEST_VALUE);
-    let direct = operator(before, rest).map(|(operator, after)| (operator, name.end + rest.len() - after.len()));
+    let direct = operator(before, spelt, rest).map(|(operator, after)| (operator, name.end + rest.len() - after.len()));
     if direct.is_none() && !rest.starts_with(['"', '\'', '\\', '<', ' ', ',', '\r', '\n']) {
         return None;
     }
@@ -109,7 +113,7 @@ pub fn value_of(text: &str, name: Range<usize>, dialect: Dialect) -> Option<Rang
 }
 
 /// What joins a name to its value, and the text from the value on.
-fn operator<'a>(before: &str, rest: &'a str) -> Option<(&'static str, &'a str)> {
+fn operator<'a>(before: &str, name: &str, rest: &'a str) -> Option<(&'static str, &'a str)> {
     let blank = [' ', '\t'];
     let rest = rest.trim_start_matches(['\\', '"', '\'', '`', ']']).trim_start_matches(blank);
     let typed =
@@ -117,13 +121,21 @@ fn operator<'a>(before: &str, rest: &'a str) -> Option<(&'static str, &'a str)> 
     let mut untyped =
         typed.iter().filter_map(|kind| rest.strip_prefix(kind)).map(|rest| rest.trim_start_matches(blank));
     let rest = untyped.find(|rest| rest.starts_with('=')).unwrap_or(rest);
-    let operators = ["===", "!==", "==", "!=", ":=", "=>", "||", "??", "=", ":", ",", ">"];
+    let operators = ["===", "!==", "==", "!=", ":=", "=>", "||", "??", "=", ":", ",", ">", "("];
     let operator = operators.into_iter().find(|operator| rest.starts_with(operator))?;
     let fits = match operator {
-        // The default of a setting, as in `getenv("NAME", "value")`.
-        "," => before.strip_suffix(['"', '\'']).and_then(|call| call.strip_suffix('(')).is_some_and(|call| {
-            ["env", "Env", "get", "fetch", "default", "define", "config"].iter().any(|end| call.ends_with(end))
-        }),
+        // A setting and its value or default, as in `put("db.password", "value")` and `getenv("NAME", "value")`.
+        "," => {
+            let near = &before[before.floor_char_boundary(before.len().saturating_sub(100))..];
+            let opening = near.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "._-".contains(c));
+            let call = opening.strip_suffix(['"', '\'']).and_then(|call| call.strip_suffix('('));
+            call.is_some_and(|call| SETTING_CALLS.iter().any(|end| call.ends_with(end)))
+        }
+        // A setter or a builder, as in `setPassword("value")` and `.password("value")`.
+        "(" => {
+            rest[1..].starts_with(['"', '\''])
+                && (name.starts_with("set") || name.starts_with("with") || name == "password" && before.ends_with('.'))
+        }
         ">" => before.ends_with('<'),
         _ => true,
     };

@@ -357,7 +357,10 @@ fn samples_minified_code_and_maintainers_scripts_do_not_fail_a_scan() {
         .write("api.postman_collection.json", password);
     world.write("lib.js", "function a(){eval(location.hash)};".repeat(100));
     world.write("scripts/tag.py", "os.system('git tag ' + sys.argv[1])\n");
-    world.run(&["scan", "--fail-on", "medium"]).exits(0).says("4 low").says("minified");
+    let random = concat!("SEC", "RET=q7Lm2Xv9Rt4Bn8Kp\n");
+    world.write(".ci/compose.yaml", random).write(".yarn/releases/yarn.conf", random);
+    world.write("sheets.conf", format!("TEST_{random}"));
+    world.run(&["scan", "--fail-on", "medium"]).exits(0).says("7 low").says("minified");
     world.write("app.conf", password).run(&["scan"]).exits(1);
 }
 

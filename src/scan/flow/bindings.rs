@@ -4,8 +4,12 @@ use tree_sitter::Node;
 
 use super::Walk;
 use super::form::{Form, children, form};
-use super::value::{ITEM, Value, extended};
+use super::value::{ITEM, Origin, Value, extended};
 use crate::lang::Language;
+use crate::scan::names::last_segment;
+
+/// The objects that Express hands from one handler of a request to the next.
+pub(super) const CARRIERS: [&str; 2] = ["req", "locals"];
 
 impl<'s> Walk<'s, '_> {
     pub(super) fn assign(
@@ -20,6 +24,9 @@ impl<'s> Walk<'s, '_> {
         let is_function = value.is_some_and(|value| matches!(form(value, self.language), Form::Function));
         let mut value = value.map(|value| self.named_value(self.named_by(target), value)).unwrap_or_default();
         self.target = outer;
+        if self.is_in_class_body() && !is_function {
+            self.define_if_restricted(node, self.text(target));
+        }
         if let Some(kind) = node.child_by_field_name("type").map(|kind| self.type_of(kind)) {
             if self.is_in_class_body()
                 && !self.text(node).contains("readonly ")
@@ -80,6 +87,7 @@ impl<'s> Walk<'s, '_> {
                 if !is_fixed {
                     let any = self.type_of(kind);
                     self.define_typed(name, any);
+                    self.define_if_restricted(node, name);
                 }
                 self.define(self.owner, name, &value);
             }
@@ -155,12 +163,18 @@ impl<'s> Walk<'s, '_> {
             }
             _ => {
                 let parts: Vec<_> = children(target).into_iter().filter(|&part| Some(part) != field("type")).collect();
+                let is_pair = (parts.len() > 1 || target.kind() == "array_pattern")
+                    && value.holes.iter().all(|hole| !hole.derived);
                 for (position, part) in parts.iter().enumerate() {
                     let item = match value.field(&position.to_string()) {
                         Some(item) if parts.len() > 1 && !value.is_object() => item.clone(),
                         // Go's results after the first are errors and flags.
                         _ if self.language == Language::Go && position > 0 && self.text(*part) == "err" => {
                             Value::boolean(value.proofs.clone())
+                        }
+                        // A test of a key says nothing about its value. A piece of a URL still speaks for the URL.
+                        _ if is_pair && (position > 0 || self.language != Language::Go) => {
+                            value.clone().told_apart(position)
                         }
                         _ => value.clone(),
                     };
@@ -181,6 +195,12 @@ impl<'s> Walk<'s, '_> {
         let is_item = self.text(target).ends_with(']');
         let spelt = self.spelling(target);
         self.check_setting(node, &extended(&container.name, &[".", &key.text]), spelt, added);
+        // Middleware leaves request data on the request, for the handlers after it.
+        let carrier = last_segment(&container.name);
+        if CARRIERS.contains(&carrier) && added.holes.iter().any(|hole| hole.origin == Origin::Request && !hole.derived)
+        {
+            self.define(carrier, &key.text, added);
+        }
         // An object that was built in sight grows. Anything else remembers the one member.
         if container.is_instance() && container.is_object() && !is_item {
             self.scopes.set(self.spelling(object), container.with_fields([(&*key.text, value)]));

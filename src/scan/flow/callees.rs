@@ -1,11 +1,11 @@
 //! Calls of the project's own functions, and uses of its variables and fields, as their summaries describe them.
 
 use super::Walk;
+use super::bindings::CARRIERS;
 use super::calls::Call;
 use super::summary::{Arguments, Checked, Summary};
 use super::value::{CLEANED, HOLE, Hole, Origin, Proof, Step, Value, datum, extended};
 use crate::lang::Language;
-use crate::scan::names::last_segment;
 use crate::scan::program::{DefinitionId, Mention};
 
 /// What a call may run.
@@ -17,7 +17,7 @@ pub struct Callees<'s, 'r> {
 }
 
 impl<'s, 'r> Walk<'s, 'r> {
-    fn resolve(&mut self, name: &str, is_call: bool, is_imported: bool) -> Vec<DefinitionId> {
+    pub(super) fn resolve(&mut self, name: &str, is_call: bool, is_imported: bool) -> Vec<DefinitionId> {
         let ids = self.definitions.resolve(&Mention { file: self.file, owner: self.owner, name, is_call, is_imported });
         self.analysis.used.extend(&ids);
         ids
@@ -28,6 +28,8 @@ impl<'s, 'r> Walk<'s, 'r> {
         if self.catalog.calls.spells_out(name) {
             return Callees::default();
         }
+        // Celery runs `task.delay(…)` as `task(…)`.
+        let name = name.strip_suffix(".delay").filter(|_| self.language == Language::Python).unwrap_or(name);
         let mut ids = self.resolve(name, true, *imported);
         if ids.is_empty() && *imported && !call.spelt.contains('.') {
             // A default export goes by whatever its importer calls it, and a wildcard import names no member.
@@ -169,7 +171,9 @@ impl<'s, 'r> Walk<'s, 'r> {
         };
         let name = if known.is_instance() || known.imported { known.name.clone() } else { value.name.clone() };
         let is_constant = known.holes.is_empty() && !known.is_blank();
-        let is_given = value.is_tainted() || value.holes.iter().any(|hole| hole.slot.is_some() && !is_own_field(hole));
+        let is_given = value.is_tainted()
+            || !CARRIERS.contains(&definition.owner.as_str())
+                && value.holes.iter().any(|hole| hole.slot.is_some() && !is_own_field(hole));
         if is_constant && (known.text == CLEANED || !is_given)
             || value.imported && !value.holes.is_empty() && !known.is_blank()
         {
@@ -187,22 +191,6 @@ impl<'s, 'r> Walk<'s, 'r> {
             true if known.text.starts_with(HOLE) => Value { name, imported: false, text: known.text.clone(), ..value },
             true => Value { name, imported: false, ..value },
             false => Value { name, ..value },
-        }
-    }
-
-    /// Java's getters and setters, where their code is generated or not in the project.
-    pub(super) fn accessor(&mut self, call: &Call<'s, '_>) -> Option<Value> {
-        let object = call.receiver.as_ref().filter(|object| self.language == Language::Java && object.is_instance())?;
-        let method = last_segment(&call.callee.name);
-        let field = ["get", "set", "is"].iter().find_map(|verb| method.strip_prefix(verb)).unwrap_or(method);
-        let field = field.get(..1)?.to_ascii_lowercase() + field.get(1..)?;
-        self.resolve(&extended(&object.name, &[".", &field]), false, false).first()?;
-        match &call.arguments[..] {
-            [] => Some(self.member(object, &field, "")),
-            [(_, value)] if !object.is_tainted() || object.fields.is_some() => {
-                Some(self.change(call, object.clone().with_fields([(field.as_str(), value.clone())]), object))
-            }
-            _ => None,
         }
     }
 }

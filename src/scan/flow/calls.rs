@@ -27,6 +27,16 @@ pub(super) struct Call<'s, 't> {
 }
 
 impl Call<'_, '_> {
+    /// Whether the callee itself is data from outside, as `request.get_json` is, and not a method of such data.
+    pub fn is_source(&self) -> bool {
+        self.callee.is_tainted() && !self.receiver.as_ref().is_some_and(Value::is_tainted)
+    }
+
+    /// Whether a function is written out among its arguments.
+    pub fn has_callback(&self) -> bool {
+        self.end < self.node.end_byte()
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = &Value> {
         self.receiver.iter().chain(self.arguments.iter().map(|(_, value)| value))
     }
@@ -43,7 +53,11 @@ impl<'s> Walk<'s, '_> {
         {
             return Value::cleaned([&self.eval(callee)]);
         }
-        let callee = if callee.kind() == "generic_function" { callee.named_child(0).unwrap_or(callee) } else { callee };
+        let has_types = matches!(
+            (callee.kind(), self.language),
+            ("generic_function", _) | ("generic_type" | "index_expression", Language::Go)
+        );
+        let callee = callee.named_child(0).filter(|_| has_types).unwrap_or(callee);
         let spelt = self.spelling(callee);
         let (receiver, target, callee) = match form(callee, self.language) {
             Form::Member { object, property } => {
@@ -108,10 +122,15 @@ impl<'s> Walk<'s, '_> {
                 return if spelt == "String.raw" { text } else { Value::harmless() };
             }
             Some(only) if only.kind() == "generator_expression" => vec![only],
+            Some(only) if call.node.kind() == "type_conversion_expression" => vec![only],
             _ => arguments.map(children).unwrap_or_default(),
         };
         if call.receiver.is_none() {
             call.target = nodes.first().map_or("", |&first| self.spelling(first));
+        }
+        let is_filter = nodes.len() == 1 && self.catalog.has_effect(&call.callee.name, Effect::Filters);
+        if is_filter {
+            call.receiver = call.receiver.map(|list| list.told_apart(call.node.end_byte()));
         }
         call.spread = nodes
             .iter()
@@ -119,7 +138,7 @@ impl<'s> Walk<'s, '_> {
         for &argument in &nodes {
             if matches!(form(argument, self.language), Form::Function) {
                 call.end = call.end.min(argument.start_byte());
-                let source = if call.callee.is_tainted() { Some(&call.callee) } else { call.receiver.as_ref() };
+                let source = if call.is_source() { Some(&call.callee) } else { call.receiver.as_ref() };
                 let mut given =
                     source.map_or_else(|| Value::derived([], argument.start_byte()), |source| source.part(None));
                 // A route's callback takes the request, whatever it calls it.
@@ -133,7 +152,7 @@ impl<'s> Walk<'s, '_> {
                     given = Value::named("_.req".into(), false);
                 }
                 let returned = self.descend(|walk| walk.function(argument, Some(&given)));
-                let is_used = self.catalog.has_effect(&call.callee.name, Effect::Maps);
+                let is_used = is_filter || self.catalog.has_effect(&call.callee.name, Effect::Maps);
                 call.arguments.push((None, if is_used { returned } else { Value::harmless() }));
             } else {
                 call.arguments.push(self.entry(argument));
@@ -142,9 +161,16 @@ impl<'s> Walk<'s, '_> {
         let result = self.apply(&call);
         for &argument in &nodes {
             let lent = if self.language == Language::Go { "&" } else { "&mut " };
+            let is_pointer = || {
+                Some(&argument) == nodes.last()
+                    && argument.kind() == "identifier"
+                    && result.is_tainted()
+                    && self.catalog.has_effect(&call.callee.name, Effect::Fills)
+            };
             if let Some(variable) = self
                 .spelling(argument)
                 .strip_prefix(lent)
+                .or_else(|| is_pointer().then(|| self.text(argument)))
                 .filter(|_| result.is_tainted() || self.language == Language::Go)
             {
                 // The call fills what it is lent.

@@ -7,6 +7,7 @@ use super::form::{Form, children, form};
 use super::summary::Meaning;
 use super::value::{CLEANED, Hole, Origin, Value, datum};
 use crate::lang::Language;
+use crate::scan::rules::Effect;
 
 /// The classes and interfaces that follow a class's name, without their packages and type arguments.
 pub fn base_names(header: &str) -> Vec<&str> {
@@ -45,6 +46,7 @@ impl<'s, 'r> Walk<'s, 'r> {
                 _ => drop(self.eval(part)),
             }
         }
+        self.define_generated_constructor(node, body);
         (self.owner, self.class_depth) = outer;
         Value::harmless()
     }
@@ -73,6 +75,14 @@ impl<'s, 'r> Walk<'s, 'r> {
             ["name", "pattern"].map(|field| Vec::from_iter(node.children_by_field_name(field, &mut node.walk())));
         for name in names.concat() {
             self.define_typed(self.text(name), kind.clone());
+            self.define_if_restricted(node, self.text(name));
+        }
+    }
+
+    /// Notes a field whose declaration has the framework refuse all but harmless values.
+    pub(super) fn define_if_restricted(&mut self, declaration: Node<'_>, name: &str) {
+        if self.mentions(declaration, name, Effect::Restricts) {
+            self.define_typed(name, Value::harmless());
         }
     }
 

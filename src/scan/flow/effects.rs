@@ -2,10 +2,12 @@
 
 use super::callees::{Callees, has_parameter};
 use super::calls::Call;
+use super::checks::{matched, safe_when};
 use super::expressions::{compared, contains, filled};
 use super::imports::module;
+use super::records::parsed;
 use super::value::{HOLE, ITEM, Value, extended};
-use super::{CROSS_SITE_SCRIPTING, OPEN_REDIRECT, PATH_TRAVERSAL, SQL_INJECTION, Walk};
+use super::{CROSS_SITE_SCRIPTING, PATH_TRAVERSAL, SQL_INJECTION, UNRESOLVED_PATH, Walk};
 use crate::lang::Language;
 use crate::scan::catalog::Role;
 use crate::scan::rules::Effect;
@@ -14,7 +16,7 @@ impl<'s, 'r> Walk<'s, 'r> {
     pub(super) fn apply(&mut self, call: &Call<'s, '_>) -> Value {
         let roles = self.catalog.calls.get(&call.callee.name, call.spelt);
         // A source is not looked up in, whatever its method is called.
-        let is_source = call.callee.is_tainted() && !call.receiver.as_ref().is_some_and(Value::is_tainted);
+        let is_source = call.is_source();
         let callees = if is_source { Callees::default() } else { self.callees(call) };
         let effect = self.effect_of(call, &roles, &callees);
         let is_summarised = !callees.summaries.is_empty();
@@ -64,7 +66,7 @@ impl<'s, 'r> Walk<'s, 'r> {
                     result.holes.iter_mut().for_each(|hole| hole.safe_from.retain(|safe| *safe != cwe))
                 }
                 Role::Checks(cwe) => {
-                    let subject = call.operands().next().zip(safe_when(call, cwe));
+                    let subject = call.operands().next().zip(safe_when(call, cwe, self.language));
                     result
                         .proofs
                         .extend(subject.into_iter().flat_map(|(subject, when)| subject.proofs_of(when, Some(cwe))));
@@ -133,6 +135,7 @@ impl<'s, 'r> Walk<'s, 'r> {
             Effect::Cleans => Value::cleaned(call.operands()),
             Effect::Imports if first.holes.is_empty() => module(&first.text),
             Effect::Imports
+            | Effect::Fills
             | Effect::Routes
             | Effect::Leads
             | Effect::Handles
@@ -145,7 +148,15 @@ impl<'s, 'r> Walk<'s, 'r> {
                 unknown()
             }
             Effect::Normalises if first.text == "/\0" => first.safe_from(PATH_TRAVERSAL),
-            Effect::Keeps | Effect::Normalises => first,
+            Effect::Normalises => first.safe_from(UNRESOLVED_PATH),
+            Effect::Keeps => first,
+            Effect::Filters => self.filtered(call, first),
+            Effect::SplitsExtension => {
+                Value::collection(vec![(None, first.clone()), (None, first.part(Some("")).safe_from(PATH_TRAVERSAL))])
+            }
+            Effect::Parses => parsed(call).unwrap_or_else(unknown),
+            Effect::Runs => self.run_with_rest(call).unwrap_or_else(unknown),
+            Effect::Matches => matched(call, self.language),
             Effect::Lists => Value::collection(call.operands().map(|item| (None, item.clone())).collect()),
             Effect::Formats => formatted(0),
             Effect::Writes => {
@@ -177,8 +188,9 @@ impl<'s, 'r> Walk<'s, 'r> {
                 }
                 result
             }
-            Effect::Maps => match call.arguments.last().map(|(_, value)| value) {
-                Some(returned) if !returned.imported => returned.clone(),
+            Effect::Maps => match (self.run_with_item(call), call.arguments.last()) {
+                (Some(returned), _) => returned,
+                (_, Some((_, returned))) if !returned.imported => returned.clone(),
                 _ => unknown(),
             },
             Effect::LooksUp if call.receiver.is_none() => Value::derived([], call.node.start_byte()),
@@ -218,18 +230,5 @@ impl<'s, 'r> Walk<'s, 'r> {
             self.last_change = (target, call.node.end_byte());
         }
         value
-    }
-}
-
-/// Which answer to a test such as `starts_with` makes its subject safe from `cwe`, if either does.
-fn safe_when(call: &Call<'_, '_>, cwe: u32) -> Option<bool> {
-    let prefix = call.operands().nth(1).map_or("", |prefix| prefix.text.as_str());
-    match cwe {
-        // `//host` starts with a slash too.
-        OPEN_REDIRECT if prefix == "/" => None,
-        OPEN_REDIRECT if prefix.starts_with("//") => Some(false),
-        // A scheme says nothing about the host.
-        _ if prefix.starts_with("http") && prefix.split('\t').all(|start| !start.contains('.')) => None,
-        _ => Some(!call.operands().any(|operand| operand.text.starts_with(".."))),
     }
 }

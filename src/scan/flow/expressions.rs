@@ -89,7 +89,11 @@ impl<'s> Walk<'s, '_> {
         let is_of_module = object.imported && !object.holes.is_empty();
         let value = match property {
             "length" => Value::harmless(),
-            "name" | "stem" if object.name.ends_with("Path()") => object.part(None).safe_from(PATH_TRAVERSAL),
+            // These say nothing about where a URL leads, so a test of them must not vouch for it.
+            "scheme" | "Scheme" | "protocol" | "port" if is_parsed_url(object) => Value::cleaned([object]),
+            "name" | "stem" | "suffix" if object.name.ends_with("Path()") => {
+                object.part(None).safe_from(PATH_TRAVERSAL)
+            }
             _ if is_of_module || named.holes.is_empty() && !object.is_tainted() => named,
             _ => Value { name: named.name, imported: false, ..object.part(Some(property)) },
         };
@@ -111,7 +115,10 @@ impl<'s> Walk<'s, '_> {
     }
 
     /// What a container holds under a key. Finding something there vouches for the key.
-    pub(super) fn look_up(&self, container: &Value, key: &Value) -> Value {
+    pub(super) fn look_up(&mut self, container: &Value, key: &Value) -> Value {
+        if let Some(field) = self.form_field(container, key) {
+            return field;
+        }
         let found = self.scopes.with_proofs(container.part(Some(key.text.as_str()).filter(|_| key.holes.is_empty())));
         let is_table = container.holes.is_empty() && !container.is_blank();
         Value { proofs: if is_table { equal(key) } else { Vec::new() }, ..found }
@@ -122,7 +129,9 @@ impl<'s> Walk<'s, '_> {
         for part in children(node) {
             value = match part.kind() {
                 "string_start" | "string_end" => value,
-                "interpolation" | "template_substitution" | "string" => value.then(&self.eval(part)),
+                "string" => value.then(&self.eval(part)),
+                // What has become text is no query operator.
+                "interpolation" | "template_substitution" => value.then(&self.eval(part).safe_from(NOSQL_INJECTION)),
                 _ => value.then_text(&self.text(part).replace(['\t', '\0'], " ")),
             };
         }
@@ -192,13 +201,22 @@ impl<'s> Walk<'s, '_> {
     }
 }
 
-/// What it proves that `value` equals something trusted. A piece of a datum vouches only for a URL, as its host.
+fn is_parsed_url(value: &Value) -> bool {
+    ["urlparse()", "urlsplit()", "URL()", "url.parse()", "url.Parse()", "url.ParseRequestURI()"]
+        .iter()
+        .any(|parser| value.name.ends_with(parser))
+}
+
+/// What it proves that `value` equals something trusted. A piece of a datum vouches for itself, and as a host for its URL.
 fn equal(value: &Value) -> Vec<Proof> {
     let proofs = value.holes.iter().flat_map(|hole| {
         let cwes: &[_] = if hole.derived { &[Some(REQUEST_FORGERY), Some(OPEN_REDIRECT)] } else { &[None] };
         cwes.iter().map(|&cwe| Proof { when: true, datum: hole.datum, slot: hole.slot, cwe })
     });
-    proofs.collect()
+    let pieces = value.holes.iter().filter(|hole| hole.derived && !value.name.is_empty());
+    proofs
+        .chain(pieces.map(|hole| Proof { when: true, datum: hole.piece(&value.name), slot: None, cwe: None }))
+        .collect()
 }
 
 pub(super) fn compared(left: &Value, right: &Value) -> Value {

@@ -154,6 +154,10 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         | "generic_function"
         | "generic_type"
         | "interpolation" => Form::Wrapper(first()?),
+        // Go's `decode[Order](r)` reads like a conversion.
+        "type_conversion_expression" if field("type")?.kind() == "generic_type" => {
+            Form::Call { callee: field("type")?, arguments: field("operand") }
+        }
         "type_conversion_expression" | "reference_expression" | "type_assertion" => Form::Wrapper(last()?),
         "expression_list" if node.named_child_count() == 1 => Form::Wrapper(first()?),
         "not_operator" => Form::Not(last()?),

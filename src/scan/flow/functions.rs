@@ -203,7 +203,9 @@ impl<'s, 'r> Walk<'s, 'r> {
             // Flask takes a body, or a body and a status.
             self.check_setting(node, &extended(route, &[".return"]), "", value.field("0").unwrap_or(&value));
         }
-        self.function.returned = std::mem::take(&mut self.function.returned).or(value.clone());
+        // Only a callback's single `return` proves anything by being true.
+        let proofs = if self.function.summary.result.is_none() { value.proofs.clone() } else { Vec::new() };
+        self.function.returned = Value { proofs, ..std::mem::take(&mut self.function.returned).or(value.clone()) };
         self.summarise_return(node, value);
     }
 

@@ -5,13 +5,16 @@
 mod bindings;
 mod callees;
 mod calls;
+mod checks;
 mod classes;
 mod effects;
 mod expressions;
 mod form;
 mod functions;
+mod handed;
 mod imports;
 mod parameters;
+mod records;
 mod scopes;
 mod sinks;
 mod summary;
@@ -25,6 +28,7 @@ use tree_sitter::Node;
 pub use self::classes::base_names;
 use self::form::{Form, children, form, is_definition};
 use self::functions::Function;
+pub use self::parameters::VIEW_METHODS;
 use self::scopes::{Layer, Scopes};
 pub use self::sinks::Hit;
 pub use self::summary::{Callers, Meaning};
@@ -44,6 +48,8 @@ const STEPS_PER_NODE: usize = 20;
 const PATH_TRAVERSAL: u32 = 22;
 const CROSS_SITE_SCRIPTING: u32 = 79;
 const SQL_INJECTION: u32 = 89;
+/// Checking a path's prefix before `..` in it has been resolved.
+const UNRESOLVED_PATH: u32 = 180;
 const OPEN_REDIRECT: u32 = 601;
 const REQUEST_FORGERY: u32 = 918;
 const NOSQL_INJECTION: u32 = 943;
@@ -233,6 +239,9 @@ impl<'s> Walk<'s, '_> {
                 self.declare_definition(child);
                 definitions.push((child, std::mem::take(&mut decorators)));
             } else {
+                if child.kind() == "method_definition" {
+                    self.decorators = std::mem::take(&mut decorators);
+                }
                 decorators.clear();
                 last = self.eval(child);
             }

@@ -9,9 +9,16 @@ use super::{NOSQL_INJECTION, Walk};
 use crate::lang::Language;
 use crate::scan::catalog::Role;
 use crate::scan::names::last_segment;
+use crate::scan::program::is_scripting;
 use crate::scan::rules::Effect;
 
-const HTTP_METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
+/// The methods of a class that answer requests.
+pub const VIEW_METHODS: [&str; 9] =
+    ["get", "post", "put", "patch", "delete", "retrieve", "update", "partial_update", "destroy"];
+const HTTP_METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+
+/// How much of a declaration is searched for annotations, in bytes.
+const LONGEST_DECLARATION: usize = 600;
 
 impl<'s> Walk<'s, '_> {
     /// Declares the parameters of the function that has just been entered. A callback's first may be `given`.
@@ -22,7 +29,9 @@ impl<'s> Walk<'s, '_> {
             list => list.map(children).unwrap_or_default(),
         };
         nodes.retain(|node| !node.kind().ends_with("_separator") && node.kind() != "self_parameter");
-        let takes_request = self.function.route.is_some() || self.is_view(&nodes, is_method);
+        // Nest gives a route only what each parameter's own decorator asks for.
+        let is_script = is_scripting(self.language);
+        let takes_request = self.function.route.is_some() && !is_script || self.is_view(&nodes, is_method);
         let slot = |position| Slot { function: function.start_byte(), position, field: None };
         let has_self = nodes.first().is_some_and(|&first| ["self", "cls"].contains(&self.first_word(first)));
         let receiver = if has_self && self.language == Language::Python {
@@ -51,8 +60,12 @@ impl<'s> Walk<'s, '_> {
                 Some(_) if ["i", "idx", "index"].contains(&self.text(node)) => Value::harmless(),
                 _ if takes_request && self.is_converted(function, node) => Value::harmless(),
                 _ if self.text(name) == "request" && self.language != Language::Java => passed(Origin::Unknown),
+                // Next.js hands the parts of the URL to the functions that are named after HTTP methods.
+                _ if is_script && position == 1 && HTTP_METHODS.contains(&self.function.name) => {
+                    self.source_here(Origin::Request, datum(name.start_byte())).safe_from(NOSQL_INJECTION)
+                }
                 _ if !takes_request => passed(Origin::Parameter),
-                _ if self.mentions(node, Effect::Injects) => unknown(Origin::Unknown, name),
+                _ if self.mentions(node, self.text(name), Effect::Injects) => unknown(Origin::Unknown, name),
                 // A helper may take a request first too. If it has callers, what they pass decides.
                 _ if self.function.route.is_none() => self
                     .source_here(Origin::Request, datum(name.start_byte()))
@@ -89,10 +102,19 @@ impl<'s> Walk<'s, '_> {
         self.text(node).split([':', ' ']).next().unwrap_or_default()
     }
 
-    /// Whether any word of a parameter, its type, default and annotations included, has an effect.
-    fn mentions(&self, parameter: Node<'_>, effect: Effect) -> bool {
-        let mut words = self.text(parameter).split(|c: char| !c.is_alphanumeric() && c != '_');
-        words.any(|word| !word.is_empty() && self.catalog.has_effect(word, effect))
+    /// Whether a word in the type, default or annotations of the parameter or field `name` has an effect.
+    pub(super) fn mentions(&self, declaration: Node<'_>, name: &str, effect: Effect) -> bool {
+        let text = self.text(declaration);
+        let text = &text[..text.floor_char_boundary(LONGEST_DECLARATION)];
+        // Go writes its annotations in quotes. Elsewhere quotes hold prose.
+        let code = text.split(['"', '\'']).step_by(if self.language == Language::Go { 1 } else { 2 });
+        let mut words = code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        let mut own_name = Some(name);
+        words.any(|word| {
+            !word.is_empty()
+                && own_name.take_if(|name| *name == word).is_none()
+                && self.catalog.has_effect(word, effect)
+        })
     }
 
     /// Whether the route above a function makes a number of a parameter, as Flask's `<int:page>` does.
@@ -107,24 +129,26 @@ impl<'s> Walk<'s, '_> {
 
     /// Django hands the parts of a URL to whatever follows `request`, and other frameworks to a handler class's methods.
     fn is_view(&self, parameters: &[Node<'_>], is_method: bool) -> bool {
-        let answers_method = HTTP_METHODS.contains(&self.function.name);
-        let request = parameters.get(usize::from(answers_method)).map(|&parameter| self.first_word(parameter));
+        let answers_method = VIEW_METHODS.contains(&self.function.name);
+        let request =
+            parameters.get(usize::from(answers_method && is_method)).map(|&parameter| self.first_word(parameter));
         let is_handler =
             || self.definitions.ancestors(self.owner).iter().any(|base| self.catalog.has_effect(base, Effect::Handles));
         !self.function.name.starts_with('_')
             && request.is_some_and(|request| self.catalog.has_effect(request, Effect::Leads))
-            || is_method && answers_method && is_handler()
+            || is_method && VIEW_METHODS[..HTTP_METHODS.len()].contains(&self.function.name) && is_handler()
     }
 
     /// A parameter's value, after its annotations and its type have had their say.
     fn typed(&mut self, node: Node<'_>, mut value: Value) -> Value {
         for annotation in annotations(node) {
             let name = self.decorator(annotation);
-            value = self.sourced(Value { name, ..value }, "");
+            // Parameters with the same annotation hold different data.
+            value = self.sourced(Value { name, ..value }, "").told_apart(node.start_byte());
         }
         if let Some(kind) = node.child_by_field_name("type").map(|kind| self.type_of(kind)) {
             // TypeScript does not check what a request holds against the type.
-            let is_enforced = !value.is_tainted() || !crate::scan::program::is_scripting(self.language);
+            let is_enforced = !value.is_tainted() || !is_scripting(self.language);
             if kind.is_tainted() || kind.holes.is_empty() && is_enforced {
                 value = kind;
             } else {
@@ -136,7 +160,11 @@ impl<'s> Walk<'s, '_> {
                 value.name = kind.name;
             }
         }
-        if value.is_tainted() && self.mentions(node, Effect::Restricts) { Value::harmless() } else { value }
+        if value.is_tainted() && self.mentions(node, self.text(names_of(node)[0]), Effect::Restricts) {
+            Value::harmless()
+        } else {
+            value
+        }
     }
 
     /// Any value of a type. It is named as a call of the type, or with `<>` if the type is generic.

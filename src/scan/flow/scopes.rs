@@ -60,6 +60,9 @@ impl<'s> Scopes<'s> {
     pub fn with_proofs(&self, mut value: Value) -> Value {
         for layer in self.layers().filter(|layer| !layer.proven.is_empty()) {
             value.holes.retain_mut(|hole| {
+                if hole.derived && layer.proven.contains_key(&hole.piece(&value.name)) {
+                    return false;
+                }
                 let Some(cwes) = layer.proven.get(&hole.datum) else { return true };
                 hole.safe_from.extend(cwes.iter().flatten());
                 hole.safe_from.sort_unstable();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::sinks::Site;
-use super::value::{CLEANED, HOLE, Hole, Origin, Slot, Step, Trail, Value, datum};
+use super::value::{HOLE, Hole, Origin, Slot, Step, Trail, Value, datum};
 use crate::scan::program::DefinitionId;
 
 /// What one name in a file stands for.
@@ -69,10 +69,9 @@ impl Meaning<'_> {
     /// Notes one more value that the variable or field is given.
     pub fn give(&mut self, value: Value) {
         // A field whose type is a number or the like stays harmless, whatever it is given.
-        let is_harmless = |value: &Value| value.text == CLEANED && value.holes.is_empty();
         self.value = Some(match self.value.take() {
-            Some(old) if is_harmless(&old) => old,
-            Some(old) if !is_harmless(&value) => old.or(value),
+            Some(old) if old.is_cleaned() => old,
+            Some(old) if !value.is_cleaned() => old.or(value),
             _ => value,
         });
     }

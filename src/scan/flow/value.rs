@@ -81,6 +81,13 @@ pub struct Hole {
     pub unread: Option<DefinitionId>,
 }
 
+impl Hole {
+    /// What stands for this derived hole in the value called `name`. Its datum stands for all that was derived alike.
+    pub fn piece(&self, name: &str) -> u64 {
+        datum((self.datum, name))
+    }
+}
+
 /// If the value that carries this is as true as `when`, a datum is safe from one CWE, or with `None` from all.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Proof {
@@ -157,6 +164,12 @@ impl Value {
         self
     }
 
+    /// The same value as a datum of its own, so that a test of it says nothing about the original.
+    pub fn told_apart(mut self, by: usize) -> Self {
+        self.holes.iter_mut().for_each(|hole| hole.datum = datum((hole.datum, by)));
+        self
+    }
+
     /// Gives new trails to its holes and to those of its fields.
     pub fn retrace(&mut self, trail: &dyn Fn(&Hole) -> Option<Trail>) {
         for hole in &mut self.holes {
@@ -219,6 +232,10 @@ impl Value {
             .take(1)
             .for_each(|hole| object.add(hole.clone()));
         Self { name: self.name.clone(), text: if object.is_object() { object.text } else { "{".into() }, ..object }
+    }
+
+    pub fn is_cleaned(&self) -> bool {
+        self.text == CLEANED && self.holes.is_empty()
     }
 
     pub fn is_tainted(&self) -> bool {

@@ -49,6 +49,26 @@ fn a_layered_java_application() {
     check(include_str!("samples/java.txt"));
 }
 
+#[test]
+fn a_check_counts_only_for_what_it_rules_out() {
+    check(include_str!("samples/checks.txt"));
+}
+
+#[test]
+fn functions_that_are_handed_to_a_call_are_followed() {
+    check(include_str!("samples/handed.txt"));
+}
+
+#[test]
+fn the_fields_of_records_forms_and_schemas_are_told_apart() {
+    check(include_str!("samples/records.txt"));
+}
+
+#[test]
+fn each_framework_is_read_in_its_usual_forms() {
+    check(include_str!("samples/frameworks.txt"));
+}
+
 const HELPER: &str = "--- shell.py\nimport os\n\ndef run(name):\n    os.system('ls ' + name)\n";
 const VIEW: &str =
     "--- views.py\nimport shell\n\ndef index(request):\n    name = request.GET['name']\n    shell.run(name)\n";
