@@ -1,0 +1,132 @@
+//! Issues, pull requests and reviews on GitHub, Gitea and Forgejo. The three share most of an API, so there is one
+//! client, which names each difference where it arises.
+
+mod fault;
+mod http;
+mod issues;
+mod pulls;
+mod reviews;
+mod site;
+pub mod text;
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+pub use fault::rate_limit;
+use fault::Fault;
+pub use issues::{Doubt, Issue};
+pub use pulls::{NewPull, PullRequest};
+pub use reviews::Review;
+pub use site::Site;
+
+use crate::config::ForgeKind;
+use crate::task::{Cause, Reason};
+
+type Result<T> = std::result::Result<T, Fault>;
+
+/// One repository on a forge, with its token.
+pub struct Forge {
+    pub site: Site,
+    http: http::Http,
+    /// Whether each user that was asked about can push.
+    collaborators: Mutex<HashMap<String, bool>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Repository {
+    pub private: bool,
+    pub default_branch: Option<String>,
+    archived: bool,
+    permissions: Option<Permissions>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Permissions {
+    pull: bool,
+    push: bool,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct User {
+    login: String,
+}
+
+/// A deleted account has no name.
+fn login(user: &Option<User>) -> &str {
+    user.as_ref().map_or("", |user| &user.login)
+}
+
+impl Forge {
+    /// Sends nothing yet.
+    pub fn connect(site: Site, cancel: &CancellationToken) -> std::result::Result<Self, Reason> {
+        Ok(Self { http: http::Http::new(&site, cancel)?, site, collaborators: Mutex::default() })
+    }
+
+    fn is_github(&self) -> bool {
+        self.site.kind == ForgeKind::Github
+    }
+
+    /// The repository, if the token is good for pull requests there.
+    pub async fn check(&self) -> std::result::Result<Repository, Reason> {
+        let repository: Repository = self.http.get("").await?;
+        let refuse = |why: &str, hint| Err(Reason::new(Cause::Settings, format!("{} {why}", self.site)).hint(hint));
+        match repository.permissions {
+            _ if repository.archived => refuse("is archived", "unarchive it, or use --deliver branch"),
+            // An app's token, such as a workflow's, shows no permission at all, whatever it may do.
+            Some(Permissions { pull: true, push: false }) => {
+                refuse("can only be read with this token", "give the token's user write access")
+            }
+            _ => Ok(repository),
+        }
+    }
+
+    /// Whether this user may push to the repository. Nobody else's word is acted on.
+    async fn is_collaborator(&self, login: &str) -> Result<bool> {
+        let known = || self.collaborators.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some(answer) = known().get(login) {
+            return Ok(*answer);
+        }
+        let answer = !login.is_empty() && self.ask_whether_collaborator(login).await?;
+        known().insert(login.to_owned(), answer);
+        Ok(answer)
+    }
+
+    async fn ask_whether_collaborator(&self, login: &str) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Access {
+            permission: String,
+        }
+        match self.http.get(&format!("/collaborators/{}/permission", http::encoded(login))).await {
+            Ok(Access { permission }) => Ok(matches!(&*permission, "write" | "maintain" | "admin" | "owner")),
+            Err(fault) if fault.is(StatusCode::NOT_FOUND) => Ok(false),
+            // Gitea tells only a repository's admins. Anyone may ask who can be assigned, which takes write access.
+            Err(fault) if fault.is(StatusCode::FORBIDDEN) && !self.is_github() => {
+                let writers: Vec<User> = self.http.get("/assignees").await?;
+                Ok(writers.iter().any(|writer| writer.login.eq_ignore_ascii_case(login)))
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+
+    /// Comments on an issue or a pull request, unless a comment with this mark is there already.
+    pub async fn comment_once(&self, number: u64, mark: &str, body: &str) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Comment {
+            body: Option<String>,
+        }
+        let (route, mark) = (format!("/issues/{number}/comments"), text::mark(mark));
+        let comments: Vec<Comment> = self.http.all(&route).await?;
+        if !comments.iter().any(|comment| comment.body.as_ref().is_some_and(|body| body.contains(&mark))) {
+            let body = serde_json::json!({ "body": format!("{}\n\n{mark}\n", text::inert(body).trim_end()) });
+            self.http.send::<serde::de::IgnoredAny>(Method::POST, &route, &body).await?;
+        }
+        Ok(())
+    }
+}

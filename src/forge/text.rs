@@ -1,0 +1,66 @@
+//! Text on its way to a forge and from it.
+
+use crate::text::{pattern, printable};
+
+/// It shows as nothing, and a forge no longer reads the two sides as one word.
+const JOINER: &str = "\u{2060}";
+
+/// `text` as it looks, but unable to mention anyone, to refer to or close an issue, or to switch CI off.
+///
+/// Code is not spared: a squash merge copies a description into a commit message, where nothing is code.
+pub fn inert(text: &str) -> String {
+    let triggers = pattern!(
+        r"(?ix) @\\?[a-z0-9_] | [\#!][0-9] | &\# | &commat | &num | \bGH-[0-9] | /(?:issues|pulls?)/[0-9]
+              | \[(?:skip|ci|no|actions)[\ -] | skip-checks:"
+    );
+    let split = |found: &regex::Captures<'_>| {
+        let (start, last) = found[0].split_at(found[0].floor_char_boundary(found[0].len() - 1));
+        match start.strip_suffix('\\') {
+            Some(start) => format!("{start}{JOINER}\\{last}"),
+            None => format!("{start}{JOINER}{last}"),
+        }
+    };
+    // `runner` finds its own comments by their marks, so other text must not hold one.
+    triggers.replace_all(&printable(text), split).replace("<!--", &format!("<{JOINER}!--"))
+}
+
+/// An unseen line by which a later run knows that this was posted.
+pub fn mark(name: &str) -> String {
+    format!("<!-- runner {name} -->")
+}
+
+/// Markdown without the commonest ways to tell a model what a person reading the page does not see: comments,
+/// link definitions that are used as comments, and invisible characters.
+pub fn visible(markdown: &str) -> String {
+    let code_or_hidden = pattern!(r"(?ms)(^```[^`\n]*\n.*?^```|`[^`\n]+`)|<!--.*?(?:-->|\z)|^ {0,3}\[[^\]\n]+\]: *(?:#|<>)[^\n]*");
+    code_or_hidden.replace_all(&without_invisible(markdown), "$1").trim().to_owned()
+}
+
+pub fn without_invisible(text: &str) -> String {
+    pattern!(r"[\u{e0000}-\u{e0fff}\u{200b}\u{2060}-\u{2064}\u{feff}]").replace_all(&printable(text), "").into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn posted_text_looks_the_same_and_triggers_nothing() {
+        let live = ["@ann", "é@org/team", r"@\_x", "Fixes #12", r"closes \#1", "fix o/r#3", "fixes !4", "gh-5", "&#64;a", "&commat;a"];
+        let more = ["https://h/o/r/issues/6", "h/o/r/pull/7", "[skip ci]", "[CI SKIP]", "skip-checks: true", "<!-- runner x -->"];
+        for text in live.into_iter().chain(more) {
+            assert!(inert(text).contains(JOINER), "{text}");
+            assert_eq!(inert(text).replace(JOINER, ""), text);
+            assert_eq!(inert(&inert(text)), inert(text));
+        }
+        let plain = "## Title\n@@ -1 +1 @@ a != b, #[test], see /issues/new & [notes]";
+        assert_eq!(inert(plain), plain);
+    }
+
+    #[test]
+    fn hidden_text_is_dropped_and_code_is_kept() {
+        let code = "```html\n<!-- shown -->\n```\nand `<!-- this -->`";
+        let issue = format!("Bug<!-- one\r\n`two` -->\u{e0041}\r\n[//]: # (three)\n{code}\n<!-- four");
+        assert_eq!(visible(&issue), format!("Bug\n\n{code}"));
+    }
+}
