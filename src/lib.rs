@@ -9,6 +9,7 @@ mod config;
 mod context;
 mod edit;
 mod error;
+mod forge;
 mod lang;
 mod mcp;
 mod model;

@@ -102,7 +102,16 @@ word_enum!(Delivery {
     Stage,
     /// Commit the edit to the branch runner/ID, working in a private copy
     Branch,
+    /// The same, then push the branch and open a pull request
+    Pr,
 });
+
+impl Delivery {
+    /// Whether the task works in a private copy, and commits its change.
+    pub fn makes_branch(self) -> bool {
+        matches!(self, Self::Branch | Self::Pr)
+    }
+}
 
 word_enum!(Mode {
     /// Gather context with code, look if needed, then make one call that writes
@@ -130,6 +139,7 @@ word_enum!(
         TaskLimit, DailyLimit, AttemptLimit, LoopLimit,
         // The surroundings
         Settings, Environment, NoRoom, ProjectMissing, CopyUnusable, Conflict, Dependency, Interrupted, Cancelled, Rejected, Amended, NothingNew,
+        ForgeDown,
     }
 );
 
@@ -157,7 +167,7 @@ impl Cause {
             Declined | TestsCannotStart | Refusal | CutOff | PromptTooLong | ProviderError | TaskLimit
             | AttemptLimit | LoopLimit | Conflict | Dependency | CopyUnusable | ScannerFailed => Fate::Failed,
             ProviderDown | BatchFailed | Environment => Fate::BackOff,
-            Batch | QuotaSpent | DailyLimit | Interrupted | NoRoom | ProjectMissing => Fate::Wait,
+            Batch | QuotaSpent | DailyLimit | Interrupted | NoRoom | ProjectMissing | ForgeDown => Fate::Wait,
             NoModel | BadKey | Settings => Fate::Misconfigured,
             Cancelled | Rejected | Amended | NothingNew => Fate::Cancelled,
         }
@@ -234,6 +244,20 @@ pub struct Revision {
     pub reason: String,
 }
 
+/// A branch, and the commit that it was at.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tip {
+    pub name: String,
+    pub commit: String,
+}
+
+/// The issue that a task was made for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct IssueLink {
+    pub number: u64,
+    pub url: String,
+}
+
 /// Where a checked change went.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "to", rename_all = "kebab-case")]
@@ -295,10 +319,33 @@ pub struct Request {
     /// The first task of the series whose change this one builds on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub amends: Option<TaskId>,
+    /// The branch that the user was on. A pull request goes into it if the remote has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub into: Option<String>,
+    /// Amendments inherit it, and with it the limits on a stranger's text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issue: Option<IssueLink>,
+    /// The label that a schedule polls for. The rest is then the options of each issue's task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issues: Option<String>,
+    /// The last of the reviews that this amendment answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<u64>,
     /// A trial for `compare`: it works on a private copy, and delivers nothing.
     pub trial: bool,
     /// The few variables that find the project's tools, as they were when the task was added.
     pub environment: BTreeMap<String, String>,
+}
+
+impl Request {
+    pub fn makes_branch(&self) -> bool {
+        self.deliver.is_some_and(Delivery::makes_branch)
+    }
+
+    /// Whether a stranger may have written its text.
+    pub fn is_from_issue(&self) -> bool {
+        self.issue.is_some() || self.issues.is_some()
+    }
 }
 
 /// What a scan is asked for beyond its paths, which are the request's `files`.

@@ -24,6 +24,10 @@ pub struct Start {
 }
 
 impl Start {
+    pub(super) fn onto(tip: Tip) -> Self {
+        Self { base: tip.commit.clone(), onto: Some(tip) }
+    }
+
     fn merges(&self) -> Option<&Tip> {
         self.onto.as_ref().filter(|tip| tip.commit != self.base)
     }
@@ -78,7 +82,7 @@ impl Series {
                 let holds_head = git.answer(&["merge-base", "--is-ancestor", &head, &tip.commit])?.0;
                 Start { base: if holds_head { tip.commit.clone() } else { head }, onto: Some(tip) }
             }
-            Some((BranchState::Waiting, tip)) => Start { base: tip.commit.clone(), onto: Some(tip) },
+            Some((BranchState::Waiting, tip)) => Start::onto(tip),
             Some((BranchState::Deleted, Tip { name, commit })) => {
                 return Err(Reason::new(Cause::Dependency, format!("the branch {name} has been deleted"))
                     .hint(format!("`git branch {name} {commit}` brings it back")));

@@ -57,11 +57,15 @@ impl Brief {
     }
 
     pub fn mode(&self) -> Mode {
-        self.request.mode.unwrap_or(self.agent.mode)
+        match self.request.mode.unwrap_or(self.agent.mode) {
+            Mode::Shell | Mode::Both if self.request.is_from_issue() => Mode::Tools,
+            mode => mode,
+        }
     }
 
     pub fn delivery(&self) -> Delivery {
-        self.request.deliver.or(self.settings.deliver).unwrap_or(Delivery::Apply)
+        let usual = if self.request.is_from_issue() { Some(Delivery::Pr) } else { self.settings.deliver };
+        self.request.deliver.or(usual).unwrap_or(Delivery::Apply)
     }
 
     /// The limit on all calls, if anyone has set one. Without it a task makes one call that writes, after its looks.
@@ -160,7 +164,7 @@ pub fn known_secrets(project: &Project, settings: &Settings) -> Masks {
     let masks = Masks::default();
     // Local servers take any key, and masking a stand-in such as `unused` would garble that word in the code.
     let is_word = |key: &String| key.len() <= 12 && key.bytes().all(|byte| byte.is_ascii_alphabetic());
-    let keys = settings.catalog().key_variables().into_iter().flat_map(std::env::var);
+    let keys = settings.secret_variables().into_iter().flat_map(std::env::var);
     keys.filter(|key| !is_word(key)).for_each(|key| masks.learn(&key));
     let mut env_files = Vec::new();
     find_env_files(project.root(), 3, &mut env_files);

@@ -2,7 +2,7 @@
 
 use super::evaluate::{Accepted, Candidate};
 use super::record;
-use super::{Job, Series};
+use super::{Disclosure, Job, Series};
 use crate::store::Ending;
 use crate::task::{Cause, Delivered, Delivery, Reason, State, Verdict};
 use crate::text;
@@ -21,7 +21,9 @@ pub fn deliver(job: &Job, tree: &Tree, candidate: Candidate, accepted: Accepted)
     if request.trial {
         return Ok(ending);
     }
-    if needs_a_person || job.brief.delivery() == Delivery::Stage {
+    if job.brief.delivery() == Delivery::Pr {
+        record::NEEDS_A_PERSON.set(job, &needs_a_person)?;
+    } else if needs_a_person || job.brief.delivery() == Delivery::Stage {
         let checked_against = tree.base.clone().unwrap_or(fingerprint);
         record::DELIVERED.set(job, &Delivered::Stage { checked_against })?;
         return Ok(Ending { state: State::Staged, ..ending });
@@ -39,10 +41,7 @@ pub fn to_tree(job: &Job, tree: &Tree, ending: Ending) -> Result<Ending, Reason>
 
 pub fn to_branch(job: &Job, base: &str, ending: Ending) -> Result<Ending, Reason> {
     let started = job.begin("commit", "");
-    let subject = text::headline(&job.task.request.description, 72);
-    let verdict = ending.verdict.unwrap_or(Verdict::Unverified);
-    let message = format!("{subject}\n\n{}\n\nVerdict: {verdict}", ending.summary.as_deref().unwrap_or_default());
-    let message = text::printable(&text::head_and_tail(&job.brief.masks.mask(&message), 8000));
+    let message = commit_message(job, &ending)?;
     let onto = record::START.get(&job.store, job.task.id)?.and_then(|start| start.onto);
     let Tip { name, commit } =
         commit_to_branch(&job.brief.project, base, onto.as_ref(), job.task.id, &ending.patch, &message).map_err(
@@ -54,10 +53,26 @@ pub fn to_branch(job: &Job, base: &str, ending: Ending) -> Result<Ending, Reason
             ))
             },
         )?;
-    if let Some(onto) = onto.filter(|onto| onto.name != name) {
+    if let Some(onto) = onto.filter(|onto| onto.name != name && !job.brief.opens_pull_request()) {
         job.note(&format!("{} is checked out or has moved, so it was left alone and {name} continues it", onto.name))?;
     }
     record::DELIVERED.set(job, &Delivered::Branch { name, commit })?;
     job.record("commit", started.elapsed(), "", "")?;
     Ok(ending)
+}
+
+/// Commits the stored change of a task that has ended, for a repository that has lost the commit or never had it.
+pub fn commit_again(job: &Job, base: &str) -> Result<(), Reason> {
+    to_branch(job, base, super::review::as_stored(job, State::Succeeded)?).map(drop)
+}
+
+fn commit_message(job: &Job, ending: &Ending) -> Result<String, Reason> {
+    let disclosure = record::TARGET.get(&job.store, job.task.id)?.map_or(Disclosure::Full, |target| target.disclosure);
+    let subject = disclosure.subject(&job.task, &ending.patch, 72);
+    let summary = ending.summary.as_deref().filter(|_| disclosure != Disclosure::Discreet).unwrap_or_default();
+    let message = format!("{subject}\n\n{summary}\n\nVerdict: {}", ending.verdict.unwrap_or(Verdict::Unverified));
+    let message = text::printable(&text::head_and_tail(&job.brief.masks.mask(&message), 8000));
+    // A forge also obeys a commit's "fixes #1".
+    let reaches_a_forge = job.brief.opens_pull_request() || job.brief.request.is_from_issue();
+    Ok(if reaches_a_forge { crate::forge::text::inert(&message) } else { message })
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Brief, record};
 use crate::store::{Store, Task};
-use crate::task::{Delivered, Delivery, Reason, State, TaskId};
+use crate::task::{Delivered, Reason, State, TaskId};
 use crate::text;
 use crate::tools::ProjectPath;
 use crate::workspace::{Source, Tree};
@@ -60,24 +60,23 @@ impl Brief {
                 .map_or(0, |last| last + 1),
         );
         let Some(last) = tasks.last() else { return Ok(self) };
-        let to_branch = self.request.deliver == Some(Delivery::Branch);
+        let to_branch = self.request.makes_branch();
         if to_branch && self.request.base.is_none() {
             self.request.base = record::branch(store, last.id)?.map(|tip| tip.commit);
         }
         let earlier = Earlier::of(store, &tasks, Vec::new())?;
-        let is_seen = to_branch == (last.request.deliver == Some(Delivery::Branch));
+        let is_seen = to_branch == last.request.makes_branch();
         let missing = if is_seen { Vec::new() } else { earlier.files.clone() };
         Ok(Self { earlier: Some(Earlier { missing, ..earlier }), ..self })
     }
 
     /// For a preview: the tree that this task would start from. If `after` is staged, that is a copy with its change.
     pub async fn tree_after(&self, store: &Store, after: Option<&Task>) -> Result<Tree, Reason> {
-        let is_bound_alike =
-            |task: &&Task| (task.request.deliver == Some(Delivery::Branch)) == (self.delivery() == Delivery::Branch);
+        let is_bound_alike = |task: &&Task| task.request.makes_branch() == self.delivery().makes_branch();
         let is_held = |task: &&Task| task.state == State::Staged && task.project == self.project_id();
         let Some(held) = after.filter(is_held).filter(is_bound_alike) else { return self.site().tree(store).await };
         let mut copy = match record::DELIVERED.get(store, held.id)? {
-            Some(Delivered::Stage { checked_against }) if self.delivery() == Delivery::Branch => {
+            Some(Delivered::Stage { checked_against }) if self.delivery().makes_branch() => {
                 self.site().copy(&Source::Commit(checked_against)).await?
             }
             _ => {

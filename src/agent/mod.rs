@@ -10,6 +10,7 @@ mod developer;
 mod earlier;
 mod evaluate;
 mod extras;
+mod forges;
 mod history;
 mod instructions;
 mod job;
@@ -26,17 +27,20 @@ mod review;
 mod security;
 mod site;
 mod syntax;
+mod target;
 mod templates;
 mod tool_loop;
 mod triage;
 
 pub use amend::Series;
 pub use brief::{Brief, known_secrets};
+pub use deliver::commit_again;
 pub use job::{Event, Job, Observer};
 pub use loop_developer::check_loop;
 pub use merge::merge;
 pub use prompt::{Prompt, Wanted};
 pub use review::{approve, undo};
+pub use target::{Disclosure, Target};
 pub use tool_loop::{Claim, Queried};
 
 use self::evaluate::Candidate;
@@ -61,6 +65,7 @@ impl From<Reason> for Stop {
 
 /// The tree that a claimed task works in, and the task as it is told of those that it builds on.
 pub async fn open(job: &Job) -> Result<(Job, Tree), Reason> {
+    let job = &target::aim(job).await?;
     if let Some(series) = Series::before(&job.store, &job.task)? {
         return series.open(job).await;
     }

@@ -173,6 +173,7 @@ impl Material<'_> {
         };
         json!({
             "description": brief.masks.mask(&brief.request.description),
+            "is_from_issue": brief.request.is_from_issue(),
             "before": brief.earlier,
             "allow_test_edits": brief.request.allow_test_edits,
             "log": cut(brief.request.log.as_deref().unwrap_or_default(), aside),

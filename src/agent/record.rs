@@ -28,6 +28,9 @@ pub const QUERIES: Field<Vec<Queried>> = Field::masked("queries");
 pub const NOTES: Field<Vec<String>> = Field::masked("notes");
 pub const DELIVERED: Field<Delivered> = Field::exact("delivered");
 pub const START: Field<super::amend::Start> = Field::exact("start");
+pub const TARGET: Field<super::Target> = Field::exact("target");
+/// Set for a change that would have been staged, were it not bound for a pull request.
+pub const NEEDS_A_PERSON: Field<bool> = Field::exact("needs_a_person");
 /// Set once `merge` has found that the branch no longer fits, so that an amendment starts from today's code.
 pub const MERGE_REFUSED: Field<bool> = Field::exact("merge_refused");
 /// Digests of the project and of its failing tests when a scheduled task made its call.

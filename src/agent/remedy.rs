@@ -59,8 +59,8 @@ fn task_for(
         json!({ "finding": finding, "judgement": judgement, "is_secret": finding.is_secret(), "manifest": manifest });
     let files = manifest.as_deref().map_or_else(|| finding.paths(), |manifest| vec![manifest]);
     // What was found in a commit is fixed on top of that commit.
-    let deliver =
-        if scan.base.is_some() { Delivery::Branch } else { scan.deliver.unwrap_or(brief.settings.scan.deliver) };
+    let chosen = scan.deliver.unwrap_or(brief.settings.scan.deliver);
+    let deliver = if scan.base.is_some() && !chosen.makes_branch() { Delivery::Branch } else { chosen };
     let request = Request {
         agent: "developer".into(),
         description: brief.masks.mask(brief.templates().render("remedy.md", &fields)?.trim()).into_owned(),

@@ -9,7 +9,8 @@ use crate::{context, text};
 
 /// Stops a scheduled task that has nothing new to ask. A person's `retry` is a later attempt, and goes ahead.
 pub fn refuse_repeat(job: &Job, baseline: &Baseline, extras: &Extras) -> Result<(), Reason> {
-    let Some(schedule) = job.task.schedule else { return Ok(()) };
+    // Each issue is a question of its own.
+    let Some(schedule) = job.task.schedule.filter(|_| job.task.request.issue.is_none()) else { return Ok(()) };
     let facts = serde_json::json!([baseline.files().fingerprint(), baseline.failing(), extras.sections]);
     let (question, failing) = (text::digest(facts.to_string()), text::digest(baseline.failing().join("\n")));
     record::ASKED_ABOUT.set(job, &question)?;

@@ -11,7 +11,7 @@ use crate::tools::{Change, ProjectPath};
 use crate::verify::Baseline;
 use crate::workspace::Tree;
 
-fn as_stored(job: &Job, state: State) -> Result<Ending, Reason> {
+pub(super) fn as_stored(job: &Job, state: State) -> Result<Ending, Reason> {
     let patch = job.store.patch(job.task.id)?;
     Ok(Ending { verdict: job.task.verdict, summary: job.task.summary.clone(), patch, ..Ending::new(state) })
 }

@@ -7,8 +7,8 @@ use super::Brief;
 use super::brief::KEPT_VARIABLES;
 use crate::config::Kind;
 use crate::store::Store;
-use crate::task::{Cause, Delivery, Reason};
-use crate::tools::{Confinement, Project, ProjectPath, Sandbox, Tools};
+use crate::task::{Cause, Reason};
+use crate::tools::{Confinement, Project, ProjectPath, Sandbox, SandboxSettings, Tools};
 use crate::verify::{self, Suite, Tester};
 use crate::workspace::obstacles::{self, LeftOut};
 use crate::workspace::{Copier, Source, Tree};
@@ -20,7 +20,7 @@ impl Site<'_> {
     /// The tree to work in: a private copy for a branch, a commit or a trial, and else the user's own.
     pub async fn tree(self, store: &Store) -> Result<Tree, Reason> {
         let Brief { request, agent, project, cancel, .. } = self.0;
-        let to_branch = agent.kind == Kind::Edit && self.0.delivery() == Delivery::Branch && !request.trial;
+        let to_branch = agent.kind == Kind::Edit && self.0.delivery().makes_branch() && !request.trial;
         if to_branch {
             obstacles::refuse_branch_in_the_way(project)?;
         }
@@ -64,6 +64,9 @@ impl Site<'_> {
         source: &Source,
         runs_commands: bool,
     ) -> Result<Tree, Reason> {
+        // `[copy] setup` may need the network. Only an amendment's copy holds code that an issue has had a say in.
+        let sandbox =
+            if self.0.request.amends.is_some() { self.0.sandbox_settings() } else { self.0.settings.sandbox.clone() };
         let copier = Copier {
             cache: &self.0.places.cache,
             project,
@@ -71,7 +74,7 @@ impl Site<'_> {
             environment,
             test: self.0.request.test.as_deref(),
             runs_commands,
-            confine: &|command, tree| self.confinement(tree).apply(command),
+            confine: &|command, tree| self.confinement_under(&sandbox, tree).apply(command),
         };
         copier.copy(source).await
     }
@@ -82,15 +85,18 @@ impl Site<'_> {
 
     /// How every command of the task runs in `tree`.
     pub fn confinement(self, tree: &Tree) -> Confinement {
+        self.confinement_under(&self.0.sandbox_settings(), tree)
+    }
+
+    fn confinement_under(self, sandbox: &SandboxSettings, tree: &Tree) -> Confinement {
         let Brief { request, settings, places, cancel, mark, .. } = self.0;
         // The worker may have been started in another project's virtual environment.
         let foreign = KEPT_VARIABLES[1..].iter().filter(|name| !request.environment.contains_key(**name));
         Confinement {
             dir: tree.project.root().to_owned(),
             env: tree.environment.clone(),
-            without: settings.catalog().key_variables().into_iter().chain(foreign.map(ToString::to_string)).collect(),
-            sandbox: Sandbox::for_tests(&settings.sandbox, tree.project.root(), &places.hidden())
-                .on_behalf_of(&self.0.project),
+            without: settings.secret_variables().into_iter().chain(foreign.map(ToString::to_string)).collect(),
+            sandbox: Sandbox::for_tests(sandbox, tree.project.root(), &places.hidden()).on_behalf_of(&self.0.project),
             cancel: cancel.clone(),
             mark: mark.clone(),
             leftovers: tree.leftovers.clone(),

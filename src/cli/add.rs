@@ -2,20 +2,23 @@ use std::path::PathBuf;
 
 use clap::Args;
 use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
 
 use super::options::{ModelOptions, TaskOptions, WhenOptions};
 use super::{Global, Status, jsonl, output, run};
 use crate::error::Result;
 use crate::report::Report;
 use crate::store::Added;
+use crate::task::{ProjectId, TaskId};
 use crate::tools::Project;
-use crate::worker::{Draft, Intake};
+use crate::worker::{Draft, Intake, Poll};
 
 const EXAMPLES: &str = "\
 Examples:
   runner add \"mean() is off by one\" --run
   runner add \"fix this crash\" --log crash.txt --deliver branch --at 22:00
   runner add --from errors.jsonl
+  runner add --issues runner --run
   runner context \"fix mean()\" --prompt | any-model | runner add \"fix mean()\" --reply - --run";
 
 /// Queue a task, and print its id
@@ -23,7 +26,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct AddArgs {
     /// What is wrong, or what should change; - reads standard input
-    #[arg(required_unless_present_any = ["from", "file", "agent"])]
+    #[arg(required_unless_present_any = ["from", "file", "agent", "issue", "issues"])]
     text: Option<String>,
     /// Run it now, and print its report
     #[arg(long, conflicts_with = "at")]
@@ -37,6 +40,12 @@ pub struct AddArgs {
     /// Add a task for each line of a JSON Lines file, all or none
     #[arg(long, conflicts_with_all = ["text", "reply"], value_name = "FILE")]
     from: Option<PathBuf>,
+    /// Take the text from this issue of the project's forge, and deliver a pull request that closes it
+    #[arg(long, conflicts_with = "from", value_name = "N", value_parser = issue_number)]
+    issue: Option<u64>,
+    /// The same for each open issue that a collaborator gave this label and that has had no task; also polls for reviews
+    #[arg(long, conflicts_with_all = ["from", "issue", "reply"], value_name = "LABEL")]
+    issues: Option<String>,
     /// Use this reply, and call no model; - reads standard input
     #[arg(long, value_name = "FILE")]
     reply: Option<PathBuf>,
@@ -48,23 +57,58 @@ pub async fn add(global: &Global, mut args: AddArgs) -> Result<Status> {
     let mut draft = args.when.apply(args.task.draft(global, &project, text, args.model)?)?;
     draft.reply = args.reply.map(|file| global.text_of(&file)).transpose()?;
     let queue = global.queue()?;
-    let mut intake = Intake::new(&queue);
-    let mut take = |project: &Project, draft: Draft| Ok(intake.take(project, Draft { runs_now: args.run, ..draft })?.0);
-    let tasks = match &args.from {
-        Some(file) => jsonl::read(global, file, &draft, take)?,
-        None => vec![take(&project, draft)?],
+    draft.runs_now = args.run;
+    let ids = match (args.issue, &args.issues) {
+        (Some(number), _) => {
+            let Added { id, new } = queue.add_issue(&project, number, draft).await?;
+            if !new {
+                output::remark(&format!(
+                    "issue {number} has had task {id}; `runner retry {id}` or `runner amend {id}` goes on with it"
+                ));
+            }
+            vec![id]
+        }
+        (_, Some(label)) => {
+            let cancel = CancellationToken::new();
+            let issues = queue.add_issues(&project, label, draft, None, &cancel).await?;
+            polled([issues, queue.poll_pulls(Some(&ProjectId::folder(project.root())), &cancel).await?])
+        }
+        _ => {
+            let mut intake = Intake::new(&queue);
+            let mut take = |project: &Project, draft: Draft| Ok(intake.take(project, draft)?.0);
+            let tasks = match &args.from {
+                Some(file) => jsonl::read(global, file, &draft, take)?,
+                None => vec![take(&project, draft)?],
+            };
+            let added = queue.store.add(&tasks, Timestamp::now())?;
+            added.iter().filter_map(Added::remark).for_each(|remark| output::remark(&remark));
+            added.iter().map(|added| added.id).collect()
+        }
     };
-    let added = queue.store.add(&tasks, Timestamp::now())?;
-    added.iter().filter_map(Added::remark).for_each(|remark| output::remark(&remark));
-    let ids: Vec<_> = added.iter().map(|added| added.id).collect();
+    let is_list = args.from.is_some() || args.issues.is_some();
     if args.run {
-        return run::now(global, &queue, &ids, args.from.is_some()).await;
+        return run::now(global, &queue, &ids, is_list).await;
     }
     let reports = || ids.iter().map(|id| Report::full(&queue.store, queue.task(*id)?)).collect::<Result<Vec<_>>>();
-    match (global.json, args.from) {
-        (true, Some(_)) => output::json(&reports()?)?,
-        (true, None) => output::json(&reports()?.first())?,
+    match (global.json, is_list) {
+        (true, true) => output::json(&reports()?)?,
+        (true, false) => output::json(&reports()?.first())?,
         (false, _) => output::styled(&ids.iter().map(|id| format!("{id}\n")).collect::<String>())?,
     }
     Ok(Status::Done)
+}
+
+/// Tells the user what the polls left out, and returns the tasks that they added.
+pub fn polled(polls: [Poll; 2]) -> Vec<TaskId> {
+    polls.iter().flat_map(|poll| &poll.warnings).for_each(|warning| output::warning(warning));
+    let ids: Vec<TaskId> = polls.into_iter().flat_map(|poll| poll.added).collect();
+    if ids.is_empty() {
+        output::remark("no new issue has that label, and no review is new");
+    }
+    ids
+}
+
+fn issue_number(typed: &str) -> Result<u64, &'static str> {
+    let number = typed.trim().trim_start_matches('#').parse::<std::num::NonZeroU32>();
+    number.map(|number| number.get().into()).map_err(|_| "write the issue's number, such as 12")
 }

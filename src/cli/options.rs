@@ -34,10 +34,10 @@ pub struct TaskOptions {
     /// Let the reply change these tests; the change is then always staged
     #[arg(long, value_name = "GLOB")]
     allow_test_edits: Vec<String>,
-    /// What becomes of a checked change [default: apply]
+    /// What becomes of a checked change [default: apply, or pr for an issue]
     #[arg(long, ignore_case = true, value_name = "HOW")]
     deliver: Option<Delivery>,
-    /// The commit to start from, in a private copy [default for a branch: HEAD]
+    /// The commit to start from, in a private copy; for a pull request, also the branch to merge into [default for a branch: HEAD]
     #[arg(long, visible_alias = "ref", value_name = "REV")]
     base: Option<String>,
     /// The most model calls, looks included; each is told why the last failed [default: one that writes, after up to three looks]

@@ -6,7 +6,6 @@ use super::{Global, Status, output, signals};
 use crate::error::Result;
 use crate::report::Report;
 use crate::task::TaskId;
-use crate::workspace::BranchState;
 
 #[derive(Args)]
 pub struct Ids {
@@ -48,7 +47,7 @@ pub async fn review(global: &Global, action: Action, Ids { ids }: Ids) -> Result
             // Remind the user of any steps that remain, such as rotating a secret.
             let is_due = |note: &&String| matches!(action, Action::Approve | Action::Wait) || !told.contains(note);
             notes.filter(is_due).for_each(|note| output::remark(note));
-            if let Some(branch) = report.branch.as_ref().filter(|branch| branch.state == BranchState::Waiting) {
+            if let Some(branch) = report.branch_to_merge() {
                 output::remark(&format!("it is on the branch {}; `runner merge {id}` takes it in", branch.name));
             }
         }

@@ -5,7 +5,7 @@ use clap::Args;
 use super::{Global, Status, output, signals};
 use crate::error::Result;
 use crate::report::Report;
-use crate::store::Task;
+use crate::store::{PullState, Task};
 use crate::task::{State, TaskId};
 use crate::text;
 use crate::worker::{Queue, Until};
@@ -32,7 +32,8 @@ pub async fn run(global: &Global, args: RunArgs) -> Result<Status> {
     // A cancelled task is not a failure, since the user asked for it.
     let status =
         tasks.iter().filter(|task| task.state != State::Cancelled).map(Status::from).max().unwrap_or(Status::Done);
-    let reports: Vec<Report> = tasks.into_iter().map(Report::brief).collect();
+    let reports = Report::listed(&queue.store, tasks)?;
+    let status = status.max(publishing(&reports));
     if global.json {
         output::json(&reports)?;
     } else if reports.is_empty() && !args.forever {
@@ -41,11 +42,19 @@ pub async fn run(global: &Global, args: RunArgs) -> Result<Status> {
         output::styled(&lines(&reports))?;
         let hints =
             reports.iter().filter(|report| report.state == State::Queued).filter_map(|report| report.hint.as_ref());
-        BTreeSet::from_iter(hints)
+        let for_pulls =
+            reports.iter().filter_map(|report| report.pull_request.as_ref()?.obstacle.as_ref()?.hint.as_ref());
+        BTreeSet::from_iter(hints.chain(for_pulls))
             .into_iter()
             .for_each(|hint| output::labelled("hint", anstyle::AnsiColor::Cyan, hint));
     }
     Ok(if args.forever { Status::Done } else { status })
+}
+
+/// A change that has not reached its pull request is work that is not finished.
+fn publishing(reports: &[Report]) -> Status {
+    let is_owed = |report: &Report| report.pull_state() == Some(PullState::Unpublished);
+    if reports.iter().any(is_owed) { Status::Unfinished } else { Status::Done }
 }
 
 /// A line for each task, but only one for all that wait for the same reason.
@@ -78,6 +87,7 @@ pub async fn now(global: &Global, queue: &Queue, ids: &[TaskId], as_list: bool) 
     let tasks = only(queue, ids).await?;
     let status = tasks.iter().map(Status::from).max().unwrap_or(Status::Done);
     let reports = tasks.into_iter().map(|task| Report::full(&queue.store, task)).collect::<Result<Vec<_>>>()?;
+    let status = status.max(publishing(&reports));
     match (global.json, as_list) {
         (true, true) => output::json(&reports)?,
         (true, false) => output::json(&reports.first())?,

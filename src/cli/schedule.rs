@@ -8,6 +8,7 @@ use crate::agent::Brief;
 use crate::error::{Error, Result};
 use crate::report::LastRun;
 use crate::store::Schedule;
+use crate::task::Request;
 use crate::time::{self, Span};
 use crate::trigger::Trigger;
 use crate::worker::Queue;
@@ -17,6 +18,7 @@ const EXAMPLES: &str = "\
 Examples:
   runner schedule add nightly --cron \"0 2 * * *\" --agent security --ref origin/main
   runner schedule add green \"make the failing tests pass\" --on-change \"src/**\" --deliver stage
+  runner schedule add issues --every 15m --issues runner
 
 A schedule fires when `runner run` or `runner run --forever` finds it due.";
 
@@ -64,6 +66,9 @@ pub struct AddArgs {
     /// When files change that match this glob, or are in this folder
     #[arg(long, group = "trigger", value_name = "GLOB")]
     on_change: Vec<String>,
+    /// Add a task for each new issue that a collaborator gave this label, and poll for reviews
+    #[arg(long, conflicts_with = "on_change", value_name = "LABEL")]
+    issues: Option<String>,
     /// The time zone of --cron, such as Europe/Berlin [default: this machine's]
     #[arg(long, visible_alias = "timezone", alias = "time-zone", value_name = "ZONE")]
     tz: Option<String>,
@@ -101,6 +106,12 @@ pub async fn schedule(global: &Global, command: ScheduleCommand) -> Result<Statu
         }
         ScheduleCommand::Run(name) => {
             let schedule = find(&name)?;
+            if schedule.request.issues.is_some() {
+                let cancel = Default::default();
+                let issues = queue.poll_for(&schedule, &cancel).await?;
+                let ids = super::add::polled([issues, queue.poll_pulls(Some(&schedule.project), &cancel).await?]);
+                return run::now(global, &queue, &ids, true).await;
+            }
             queue.fire(&schedule, schedule.next_at, now)?;
             let ids = Vec::from_iter(queue.store.last_run(schedule.id)?.map(|task| task.id));
             return run::now(global, &queue, &ids, false).await;
@@ -127,7 +138,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
     };
     let text = args.task.text(global, &project, args.text)?;
     let draft = args.task.draft(global, &project, text, args.model)?;
-    let mut brief = Brief::taken_in(&queue.places, &project, draft.request)?;
+    let mut brief = Brief::taken_in(&queue.places, &project, Request { issues: args.issues, ..draft.request })?;
     brief.request.base.iter().try_for_each(|revision| brief.site().commit(revision).map(drop))?;
     // Store the model now, so that a later run can tell a missing model from a project that never had one.
     brief.request.model = brief.model_if_any()?.map(|model| model.id);
@@ -175,13 +186,14 @@ fn show(global: &Global, queue: &Queue, schedules: &[Schedule], as_list: bool) -
         rows.push(vec![
             name.clone() + &elsewhere.unwrap_or_default(),
             request.agent.clone(),
-            trigger.to_string(),
+            trigger.to_string()
+                + &request.issues.iter().map(|label| format!("\nissues labelled {label}")).collect::<String>(),
             next,
             result,
         ]);
         objects.push(json!({
             "name": name, "project": project, "agent": request.agent, "description": request.description, "ref": request.base,
-            "trigger": trigger, "paused": paused, "next_run": next_at, "last": last.as_ref().map(|last| &last.report),
+            "trigger": trigger, "issues": request.issues, "paused": paused, "next_run": next_at, "last": last.as_ref().map(|last| &last.report),
             "last_news": last.as_ref().and_then(|last| Some(&last.news.as_ref()?.text)),
         }));
     }

@@ -168,7 +168,7 @@ pub async fn tool(global: &Global, command: ToolCommand) -> Result<Status> {
 
 async fn run(settings: &Settings, tools: &Tools, words: &[String], timeout: Span) -> Result<Answer> {
     let command = if let [line] = words { Command::shell(line) } else { Command::program(words) };
-    let command = settings.catalog().key_variables().into_iter().fold(command, Command::without);
+    let command = settings.secret_variables().into_iter().fold(command, Command::without);
     Ok(Answer::Ran(tools.run(command.timeout(timeout.0).cancel(signals::cancellation()?)).await?))
 }
 

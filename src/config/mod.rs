@@ -3,6 +3,7 @@
 mod agents;
 mod builtin;
 mod file;
+mod forges;
 mod settings;
 
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 pub use agents::{Definition, Kind, Tool};
+pub use forges::{ForgeKind, ForgeSettings};
 pub use settings::{CopySettings, Instructions, Limits, Settings};
 
 use crate::error::{Error, Result};

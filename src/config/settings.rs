@@ -6,7 +6,8 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Deserializer, de};
 use toml::Table;
 
-use super::{Places, file};
+use super::forges::{GITHUB_VARIABLES, OTHER_TOKEN_VARIABLES};
+use super::{ForgeSettings, Places, file};
 use crate::error::{Error, Result};
 use crate::model::{Catalog, ModelSettings, ProviderSettings};
 use crate::scan::ScanSettings;
@@ -38,6 +39,10 @@ pub struct Settings {
     pub sandbox: SandboxSettings,
     pub copy: CopySettings,
     pub scan: ScanSettings,
+    pub forges: BTreeMap<String, ForgeSettings>,
+    /// Whether the user's own settings open TCP to tests in so many words. A project's cannot do that for an issue.
+    #[serde(skip)]
+    pub issues_may_use_tcp: bool,
     providers: BTreeMap<String, ProviderSettings>,
     models: BTreeMap<String, ModelSettings>,
 }
@@ -101,20 +106,21 @@ impl Settings {
         let mut table = Self::users_table(places)?;
         let mut users: Self = file::typed(table.clone())?;
         users.chosen_providers = users.named_models().map(|(_, model)| provider_of(model).to_owned()).collect();
+        users.issues_may_use_tcp = users.sandbox.opens_tcp();
         let Some(source) = file::read(&projects_path)? else { return Ok(users) };
         let origin = projects_path.display().to_string();
         let projects = file::checked::<Self>(&origin, &source)?;
-        let reserved = ["providers", "models", "notify"].into_iter().find(|key| projects.contains_key(*key));
+        let reserved = ["providers", "models", "notify", "forges"].into_iter().find(|key| projects.contains_key(*key));
         file::overlay(&mut table, projects);
-        let both = Self { chosen_providers: users.chosen_providers, ..file::typed(table)? };
+        let Self { chosen_providers, issues_may_use_tcp, .. } = users;
+        let both = Self { chosen_providers, issues_may_use_tcp, ..file::typed(table)? };
         let elsewhere = both.named_models().find(|(_, model)| both.sends_elsewhere(model)).map(|(key, _)| key);
         let raised = both.limits.raises(&users.limits).or(both.scan.raises(&users.scan));
         match reserved.or(elsewhere).or(raised).or(both.sandbox.loosens(&users.sandbox)) {
             None => Ok(both),
             Some(key) => {
                 let line = file::line_with(&source, key);
-                let why =
-                    "providers, keys, prices, notices, higher limits and a looser sandbox belong in your own settings";
+                let why = "providers, forges, keys, prices, notices, higher limits and a looser sandbox belong in your own settings";
                 let message = format!("{origin}:{line}: a project may not set `{key}` like this: {why}");
                 Err(Error::usage(message).hint(format!("if you want it, move it to {}", users_path.display())))
             }
@@ -139,6 +145,13 @@ impl Settings {
     /// Whether the user's settings name providers for their code, and this model uses a different one.
     pub fn sends_elsewhere(&self, model: &str) -> bool {
         !self.chosen_providers.is_empty() && !self.chosen_providers.iter().any(|chosen| chosen == provider_of(model))
+    }
+
+    /// Every variable that may hold a provider's key or a forge's token. No test or prompt gets their values.
+    pub fn secret_variables(&self) -> Vec<String> {
+        let usual = GITHUB_VARIABLES.into_iter().chain(OTHER_TOKEN_VARIABLES).map(String::from);
+        let named = self.forges.values().filter_map(|forge| forge.token_env.clone());
+        self.catalog().key_variables().into_iter().chain(usual).chain(named).collect()
     }
 
     pub fn catalog(&self) -> Catalog {

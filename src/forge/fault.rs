@@ -32,7 +32,9 @@ impl Fault {
         let message = format!("{site} answered {status} to {request}{}{said}", if said.is_empty() { "" } else { ": " });
         let hint = match status.as_u16() {
             408 | 500.. => return Fault::passing(message),
-            300..400 => "it redirects to another host, where the token is not sent: correct `url` in its [forges] table".into(),
+            300..400 => {
+                "it redirects to another host, where the token is not sent: correct `url` in its [forges] table".into()
+            }
             401 => format!("the token in {variable} is wrong or has expired"),
             403 => format!("the token in {variable} needs write access to contents, issues and pull requests"),
             404 => format!("check that it exists, that the token in {variable} may see it, and the [forges] table"),
@@ -68,10 +70,9 @@ impl From<Fault> for Reason {
     }
 }
 
-pub fn rate_limit(site: &Site, wait: Duration) -> Reason {
-    let until = time::local(time::later(Timestamp::now(), wait));
-    let reason = Reason::new(Cause::ForgeDown, format!("the rate limit of {} lasts until {until}", site.origin()));
-    Reason { retry_after: Some(wait), ..reason.hint("a `runner run` after that goes on") }
+pub fn rate_limit(site: &Site, until: Timestamp) -> Reason {
+    let message = format!("the rate limit of {} lasts until {}", site.origin(), time::local(until));
+    Reason::new(Cause::ForgeDown, message).hint("a `runner run` after that goes on")
 }
 
 pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -87,7 +88,8 @@ pub(super) fn complaint(body: &[u8]) -> String {
 
 /// How long to send nothing, if this answer is a rate limit.
 pub(super) fn wait(status: StatusCode, headers: &HeaderMap, said: &str) -> Option<Duration> {
-    let from_now = |at: Timestamp| Duration::from_secs((at.as_second() - Timestamp::now().as_second()).max(1).unsigned_abs());
+    let from_now =
+        |at: Timestamp| Duration::from_secs((at.as_second() - Timestamp::now().as_second()).max(1).unsigned_abs());
     let asked = header(headers, "retry-after").and_then(|asked| match asked.parse() {
         Ok(seconds) => Some(Duration::from_secs(seconds)),
         Err(_) => jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(asked).ok().map(from_now),
@@ -101,4 +103,3 @@ pub(super) fn wait(status: StatusCode, headers: &HeaderMap, said: &str) -> Optio
     };
     is_limited.then(|| asked.or(reset.filter(|_| is_spent).map(from_now)).unwrap_or(USUAL_WAIT).min(LONGEST_WAIT))
 }
-

@@ -14,7 +14,7 @@ use super::{Result, Site};
 use crate::config::ForgeKind;
 use crate::model::http::{client, root_cause};
 use crate::task::{Cause, Reason};
-use crate::{secrets, text};
+use crate::{secrets, text, time};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_BODY_BYTES: usize = 32 << 20;
@@ -147,24 +147,45 @@ impl Http {
             // A renamed repository redirects. The token follows only within its own host.
             let moved = header(&headers, "location").and_then(|to| url.join(to).ok());
             let said = self.quote(&complaint(&bytes));
-            match (moved.filter(|to| status.is_redirection() && to.origin() == url.origin()), wait(status, &headers, &said)) {
+            match (
+                moved.filter(|to| status.is_redirection() && to.origin() == url.origin()),
+                wait(status, &headers, &said),
+            ) {
                 (Some(to), _) if rounds_left > 0 => url = to,
                 (_, Some(wait)) if wait <= SHORT_WAIT && rounds_left > 0 => {
                     self.cancel.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or_else(stopped)?;
                 }
-                (_, Some(wait)) => return Err(rate_limit(&self.site, wait).into()),
-                _ => return Err(Fault::refusal(&self.site, &self.variable, status, &format!("{method} {}", url.path()), &said)),
+                (_, Some(wait)) => {
+                    let reason = rate_limit(&self.site, time::later(jiff::Timestamp::now(), wait));
+                    return Err(Reason { retry_after: Some(wait), ..reason }.into());
+                }
+                _ => {
+                    return Err(Fault::refusal(
+                        &self.site,
+                        &self.variable,
+                        status,
+                        &format!("{method} {}", url.path()),
+                        &said,
+                    ));
+                }
             }
         }
     }
 
-    async fn exchange(&self, method: &Method, url: &Url, body: Option<&Value>) -> Result<(StatusCode, HeaderMap, Vec<u8>)> {
+    async fn exchange(
+        &self,
+        method: &Method,
+        url: &Url,
+        body: Option<&Value>,
+    ) -> Result<(StatusCode, HeaderMap, Vec<u8>)> {
         let unreachable = |error| Fault::passing(format!("{} cannot be reached: {}", self.site, root_cause(error)));
         let mut request = self.client.request(method.clone(), url.clone()).bearer_auth(&self.token);
         if self.site.kind == ForgeKind::Github {
-            request = request.header("accept", "application/vnd.github+json").header("x-github-api-version", GITHUB_VERSION);
+            request =
+                request.header("accept", "application/vnd.github+json").header("x-github-api-version", GITHUB_VERSION);
         }
-        let mut response = body.into_iter().fold(request, |request, body| request.json(body)).send().await.map_err(unreachable)?;
+        let mut response =
+            body.into_iter().fold(request, |request, body| request.json(body)).send().await.map_err(unreachable)?;
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             bytes.extend(chunk);

@@ -122,13 +122,20 @@ impl Forge {
 
     /// Oldest first.
     async fn events(&self, number: u64) -> Result<Vec<Event>> {
-        let labelled = |label: Option<Value>, by, at: Option<Timestamp>| Some(Event::Labelled { label: label?, by, at: at? });
+        let labelled =
+            |label: Option<Value>, by, at: Option<Timestamp>| Some(Event::Labelled { label: label?, by, at: at? });
         if self.is_github() {
             let read = |event: GithubEvent| match event.event.as_deref()? {
                 "labeled" => labelled(event.label, event.actor, event.created_at),
                 kind => (kind == "renamed").then_some(Event::Renamed),
             };
-            return Ok(self.http.all(&format!("/issues/{number}/events")).await?.into_iter().filter_map(read).collect());
+            return Ok(self
+                .http
+                .all(&format!("/issues/{number}/events"))
+                .await?
+                .into_iter()
+                .filter_map(read)
+                .collect());
         }
         let read = |event: GiteaEvent| match event.r#type.as_deref()? {
             "label" if event.body.as_deref() == Some("1") => labelled(event.label, event.user, event.created_at),
@@ -150,7 +157,8 @@ impl Forge {
                 at => at.and_then(|at| at.as_str()?.parse().ok()),
             });
         }
-        let history: Value = self.http.get_at(self.site.page(&format!("/issues/{number}/content-history/list"))).await?;
+        let history: Value =
+            self.http.get_at(self.site.page(&format!("/issues/{number}/content-history/list"))).await?;
         let time_of = |version: &Value| {
             let shown = version["name"].as_str()?;
             crate::text::pattern!(r#"<relative-time [^<>]*datetime="([^"]+)""#).captures(shown)?[1].parse().ok()

@@ -16,11 +16,10 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-pub use fault::rate_limit;
 use fault::Fault;
-pub use issues::{Doubt, Issue};
-pub use pulls::{NewPull, PullRequest};
-pub use reviews::Review;
+pub use fault::rate_limit;
+pub use issues::Issue;
+pub use pulls::NewPull;
 pub use site::Site;
 
 use crate::config::ForgeKind;

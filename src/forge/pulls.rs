@@ -112,7 +112,8 @@ impl Forge {
             return Ok(());
         }
         if let Some(id) = pull.node_id.as_ref().filter(|_| self.is_github()) {
-            let query = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }";
+            let query =
+                "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }";
             match self.http.graphql(query, json!({ "id": id })).await {
                 Ok(data) if data["convertPullRequestToDraft"].is_object() => return Ok(()),
                 Err(fault) if !fault.is_refusal() => return Err(fault),

@@ -66,7 +66,8 @@ impl Forge {
         };
         // Anyone may reply to a comment, and Gitea files the reply under the same review.
         comments.retain(|comment| {
-            login(&comment.user) == login(&review.user) && comment.pull_request_review_id.is_none_or(|id| id == review.id)
+            login(&comment.user) == login(&review.user)
+                && comment.pull_request_review_id.is_none_or(|id| id == review.id)
         });
         let located = |comment: &LineComment| {
             let line = if self.is_github() { comment.line.or(comment.original_line) } else { comment.position };

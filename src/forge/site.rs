@@ -25,18 +25,22 @@ impl Site {
         let mut addresses = [&remote.address].into_iter().chain(&remote.rewritten);
         addresses.find_map(|address| Self::among(&forges, address)).ok_or_else(|| {
             let host = remote.address.host().unwrap_or("git.example.com");
-            Reason::new(Cause::Settings, format!("the remote {} is on no forge that your settings know", remote.address))
-                .hint(format!(
-                    "add a [forges.NAME] table to your own config.toml, with kind = \"gitea\" or \"github\", \
+            Reason::new(
+                Cause::Settings,
+                format!("the remote {} is on no forge that your settings know", remote.address),
+            )
+            .hint(format!(
+                "add a [forges.NAME] table to your own config.toml, with kind = \"gitea\" or \"github\", \
                      url = \"https://{host}\" and token_env = \"FORGE_TOKEN\""
-                ))
+            ))
         })
     }
 
     fn among(forges: &[&ForgeSettings], address: &Address) -> Option<Self> {
         let host = address.host()?;
         let is_on_host = |forge: &&&ForgeSettings| {
-            forge.url.host_str() == Some(host) || forge.hosts.iter().any(|other| other.trim().eq_ignore_ascii_case(host))
+            forge.url.host_str() == Some(host)
+                || forge.hosts.iter().any(|other| other.trim().eq_ignore_ascii_case(host))
         };
         // One host may serve several forges, on their own ports or below their own paths.
         let forge = forges.iter().filter(is_on_host).min_by_key(|forge| {
@@ -146,7 +150,8 @@ fn a_remote_finds_its_forge_and_githubs_token_goes_nowhere_else() {
     ] {
         assert_eq!(found(remote).as_deref(), Some(wanted));
     }
-    for unknown in ["https://github.com.example.com/o/r", "https://github.com@example.com/o/r", "/srv/o/r", "box:../r"] {
+    for unknown in ["https://github.com.example.com/o/r", "https://github.com@example.com/o/r", "/srv/o/r", "box:../r"]
+    {
         assert_eq!(found(unknown), None, "{unknown}");
     }
 }

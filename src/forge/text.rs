@@ -32,7 +32,8 @@ pub fn mark(name: &str) -> String {
 /// Markdown without the commonest ways to tell a model what a person reading the page does not see: comments,
 /// link definitions that are used as comments, and invisible characters.
 pub fn visible(markdown: &str) -> String {
-    let code_or_hidden = pattern!(r"(?ms)(^```[^`\n]*\n.*?^```|`[^`\n]+`)|<!--.*?(?:-->|\z)|^ {0,3}\[[^\]\n]+\]: *(?:#|<>)[^\n]*");
+    let code_or_hidden =
+        pattern!(r"(?ms)(^```[^`\n]*\n.*?^```|`[^`\n]+`)|<!--.*?(?:-->|\z)|^ {0,3}\[[^\]\n]+\]: *(?:#|<>)[^\n]*");
     code_or_hidden.replace_all(&without_invisible(markdown), "$1").trim().to_owned()
 }
 
@@ -46,8 +47,26 @@ mod tests {
 
     #[test]
     fn posted_text_looks_the_same_and_triggers_nothing() {
-        let live = ["@ann", "é@org/team", r"@\_x", "Fixes #12", r"closes \#1", "fix o/r#3", "fixes !4", "gh-5", "&#64;a", "&commat;a"];
-        let more = ["https://h/o/r/issues/6", "h/o/r/pull/7", "[skip ci]", "[CI SKIP]", "skip-checks: true", "<!-- runner x -->"];
+        let live = [
+            "@ann",
+            "é@org/team",
+            r"@\_x",
+            "Fixes #12",
+            r"closes \#1",
+            "fix o/r#3",
+            "fixes !4",
+            "gh-5",
+            "&#64;a",
+            "&commat;a",
+        ];
+        let more = [
+            "https://h/o/r/issues/6",
+            "h/o/r/pull/7",
+            "[skip ci]",
+            "[CI SKIP]",
+            "skip-checks: true",
+            "<!-- runner x -->",
+        ];
         for text in live.into_iter().chain(more) {
             assert!(inert(text).contains(JOINER), "{text}");
             assert_eq!(inert(text).replace(JOINER, ""), text);

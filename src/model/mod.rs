@@ -10,7 +10,7 @@ mod catalog;
 mod conversation;
 mod events;
 mod fault;
-mod http;
+pub mod http;
 mod info;
 #[cfg(feature = "local")]
 mod local;

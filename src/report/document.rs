@@ -65,6 +65,8 @@ pub enum Form {
 pub enum Link {
     Task(TaskId),
     Finding(FindingId),
+    /// A page of a forge.
+    Web(String),
 }
 
 impl<'a> Section<'a> {

@@ -28,7 +28,8 @@ impl Report {
     /// Why the task is waiting or failed, in one line.
     pub fn trouble(&self) -> Option<String> {
         let failure = self.reason.clone().filter(|_| self.state == State::Failed);
-        self.waits_for().or(failure).map(|trouble| text::headline(&trouble, 200))
+        let unpublished = self.pull_request.as_ref().and_then(|pull| Some(pull.obstacle.as_ref()?.message.clone()));
+        self.waits_for().or(failure).or(unpublished).map(|trouble| text::headline(&trouble, 200))
     }
 }
 
@@ -40,11 +41,15 @@ pub fn table(reports: &[Report], projects: Option<&Projects>, width: Option<usiz
     let has_room = width.is_none_or(|width| width >= 100);
     let project =
         |report: &Report| projects.map(|projects| Cell::new(projects.name(&report.project))).unwrap_or_default();
-    let columns: [Column<'_>; 9] = [
+    let columns: [Column<'_>; 11] = [
         ("ID", true, &|report| Cell::number(report.id)),
         ("STATE", true, &|report| report.state.into()),
         ("RESULT", true, &result),
         ("BRANCH", true, &|report| report.branch_cell().unwrap_or_default()),
+        ("ISSUE", has_room, &|report| {
+            report.issue.iter().map(|issue| Cell::new(format!("#{}", issue.number))).next().unwrap_or_default()
+        }),
+        ("PR", true, &|report| report.pull_cell().unwrap_or_default()),
         ("AGENT", has_room, &|report| Cell::new(text::headline(&report.agent, 16))),
         ("PROJECT", true, &project),
         ("AGE", true, &|report| Cell::number(figures::distance(report.moment())).tone(Tone::Quiet)),

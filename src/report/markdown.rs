@@ -1,7 +1,7 @@
 //! A report as the body of a pull request. No text from a task, a file or a model can become markup in it.
 
 use super::Report;
-use super::document::{Block, Cell, Form, code_spans};
+use super::document::{Block, Cell, Form, Section, code_spans};
 use crate::text;
 
 /// GitHub takes 65,536 characters. The diff gets what the rest leaves of this.
@@ -16,12 +16,19 @@ impl Report {
         let verdict = self.verdict.map(|verdict| format!(", {verdict}")).unwrap_or_default();
         let mut parts =
             vec![format!("## {}", words(&self.title())), format!("**Task {} {}{verdict}.**", self.id, self.state)];
-        for section in self.sections().iter().filter(|section| !section.aside) {
-            parts.extend((!section.title.is_empty()).then(|| format!("### {}", words(&section.title))));
-            parts.extend(section.blocks.iter().filter_map(|part| block(part, diff_bytes)));
-        }
+        parts.extend(sections(&self.sections(), diff_bytes));
         parts.join("\n\n") + "\n"
     }
+}
+
+/// The headings and paragraphs of the sections that are about the result.
+pub(super) fn sections(sections: &[Section<'_>], diff_bytes: usize) -> Vec<String> {
+    let mut parts = Vec::new();
+    for section in sections.iter().filter(|section| !section.aside) {
+        parts.extend((!section.title.is_empty()).then(|| format!("### {}", words(&section.title))));
+        parts.extend(section.blocks.iter().filter_map(|part| block(part, diff_bytes)));
+    }
+    parts
 }
 
 fn block(block: &Block<'_>, diff_bytes: usize) -> Option<String> {
@@ -58,7 +65,7 @@ fn one_line(text: &str) -> String {
     text::printable(text.trim()).replace('\n', " ")
 }
 
-fn words(text: &str) -> String {
+pub fn words(text: &str) -> String {
     let line = one_line(text);
     code_spans(&line).into_iter().map(|(part, is_code)| if is_code { code(part) } else { escaped(part) }).collect()
 }

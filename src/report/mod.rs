@@ -7,10 +7,11 @@ pub mod document;
 pub mod figures;
 mod last_run;
 pub mod listing;
-mod markdown;
+pub mod markdown;
 mod next;
 mod outcome;
 mod projects;
+mod pulls;
 pub mod scan;
 mod sections;
 mod shares;
@@ -23,6 +24,7 @@ use serde::Serialize;
 
 pub use last_run::LastRun;
 pub use projects::Projects;
+pub use pulls::failure_in_public;
 pub use stats::{Stats, Tally};
 pub use transcript::{Part, transcript};
 
@@ -32,7 +34,7 @@ use crate::agent::{Claim, Queried};
 use crate::context::Pack;
 use crate::error::Result;
 use crate::store::{Attempt, Step, Store, Task};
-use crate::task::{Cause, Delivered, ProjectId, State, TaskId, Usage, Verdict};
+use crate::task::{Cause, Delivered, IssueLink, ProjectId, State, TaskId, Usage, Verdict};
 use crate::tools::Containment;
 use crate::verify::Evidence;
 
@@ -51,6 +53,11 @@ pub struct Report {
     /// Only in full reports and those of [`Report::listed`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<branches::Branch>,
+    /// Only where `branch` is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<pulls::PullRequest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issue: Option<IssueLink>,
     pub verdict: Option<Verdict>,
     pub summary: Option<String>,
     pub reason: Option<String>,
@@ -108,6 +115,8 @@ impl Report {
             after: task.after,
             state: task.state,
             branch: None,
+            pull_request: None,
+            issue: task.request.issue,
             verdict: task.verdict,
             summary: task.summary,
             cause: task.reason.as_ref().map(|reason| reason.cause),
@@ -133,18 +142,12 @@ impl Report {
         let (delivered, steps) = (record::DELIVERED.get(store, id)?, store.steps(id)?);
         let diff: String = record::DIFF.get(store, id)?.unwrap_or_default();
         let linked = store.linked(&task, MAX_LINKED + 1)?;
-        let branch = Self::listed(store, vec![task.clone()])?.pop().and_then(|listed| listed.branch);
+        let listed = Self::listed(store, vec![task.clone()])?.pop().unwrap_or_else(|| Self::brief(task.clone()));
         let has_patch = store.has_patch(id)?;
         let body = Body {
             has_patch,
             models: store.models_paid(id)?,
-            next: next::commands(
-                &task,
-                delivered.as_ref().filter(|_| has_patch),
-                branch.as_ref(),
-                &steps,
-                !diff.is_empty(),
-            ),
+            next: next::commands(&task, delivered.as_ref().filter(|_| has_patch), &listed, &steps, !diff.is_empty()),
             more_linked: linked.len() > MAX_LINKED,
             linked: linked.into_iter().take(MAX_LINKED).map(Self::brief).collect(),
             diff,
@@ -160,6 +163,6 @@ impl Report {
             queries: record::QUERIES.get(store, id)?.unwrap_or_default(),
             notes,
         };
-        Ok(Self { body: Some(body), branch, ..Self::brief(task) })
+        Ok(Self { body: Some(body), ..listed })
     }
 }

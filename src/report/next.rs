@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use super::branches::Branch;
-use crate::store::{Step, Task};
+use super::Report;
+use crate::store::{PullState, Step, Task};
 use crate::task::{Cause, Delivered, State};
-use crate::workspace::BranchState;
 
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
@@ -18,7 +17,7 @@ pub struct Next {
 pub fn commands(
     task: &Task,
     delivered: Option<&Delivered>,
-    branch: Option<&Branch>,
+    listed: &Report,
     steps: &[Step],
     has_change: bool,
 ) -> Vec<Next> {
@@ -33,7 +32,11 @@ pub fn commands(
         (State::Running, _) => vec![on_task("wait", "", "wait until it has ended"), cancel],
         (State::Staged, _) => vec![on_task("approve", "", "apply the change"), on_task("reject", "", "drop it"), amend],
         (State::Succeeded, Some(Delivered::Tree { .. })) => vec![on_task("undo", "", "take the change back"), amend],
-        (State::Succeeded, _) if branch.is_some_and(|branch| branch.state == BranchState::Waiting) => vec![
+        (State::Succeeded, _) if listed.pull_state() == Some(PullState::Unpublished) => {
+            vec![next("runner run".into(), "publish it, with no model call"), on_task("reject", "", "drop the branch")]
+        }
+        (State::Succeeded, _) if listed.pull_state() == Some(PullState::Open) => vec![amend],
+        (State::Succeeded, _) if listed.branch_to_merge().is_some() => vec![
             on_task("merge", "", "test it on today's code, and take it in"),
             on_task("show", "--format markdown", "describe it for a pull request"),
             amend,

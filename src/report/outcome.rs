@@ -54,8 +54,8 @@ impl Report {
         let found = body.scan.as_ref().filter(|scan| !scan.findings.is_empty()).map(|scan| scan.headline());
         let standing =
             [found, self.meaning(body), self.whereabouts(body)].into_iter().flatten().collect::<Vec<_>>().join(" ");
-        let mut facts =
-            body.evidence.iter().flat_map(|evidence| facts(evidence, body.sandbox.as_ref())).collect::<Vec<_>>();
+        let tested = body.evidence.iter().flat_map(|evidence| facts(evidence, body.sandbox.as_ref()));
+        let mut facts: Vec<_> = self.forge_facts().chain(tested).collect();
         facts.extend(body.notes.iter().map(|note| ("Note", Cell::new(note).tone(Tone::Doubt))));
         facts.extend(self.cost(body).map(|cost| ("Cost", Cell::new(cost))));
         let revisions =
@@ -93,6 +93,9 @@ impl Report {
     }
 
     fn whereabouts(&self, body: &Body) -> Option<String> {
+        if let Some(pull) = &self.pull_request {
+            return Some(pull.sentence());
+        }
         Some(match (self.state, &body.delivered) {
             (State::Queued, _) if self.waits_for().is_none() => "It waits for a worker.".into(),
             (State::Running, _) => format!("It has been running for {}.", figures::distance(self.started_at?)),
@@ -118,7 +121,7 @@ impl Report {
         })
     }
 
-    fn cost(&self, body: &Body) -> Option<String> {
+    pub(super) fn cost(&self, body: &Body) -> Option<String> {
         let usage = &self.usage;
         if usage.calls == 0 {
             let none = if self.model.is_some() { "no model call was completed" } else { "no model call" };

@@ -10,7 +10,7 @@ use super::document::{Block, Cell, Section};
 use super::figures;
 use super::shares::{Outcome, Part, shares};
 use crate::error::Result;
-use crate::store::{Filter, Store};
+use crate::store::{Filter, PullState, Store};
 use crate::task::Usage;
 use crate::text;
 
@@ -23,6 +23,16 @@ pub struct Stats {
     pub by_agent: BTreeMap<String, Tally>,
     pub by_model: BTreeMap<String, Tally>,
     pub by_day: BTreeMap<Date, Tally>,
+    pub pull_requests: Pulls,
+}
+
+/// As of the last poll.
+#[derive(Debug, Default, Serialize)]
+pub struct Pulls {
+    pub open: u64,
+    pub merged: u64,
+    /// Without being merged.
+    pub closed: u64,
 }
 
 /// A call counts on its own day and for its own model.
@@ -121,7 +131,10 @@ impl Stats {
                 }
             }
         })?;
-        Ok(stats)
+        let pulls = store.count_pulls(filter)?;
+        let [open, merged, closed] = [PullState::Open, PullState::Merged, PullState::Closed]
+            .map(|state| pulls.get(&state).copied().unwrap_or(0));
+        Ok(Self { pull_requests: Pulls { open, merged, closed }, ..stats })
     }
 
     pub fn overview(&self) -> Section<'_> {
@@ -131,13 +144,16 @@ impl Stats {
         let outcomes =
             format!("{tasks}: {succeeded} succeeded ({proven} proven), {failed} failed, {dropped} rejected or undone");
         let (calls, tokens) = (text::count(total.usage.calls as usize, "call"), figures::grouped(total.usage.tokens()));
-        let facts = vec![
+        let mut facts = vec![
             ("Tasks", Cell::new(outcomes)),
             ("Success rate", Cell::new(total.rate())),
             ("Cost", Cell::new(format!("{} for {calls} and {tokens} tokens", total.cost()))),
             ("Per proven fix", Cell::new(total.cost_per_proven())),
             ("Time", Cell::new(figures::duration(total.ms))),
         ];
+        let Pulls { open, merged, closed } = self.pull_requests;
+        let pulls = Cell::new(format!("{open} open, {merged} merged, {closed} closed"));
+        facts.extend((open + merged + closed > 0).then_some(("Pull requests", pulls)));
         Section::new("In all", [Block::Facts(facts)])
     }
 

@@ -27,7 +27,8 @@ impl Report {
     pub fn line(&self) -> String {
         let verdict = self.verdict.map(|verdict| format!(" ({verdict})")).unwrap_or_default();
         let about = text::headline(self.reason.as_ref().unwrap_or(&self.description), 300);
-        text::printable(&format!("task {} {}{verdict}: {about}", self.id, self.state))
+        let pull = self.pull_news().map(|news| format!("\n  {news}")).unwrap_or_default();
+        text::printable(&format!("task {} {}{verdict}: {about}{pull}", self.id, self.state))
     }
 
     pub fn text(&self, width: Option<usize>) -> String {

@@ -13,6 +13,7 @@ mod error;
 mod figures;
 mod finding_moves;
 mod findings;
+mod forges;
 mod listing;
 mod pauses;
 mod records;
@@ -35,6 +36,7 @@ pub use batches::{Batch, Waiting};
 pub use error::StoreError;
 pub use figures::{Effort, PaidCall, Spent, Stint};
 pub use findings::{OpenChange, Sighting, Sightings};
+pub use forges::{Errand, Pull, PullState};
 pub use listing::{Filter, Group, MAX_COUNTED, Standing};
 pub use records::{Exchange, Purpose, Rejected, Step};
 pub use schedules::Schedule;
@@ -50,6 +52,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/03_batches.sql"),
     include_str!("migrations/04_figures.sql"),
     include_str!("migrations/05_finding_history.sql"),
+    include_str!("migrations/06_forges.sql"),
 ];
 
 /// "RUNQ": tells a queue from any other SQLite file.

@@ -245,6 +245,8 @@ impl Store {
     pub fn prune(&self, project: Option<&ProjectId>, cutoff: Timestamp, dry_run: bool) -> Result<Vec<TaskId>> {
         const OLD: &str = "finished_at <= ?1 AND state != 'staged' AND (?2 IS NULL OR project = ?2)
             AND id NOT IN (SELECT task_id FROM backups)
+            AND id NOT IN (SELECT task_id FROM errands WHERE state != 'cancelled')
+            AND NOT EXISTS (SELECT 1 FROM pulls WHERE pulls.state = 'open' AND task_id IN (id, parent_id))
             AND id NOT IN (SELECT max(id) FROM tasks WHERE schedule_id IS NOT NULL GROUP BY schedule_id)
             AND id NOT IN (SELECT link.value FROM tasks AS live, json_each(json_array(live.after_id, live.parent_id)) AS link
                            WHERE live.state IN ('queued', 'running', 'staged') AND link.value IS NOT NULL)";

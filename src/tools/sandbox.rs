@@ -40,6 +40,15 @@ pub struct SandboxSettings {
 }
 
 impl SandboxSettings {
+    /// Whether TCP is open by choice, and not only by default.
+    pub fn opens_tcp(&self) -> bool {
+        self.tcp == Some(true) || self.enabled == Some(false)
+    }
+
+    pub fn without_tcp(self) -> Self {
+        Self { tcp: Some(false), ..self }
+    }
+
     /// The key with which this table, a project's, asks for more than the user's allows.
     pub fn loosens(&self, users: &Self) -> Option<&'static str> {
         let adds = |ours: &[PathBuf], theirs: &[PathBuf]| ours.iter().any(|path| !theirs.contains(path));

@@ -66,7 +66,10 @@ impl Render for Cell {
         match &self.link {
             Some(Link::Task(id)) => html! { a href={ "/tasks/" (id) } { (shown) } },
             Some(Link::Finding(id)) => html! { a href={ "/findings/" (id) } { (shown) } },
-            None => shown,
+            Some(Link::Web(url)) if url.starts_with("https://") || url.starts_with("http://") => {
+                html! { a href=(url) rel="noreferrer" { (shown) } }
+            }
+            Some(Link::Web(_)) | None => shown,
         }
     }
 }

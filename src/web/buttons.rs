@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::actions::Action;
 use crate::report::Report;
+use crate::store::PullState;
 use crate::task::{Cause, State};
-use crate::workspace::BranchState;
 
 impl Action {
     fn label(self) -> (&'static str, &'static str) {
@@ -43,7 +43,9 @@ fn offered(report: &Report, in_inbox: bool) -> Vec<Action> {
     let has_change = report.body.as_ref().is_some_and(|body| !body.diff.is_empty());
     let wanted = match report.state {
         State::Staged => vec![(Approve, true), (Reject, true), (Amend, true)],
-        State::Succeeded if report.branch.as_ref().is_some_and(|branch| branch.state == BranchState::Waiting) => {
+        State::Succeeded if report.pull_state() == Some(PullState::Unpublished) => vec![(Reject, true)],
+        State::Succeeded if report.pull_state() == Some(PullState::Open) => vec![(Amend, true)],
+        State::Succeeded if report.branch_to_merge().is_some() => {
             vec![(Merge, true), (Reject, true), (Amend, true)]
         }
         State::Succeeded => vec![(Undo, report.can_be_undone()), (Amend, report.can_be_undone())],

@@ -13,10 +13,9 @@ use super::{App, findings, tasks};
 use crate::error::Result;
 use crate::report::{Report, figures};
 use crate::scan::FindingState;
-use crate::store::{Group, MAX_COUNTED, Sightings, Spent};
+use crate::store::{Group, MAX_COUNTED, Sightings, Spent, Task};
 use crate::text;
 use crate::worker::Queue;
-use crate::workspace::BranchState;
 
 /// Git is asked about this many of the latest branches.
 const BRANCHES_CHECKED: usize = 100;
@@ -37,16 +36,16 @@ fn render(queue: &Queue, scope: &Scope) -> Result<Page> {
         let (tasks, count) = store.group(&scope.filter(), group, shown)?;
         Ok(Pile { reports: Report::listed(store, tasks)?, count })
     };
-    let to_merge = branches_to_merge(queue, scope)?;
+    let (to_merge, pulls) = (branches_to_merge(queue, scope)?, pull_requests(queue, scope)?);
     let (staged, failed) = (pile(Group::Staged, 15)?, pile(Group::NewlyFailed, 8)?);
     let (running, queued, mut past) = (pile(Group::Running, 8)?, pile(Group::Queued, 5)?, pile(Group::Past, 8)?);
-    past.reports.retain(|done| to_merge.reports.iter().all(|waiting| waiting.id != done.id));
+    past.reports.retain(|done| to_merge.reports.iter().chain(&pulls.reports).all(|waiting| waiting.id != done.id));
     past.count = if past.reports.is_empty() { 0 } else { past.count };
     let mut found = queue.store.sightings(Sightings::New)?;
     found.retain(|sighting| sighting.tracked.state == FindingState::Open && scope.includes(&sighting.project));
     let yesterday = Timestamp::now().checked_sub(Duration::from_secs(86_400)).unwrap_or(Timestamp::MIN);
     let spent = store.spent_since(yesterday, scope.chosen.as_deref())?;
-    let is_new = [&staged, &to_merge, &failed, &running, &queued, &past].iter().all(|pile| pile.count == 0);
+    let is_new = [&staged, &to_merge, &pulls, &failed, &running, &queued, &past].iter().all(|pile| pile.count == 0);
     let content = html! {
         (scope.heading("Inbox", &[]))
         @if is_new && found.is_empty() {
@@ -57,16 +56,17 @@ fn render(queue: &Queue, scope: &Scope) -> Result<Page> {
             ))
         } @else {
             .figures {
-                (page::figure(&counted(staged.count + to_merge.count), "to review"))
+                (page::figure(&counted(staged.count + to_merge.count + pulls.count), "to review"))
                 (page::figure(&counted(failed.count), "failed in 7 days"))
                 (page::figure(&counted(found.len()), "new findings"))
                 (page::figure(&counted(running.count + queued.count), "running or queued"))
                 (page::figure(&(text::dollars(Some(spent.usd)) + if is_whole(&spent) { "" } else { "+" }), "spent in 24 hours"))
             }
             @if !is_whole(&spent) { p.quiet #left-out { "The + stands for " (left_out(&spent)) "." } }
-            @if staged.count + to_merge.count + failed.count + found.len() == 0 { p.calm { "Nothing waits for you." } }
+            @if staged.count + to_merge.count + pulls.count + failed.count + found.len() == 0 { p.calm { "Nothing waits for you." } }
             (staged.section(scope, "To review", "staged", html! {}))
             (to_merge.section(scope, "Branches to merge", "succeeded", html! {}))
+            (pulls.section(scope, "Pull requests", "succeeded", html! { "As of the last poll." }))
             (failed.section(scope, "Failed", "failed", html! {}))
             @if !found.is_empty() {
                 section {
@@ -90,12 +90,26 @@ fn branches_to_merge(queue: &Queue, scope: &Scope) -> Result<Pile> {
         Report::listed(&queue.store, queue.store.on_branches(scope.chosen.as_deref(), BRANCHES_CHECKED)?)?;
     let mut seen = HashSet::new();
     reports.retain(|report| {
-        let waiting = report.branch.as_ref().filter(|branch| branch.state == BranchState::Waiting);
+        let waiting = report.branch_to_merge();
         waiting.is_some_and(|branch| seen.insert((report.project.clone(), branch.name.clone())))
     });
     let count = reports.len();
     reports.truncate(15);
     Ok(Pile { reports, count })
+}
+
+/// The changes that are still to be published, and then the open pull requests, newest first.
+fn pull_requests(queue: &Queue, scope: &Scope) -> Result<Pile> {
+    let mut ids = Vec::from_iter(queue.store.errands()?.iter().map(|errand| errand.task));
+    ids.extend(queue.store.pulls_to_follow(Timestamp::now())?.into_iter().rev());
+    let (mut tasks, mut seen) = (Vec::new(), HashSet::new());
+    for id in ids.into_iter().filter(|id| seen.insert(*id)) {
+        let is_wanted = |task: &Task| task.state == crate::task::State::Succeeded && scope.includes(&task.project);
+        tasks.extend(queue.store.task(id)?.filter(is_wanted));
+    }
+    let count = tasks.len();
+    tasks.truncate(15);
+    Ok(Pile { reports: Report::listed(&queue.store, tasks)?, count })
 }
 
 fn is_whole(spent: &Spent) -> bool {

@@ -43,6 +43,7 @@ fn card(schedule: &Schedule, last: Option<LastRun>) -> Markup {
             h2 { (schedule.name) }
             @if !schedule.request.description.is_empty() { p { (text::headline(&schedule.request.description, 200)) } }
             dl.facts {
+                @if let Some(label) = &schedule.request.issues { dt { "Issues" } dd { "labelled " code { (label) } } }
                 dt { "When" } dd { (schedule.trigger) }
                 dt { "Next run" }
                 dd {

@@ -70,7 +70,7 @@ pub fn rows(reports: &[Report], scope: &Scope) -> Markup {
 
 /// The state, the verdict of a change that is kept, and what has become of its branch.
 pub fn standing(report: &Report) -> Markup {
-    let more = [report.verdict_cell().filter(|_| report.is_kept()), report.branch_cell()];
+    let more = [report.verdict_cell().filter(|_| report.is_kept()), report.branch_cell(), report.pull_cell()];
     html! { (badge(&report.state_cell())) @for cell in more.iter().flatten() { " " (badge(cell)) } }
 }
 

@@ -9,7 +9,7 @@ use crate::agent::{Brief, Series};
 use crate::config::Kind;
 use crate::error::{Error, Result};
 use crate::model::ModelInfo;
-use crate::store::{NewTask, Task};
+use crate::store::{NewTask, PullState, Task};
 use crate::task::{Delivery, Request, State, TaskId};
 use crate::workspace;
 
@@ -83,6 +83,11 @@ impl Queue {
 
     /// Queues a task that builds on the change of task `id`, with that one's options under those of `draft`.
     pub fn amend(&self, id: TaskId, draft: Draft) -> Result<TaskId> {
+        let added = self.store.add(&[self.amendment(id, draft)?], Timestamp::now())?;
+        Ok(added.first().map_or(id, |added| added.id))
+    }
+
+    pub(super) fn amendment(&self, id: TaskId, draft: Draft) -> Result<NewTask> {
         let task = self.task(id)?;
         let first = task.first_of_series();
         let series = self.store.series(first)?;
@@ -101,6 +106,9 @@ impl Queue {
                 Error::usage("an amendment goes where the earlier change went").hint("leave out --deliver and --base")
             );
         }
+        if let Some(pull) = self.store.pull(first)?.filter(|pull| pull.state == PullState::Merged) {
+            return Err(Error::usage(format!("{} has been merged", pull.url)).hint("`runner add` starts a new change"));
+        }
         let project = workspace::project_at(&task.project)?;
         if latest.request.deliver == Some(Delivery::Branch) {
             let start = Series::of(&self.store, first)?.start(&self.store, &project);
@@ -112,6 +120,7 @@ impl Queue {
             files: Vec::new(),
             log: None,
             fixes: None,
+            review: None,
             base: None,
             same_reply: false,
             further_calls: None,
@@ -124,8 +133,7 @@ impl Queue {
         if brief.agent.kind != Kind::Edit {
             return Err(Error::usage(format!("the agent `{}` does not edit, so it cannot amend", brief.agent.name)));
         }
-        let added = self.store.add(&[NewTask { parent: Some(first), side_by_side: false, ..new }], Timestamp::now())?;
-        Ok(added.first().map_or(id, |added| added.id))
+        Ok(NewTask { parent: Some(first), side_by_side: false, ..new })
     }
 }
 

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::Queue;
 use crate::agent::{self, record};
 use crate::error::{Error, Result};
-use crate::store::Task;
+use crate::store::{PullState, Task};
 use crate::task::{Cause, Delivery, Reason, State, TaskId};
 use crate::tools::end_leftovers;
 use crate::workspace::{self, BranchState, Tip, Tree};
@@ -17,6 +17,7 @@ impl Queue {
     /// Tests the task's branch on today's code and merges it. Returns the name of the branch that now holds it.
     pub async fn merge(&self, id: TaskId, cancel: &CancellationToken) -> Result<String> {
         let task = self.task(id)?;
+        self.refuse_published(&task, "merge")?;
         let project = workspace::project_at(&task.project)?.stopping_on(cancel);
         let Some((latest, delivered)) = self.on_branch(&task)?.pop() else {
             let hint = match task.state {
@@ -40,6 +41,7 @@ impl Queue {
 
     /// Deletes the task's branch, unless that would lose somebody's work. Does nothing if it has none.
     pub(super) fn drop_branch(&self, task: &Task) -> Result<()> {
+        self.refuse_published(task, "close")?;
         let tasks = self.on_branch(task)?;
         let Some((_, delivered)) = tasks.last() else { return Ok(()) };
         let project = workspace::project_at(&task.project)?;
@@ -62,6 +64,19 @@ impl Queue {
             .hint(format!("`git branch {name} {commit}` brings that back"));
         let ids: Vec<TaskId> = tasks.iter().map(|(task, _)| task.id).collect();
         Ok(self.store.reject_delivered(&ids, &reason, Timestamp::now())?)
+    }
+
+    /// What becomes of a pull request is decided on its forge, where others can see it.
+    fn refuse_published(&self, task: &Task, verb: &str) -> Result<()> {
+        let pull = self.store.pull(task.first_of_series())?.filter(|pull| pull.tasks.contains(&task.id));
+        let hint = format!("{verb} it there; the next `runner run` sees that");
+        match pull.map(|pull| (pull.state, pull.url)) {
+            Some((PullState::Open, url)) => {
+                Err(Error::usage(format!("task {} is the pull request {url}", task.id)).hint(hint))
+            }
+            Some((PullState::Merged, url)) => Err(Error::usage(format!("{url} has been merged"))),
+            _ => Ok(()),
+        }
     }
 
     /// `task` and those of its series that share its branch, oldest first, each with its commit.

@@ -52,9 +52,11 @@ impl Brief {
             let message = format!("the task's text is longer than {} KiB", MAX_DESCRIPTION_BYTES >> 10);
             return Err(Error::usage(message).hint("give long output with --log"));
         }
-        if request.description.is_empty() && self.agent.kind == Kind::Audit {
+        if request.issues.as_ref().is_some_and(|label| label.trim().is_empty()) {
+            return Err(Error::usage("the label is empty").hint("name the label that marks the issues to take"));
+        } else if request.description.is_empty() && self.agent.kind == Kind::Audit {
             request.description = "Security scan".into();
-        } else if request.description.is_empty() {
+        } else if request.description.is_empty() && request.issues.is_none() {
             return Err(Error::usage("the task's text is empty").hint("say what is wrong, or what should change"));
         }
         if request.test.as_ref().is_some_and(|test| test.trim().is_empty()) {
@@ -72,7 +74,7 @@ impl Brief {
         for file in &mut request.files {
             let path = self.project.resolve(&*file)?;
             // A branch task works on a commit, which may hold what the tree does not.
-            let to_branch = request.deliver.or(self.settings.deliver) == Some(Delivery::Branch);
+            let to_branch = request.deliver.or(self.settings.deliver).is_some_and(Delivery::makes_branch);
             let is_committed = || self.project.git().text(&["cat-file", "-e", &format!("HEAD:./{path}")]).is_ok();
             if !self.project.absolute(&path).exists() && request.base.is_none() && !(to_branch && is_committed()) {
                 let left_out = LeftOut::of(&self.project).refuse_named(path.as_str());
@@ -85,20 +87,25 @@ impl Brief {
         request.allow_test_edits.iter().try_for_each(|glob| tools::glob(glob).map(drop))?;
         let mut brief = Self { request, ..self.clone() };
         brief.model_if_any()?;
+        brief.check_issue_options()?;
         agent::check_loop(&brief)?;
         brief.check_batch()?;
         if brief.agent.kind == Kind::Edit {
             brief.request.deliver = Some(brief.delivery());
-            if brief.request.base.is_some() && brief.delivery() != Delivery::Branch && !brief.request.trial {
+            if brief.request.base.is_some() && !brief.delivery().makes_branch() && !brief.request.trial {
                 return Err(Error::usage("--base is for work in a private copy").hint("add --deliver branch"));
             }
+        }
+        // A scan hands its delivery on to its fixes. The first of an issue's tasks has checked this for them all.
+        if brief.request.deliver == Some(Delivery::Pr) && !brief.request.trial && brief.request.issue.is_none() {
+            brief.forge_site()?;
         }
         Ok(brief)
     }
 
     /// The row for this request.
     pub fn new_task(&self) -> NewTask {
-        let in_a_copy = self.request.trial || self.request.deliver == Some(Delivery::Branch);
+        let in_a_copy = self.request.trial || self.request.makes_branch();
         NewTask {
             project: self.project_id(),
             request: self.request.clone(),
@@ -124,10 +131,10 @@ impl<'a> Intake<'a> {
         };
         self.briefs.entry(key).or_insert_with(|| brief.clone());
         let after = draft.after.map(|id| self.queue.task(id)).transpose()?;
-        let to_branch = brief.request.deliver == Some(Delivery::Branch) && !brief.request.trial;
+        let to_branch = brief.request.makes_branch() && !brief.request.trial;
         let after = after.filter(|after| after.project == brief.project_id() && after.request.deliver.is_some());
         // A dependant's base is its parent's result, which is known only once that has run.
-        let follows = after.as_ref().is_some_and(|after| after.request.deliver == Some(Delivery::Branch));
+        let follows = after.as_ref().is_some_and(|after| after.request.makes_branch());
         if let Some(after) = after.filter(|_| follows != to_branch) {
             let warning = format!(
                 "only one of this task and task {} is delivered to a branch, so this one will not see the other's change",
@@ -135,7 +142,9 @@ impl<'a> Intake<'a> {
             );
             (self.queue.observer)(Event::Warning(warning));
         }
-        if let Some(base) = brief
+        if brief.request.deliver == Some(Delivery::Pr) && !brief.request.trial {
+            self.aim_at_remote(&mut brief)?;
+        } else if let Some(base) = brief
             .request
             .base
             .as_deref()
@@ -169,7 +178,35 @@ impl<'a> Intake<'a> {
         if draft.runs_now && task.reply.is_none() && brief.agent.kind != Kind::Audit {
             brief.settings.catalog().connect(&brief.model()?)?;
         }
+        if draft.runs_now && brief.opens_pull_request() {
+            brief.forge_site()?.token()?;
+        }
         Ok((task, brief))
+    }
+
+    /// A pull request starts from the remote's branch as it is when the task runs, so only its name is noted now.
+    fn aim_at_remote(&mut self, brief: &mut Brief) -> Result<()> {
+        let git = brief.project.git();
+        if let Some(base) = brief.request.base.clone() {
+            let is_remotes =
+                |name: &str| name != "HEAD" && git.commit_of(&format!("refs/remotes/origin/{name}")).is_ok();
+            let is_branch =
+                is_remotes(base.trim_start_matches("origin/")) || git.commit_of(&format!("refs/heads/{base}")).is_ok();
+            brief.request.base = Some(if is_branch { base } else { brief.site().commit(&base)? });
+        } else if brief.opens_pull_request() && brief.request.amends.is_none() && !brief.request.is_from_issue() {
+            let branch = git.text(&["branch", "--show-current"]).unwrap_or_default();
+            let followed = git.text(&["config", &format!("branch.{branch}.merge")]).unwrap_or(branch);
+            brief.request.into.get_or_insert(followed.trim_start_matches("refs/heads/").to_owned());
+            let unpushed =
+                || git.text(&["rev-list", "--max-count=1", "HEAD", "--not", "--remotes"]).unwrap_or_default();
+            if !std::mem::replace(&mut self.warned, true)
+                && !(unpushed() + &git.status().unwrap_or_default()).is_empty()
+            {
+                let warning = "you have work that is not pushed, which a pull request will neither see nor publish";
+                (self.queue.observer)(Event::Warning(warning.into()));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -5,13 +5,18 @@ mod adding;
 mod again;
 mod batches;
 mod branches;
+mod forges;
 mod intake;
+mod issues;
 mod notice;
 mod owner;
 mod pause;
 mod pool;
 mod preview;
+mod publish;
+mod push;
 mod recover;
+mod reviews;
 mod scans;
 mod schedules;
 mod turn;
@@ -21,6 +26,7 @@ use std::path::Path;
 
 pub use again::Retry;
 pub use intake::{Draft, Intake};
+pub use issues::Poll;
 pub use pool::{Signals, Until};
 pub use scans::Scanned;
 

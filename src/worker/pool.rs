@@ -86,10 +86,18 @@ impl Queue {
             warned: HashSet::new(),
             ended: Vec::new(),
         };
+        let owed = if until == Until::NothingIsDue { self.store.errands()? } else { Vec::new() };
         match until {
             // Whoever runs chosen tasks sends their calls together, after the last.
             Until::Tried(_) => pool.work().await?,
-            _ => self.with_batches(signals, pool.work()).await?,
+            _ => self.with_forges(until, signals, self.with_batches(signals, pool.work())).await?,
+        }
+        // Publishing what an earlier run has left is part of this one's work.
+        for errand in owed {
+            let is_news =
+                |task: &Task| task.state == State::Succeeded && pool.ended.iter().all(|ended| ended.id != task.id);
+            let task = self.store.task(errand.task)?.filter(is_news);
+            pool.ended.extend(task);
         }
         let asked_for = |task: &Task| pool.scope().only.is_none_or(|only| only == task.id);
         let put_off = self.store.put_off()?.into_iter().filter(asked_for).collect();

@@ -29,8 +29,12 @@ struct Seen {
 impl Queue {
     /// Returns a warning for each schedule that could not be looked at.
     pub(super) fn fire_due(&self, watch: &mut Watch, now: Timestamp) -> Result<Vec<String>> {
-        let schedules: Vec<Schedule> =
-            self.store.schedules(None)?.into_iter().filter(|schedule| !schedule.paused).collect();
+        let schedules: Vec<Schedule> = self
+            .store
+            .schedules(None)?
+            .into_iter()
+            .filter(|schedule| !schedule.paused && schedule.request.issues.is_none())
+            .collect();
         let mut warnings = watch.follow(&schedules);
         for schedule in &schedules {
             let fired = match &schedule.trigger {

@@ -10,7 +10,7 @@ use super::{Queue, pause};
 use crate::agent::{self, Brief, Event, Job, Stop};
 use crate::error::Result;
 use crate::store::{Ending, Task};
-use crate::task::{Cause, Fate, Reason, State, TaskId};
+use crate::task::{Cause, Delivery, Fate, Reason, State, TaskId};
 use crate::time::later;
 use crate::verify::Results;
 use crate::workspace::{self, Tree};
@@ -30,10 +30,14 @@ impl Queue {
     /// Works `task` and stores how it went.
     pub(super) async fn take_turn(&self, task: Task, cancel: CancellationToken, results: Arc<Results>) -> Result<Turn> {
         let queue = Self { store: self.store.for_task()?, ..self.clone() };
-        let (left, provider) = match queue.job(&task, cancel, results) {
+        if task.request.deliver == Some(Delivery::Pr) || task.request.issue.is_some() {
+            queue.store.owe_errand(&task)?;
+        }
+        let (left, provider) = match queue.job(&task, cancel.clone(), results) {
             Ok(job) => (queue.work(&job).await?, pause::provider_of(&job.brief)),
             Err(reason) => (queue.stop(&task, reason.into(), u32::MAX)?, None),
         };
+        queue.publish(&task, &cancel).await?;
         let left = left.into_iter().map(|id| queue.task(id)).collect::<Result<Vec<_>>>()?;
         let held = left.first().map(|task| queue.hold_others(task, provider.as_deref())).transpose()?;
         for task in &left {
@@ -139,7 +143,7 @@ fn given_up(tries: u32, last: &str) -> Reason {
     Reason::new(Cause::AttemptLimit, format!("it was given up after {tries} attempts; the last time, {last}"))
 }
 
-fn backoff(tries: u32, asked: Option<Duration>) -> Duration {
+pub(super) fn backoff(tries: u32, asked: Option<Duration>) -> Duration {
     FIRST_BACKOFF
         .saturating_mul(4u32.saturating_pow(tries.saturating_sub(1)))
         .max(asked.unwrap_or_default())

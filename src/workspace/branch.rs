@@ -2,18 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::index::{Index, commit_tree};
-use crate::task::{TaskId, word_enum};
-use crate::tools::{Change, Project, ToolError};
-
-/// A branch, and the commit that it was at.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tip {
-    pub name: String,
-    pub commit: String,
-}
+use crate::task::{TaskId, Tip, word_enum};
+use crate::tools::{Change, Git, Project, ToolError};
 
 word_enum!(BranchState { Waiting, Merged, Deleted });
 
@@ -37,9 +28,8 @@ pub fn commit_to_branch(
         Some(tip) if !is_checked_out(project, &tip.name)? => Some((tip.name.clone(), Some(&tip.commit))),
         _ => None,
     };
-    let new = (1..).map(|number| if number == 1 { format!("runner/{id}") } else { format!("runner/{id}-{number}") });
     let same_change = format!("{tree} {}", parents.join(" "));
-    for (name, expected) in continued.into_iter().chain(new.map(|name| (name, None))) {
+    for (name, expected) in continued.into_iter().chain(branch_names(id).map(|name| (name, None))) {
         let reference = format!("refs/heads/{name}");
         match git.commit_of(&reference).ok() {
             there if there.as_ref() == expected => {
@@ -54,6 +44,27 @@ pub fn commit_to_branch(
         }
     }
     unreachable!("a repository has finitely many branches")
+}
+
+/// The names that a task's branch may have, best first.
+pub fn branch_names(id: TaskId) -> impl Iterator<Item = String> {
+    (1..).map(move |number| if number == 1 { format!("runner/{id}") } else { format!("runner/{id}-{number}") })
+}
+
+/// Whether `commit` is `later` or in its history. A commit that the repository lacks is not.
+pub fn is_ancestor(git: &Git, commit: &str, later: &str) -> Result<bool, ToolError> {
+    let are_known = git.commit_of(commit).is_ok() && git.commit_of(later).is_ok();
+    Ok(are_known && git.answer(&["merge-base", "--is-ancestor", commit, later])?.0)
+}
+
+/// Creates a task's branch at `tip`, or moves it forward to there. One that has other commits or is checked out stays.
+pub fn catch_up(project: &Project, tip: &Tip) -> Result<(), ToolError> {
+    let (git, reference) = (project.git(), format!("refs/heads/{}", tip.name));
+    let there = git.commit_of(&reference).unwrap_or_default();
+    if there.is_empty() || is_ancestor(&git, &there, &tip.commit)? && !is_checked_out(project, &tip.name)? {
+        git.text(&["update-ref", &reference, &tip.commit, &there])?;
+    }
+    Ok(())
 }
 
 fn tree_with(project: &Project, base: &str, changes: &[Change]) -> Result<String, ToolError> {

@@ -7,7 +7,6 @@ mod index;
 mod merge;
 mod mirror;
 pub mod obstacles;
-#[allow(dead_code, unused_imports)]
 pub mod remote;
 mod repository;
 
@@ -18,12 +17,15 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-pub use branch::{BranchState, Tip, branch_state, branch_states, commit_to_branch, is_checked_out};
+pub use branch::{
+    BranchState, branch_names, branch_state, branch_states, catch_up, commit_to_branch, is_ancestor, is_checked_out,
+};
 pub use copy::{Copier, Source};
 pub use merge::Merge;
 
 use crate::edit::Journal;
 use crate::store::{Store, Task};
+pub use crate::task::Tip;
 use crate::task::{Cause, ProjectId, Reason, TaskId};
 use crate::tools::{Change, Leftovers, Project, ToolError, end_leftovers};
 

@@ -10,6 +10,7 @@ mod figures;
 mod files;
 mod findings;
 mod fix;
+mod forges;
 mod git;
 mod input;
 mod local;

@@ -34,6 +34,7 @@ pub fn tools(brief: &Brief) -> Vec<Tool> {
         tools.push(Sql);
     }
     tools.retain(|tool| *tool != Edit || agent.kind == Kind::Edit);
+    tools.retain(|tool| *tool != Bash || !brief.request.is_from_issue());
     tools.sort();
     tools.dedup();
     tools
@@ -55,8 +56,10 @@ pub fn specs(tools: &[Tool]) -> Vec<ToolSpec> {
 /// The SQLite file that the task names: with `--database`, with `--file`, or in its text.
 pub fn database(brief: &Brief) -> Option<PathBuf> {
     let request = &brief.request;
-    let quoted = request.description.split(['"', '\'', '`']);
-    let words = request.description.split(|c: char| c.is_whitespace() || "\"'`(),;".contains(c));
+    // A stranger's text sets no option.
+    let text = if request.is_from_issue() { "" } else { &request.description };
+    let quoted = text.split(['"', '\'', '`']);
+    let words = text.split(|c: char| c.is_whitespace() || "\"'`(),;".contains(c));
     let named = request.files.iter().map(String::as_str).chain(quoted).chain(words);
     let mut paths = named.map(|name| brief.project.root().join(name.trim_end_matches(['.', '?', '!', ':'])));
     request.database.clone().or_else(|| paths.find(|path| sql::is_database(path)))

@@ -1,6 +1,7 @@
 //! Checks what a night's work depends on. It runs no test, and sends nothing unless it is given `--call`.
 
 mod call;
+mod forge;
 
 use anstyle::AnsiColor;
 use clap::Args;
@@ -14,10 +15,10 @@ use crate::task::Request;
 use crate::tools::{Git, Project, Sandbox};
 use crate::{secrets, text, verify};
 
-/// Check the queue, settings, model, tests, sandbox and git
+/// Check the queue, settings, model, tests, sandbox, forge and git
 #[derive(Args)]
 pub struct DoctorArgs {
-    /// Also send the model two tiny requests, one with a tool, to check the key, the name and the address
+    /// Also send the model two tiny requests, one with a tool, to check the key, the name and the address; and ask the forge whether the token and the remote accept us
     #[arg(long)]
     call: bool,
     /// The model to check [default: the one that tasks would use]
@@ -65,6 +66,7 @@ pub async fn doctor(global: &Global, args: DoctorArgs) -> Result<Status> {
         checks.push(check("tests", Health::Warning, tests(brief)));
         checks.push(check("checks", Health::Warning, project_checks(brief)));
         checks.push(check("sandbox", Health::Warning, sandbox(brief)));
+        checks.extend(forge::checks(global, brief, args.call).await);
     }
     checks.push(check("git", Health::Warning, git(&project)));
     if global.json {

@@ -1,0 +1,176 @@
+//! Where a task that ends in a pull request starts. This also checks the token and the remote, before any call is paid for.
+//!
+//! The start is always a commit that the remote has, so a push publishes the task's change and nothing of the user's.
+
+use serde::{Deserialize, Serialize};
+
+use super::amend::Start;
+use super::{Job, Series, record};
+use crate::forge::{Forge, Repository};
+use crate::store::{PullState, Task};
+use crate::task::{Cause, Delivery, Reason, word_enum};
+use crate::text;
+use crate::tools::Change;
+use crate::workspace::remote::{Branches, Remote};
+use crate::workspace::{Tip, catch_up, is_ancestor};
+
+/// It is fixed by the first attempt, so that a later one makes the same commit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Target {
+    /// The remote's branch that the change is for.
+    pub into: String,
+    pub commit: String,
+    pub disclosure: Disclosure,
+}
+
+word_enum!(
+    /// How much the forge may be told of a change.
+    Disclosure {
+        Full,
+        /// A security fix in a public repository. Until it is merged, the flaw is open, so no text describes it.
+        Discreet,
+        /// The removal of a secret from a public repository. Its diff would point at the secret, so it is not pushed.
+        Withheld,
+    }
+);
+
+impl Disclosure {
+    /// The first line of a commit's message, or a pull request's title.
+    pub fn subject(self, task: &Task, changes: &[Change], most_characters: usize) -> String {
+        let paths = Vec::from_iter(changes.iter().map(|change| change.path.as_str()));
+        let neutral = (self == Self::Discreet).then(|| format!("Update {}", paths.join(", ")));
+        text::headline(neutral.as_ref().unwrap_or(&task.request.description), most_characters)
+    }
+}
+
+/// `job` with the commit that it starts from.
+pub async fn aim(job: &Job) -> Result<Job, Reason> {
+    let mut job = job.clone();
+    job.brief.check_issue_sandbox()?;
+    if job.brief.opens_pull_request() {
+        let started = job.begin("forge", "");
+        let target = job.brief.with_forge(&job.store, async |forge, remote| find(&job, forge, remote).await).await?;
+        record::TARGET.set(&job, &target)?;
+        job.record("forge", started.elapsed(), &format!("may push; the change is for {}", target.into), "")?;
+        job.brief.request.base = Some(target.commit);
+    }
+    Ok(job)
+}
+
+async fn find(job: &Job, forge: &Forge, remote: &Remote) -> Result<Target, Reason> {
+    let (git, repository) = (job.brief.project.git(), forge.check().await?);
+    remote.check_push(&git)?;
+    let mut branches = remote.branches(&git)?;
+    let named = repository.default_branch.clone().filter(|name| branches.tips.contains_key(name));
+    branches.default = named.or(branches.default);
+    let earlier = record::TARGET.get(&job.store, job.task.id)?;
+    let target = match Series::before(&job.store, &job.task)? {
+        Some(series) => amendment(job, &series, forge, remote, &branches).await?,
+        None => {
+            refuse_closed_issue(job, forge).await?;
+            let (into, commit) = start(job, remote, &branches)?;
+            Target { into, commit, disclosure: disclosure(job, &repository)? }
+        }
+    };
+    Ok(earlier.filter(|earlier| git.commit_of(&earlier.commit).is_ok()).unwrap_or(target))
+}
+
+/// The branch to merge into, and the commit to start from.
+fn start(job: &Job, remote: &Remote, branches: &Branches) -> Result<(String, String), Reason> {
+    let (request, git) = (&job.brief.request, job.brief.project.git());
+    let on_remote = |name: &str| branches.tips.get_key_value(name).map(|(name, tip)| (name.clone(), tip.clone()));
+    let (stacked_on, base) = match &request.base {
+        None => predecessor(job)?,
+        base => (None, base.clone()),
+    };
+    let named = base.as_deref().and_then(|base| on_remote(base).or_else(|| on_remote(base.strip_prefix("origin/")?)));
+    let usual = [&stacked_on, &request.into, &branches.default].into_iter().flatten().find_map(|name| on_remote(name));
+    let (into, tip) = named.clone().or(usual).ok_or_else(|| {
+        Reason::new(Cause::Settings, format!("{} has no branch for a pull request to go into", remote.address))
+            .hint("push your main branch, or name one with --base")
+    })?;
+    remote.fetch(&git, &[&tip])?;
+    let Some(base) = base.filter(|_| named.is_none()) else { return Ok((into, tip)) };
+    let commit = job.brief.site().commit(&base)?;
+    if is_ancestor(&git, &commit, &tip)? {
+        return Ok((into, commit));
+    }
+    let message =
+        format!("the remote's {into} does not hold {base}, so a pull request would publish more than this change");
+    Err(Reason::new(Cause::Settings, message)
+        .hint("push that commit first, or give --base the name of a pushed branch"))
+}
+
+/// For a task that comes after another: that one's open pull request to go into, or else its commit to build on.
+fn predecessor(job: &Job) -> Result<(Option<String>, Option<String>), Reason> {
+    let after = job.task.after.map(|id| job.store.task(id)).transpose()?.flatten();
+    let Some(after) = after.filter(|after| after.project == job.task.project) else { return Ok((None, None)) };
+    match job.store.pull(after.first_of_series())? {
+        _ if after.request.deliver == Some(Delivery::Pr) && job.store.errand(after.id)?.is_some() => {
+            Err(Reason::new(Cause::ForgeDown, format!("it comes after task {}, which is not published yet", after.id)))
+        }
+        Some(pull) if pull.state == PullState::Open => Ok((Some(pull.branch), None)),
+        Some(pull) => Ok((Some(pull.into), None)),
+        None => Ok((None, record::branch(&job.store, after.id)?.map(|tip| tip.commit))),
+    }
+}
+
+/// An amendment starts from the pull request as it is now, with whatever people have pushed to it.
+async fn amendment(
+    job: &Job,
+    series: &Series,
+    forge: &Forge,
+    remote: &Remote,
+    branches: &Branches,
+) -> Result<Target, Reason> {
+    let (store, project, first) = (&job.store, &job.brief.project, job.task.first_of_series());
+    let gone = |why: String| {
+        Reason::new(Cause::NothingNew, format!("{why}, so no call was made")).hint("`runner add` starts afresh")
+    };
+    let (Some(target), Some((latest, mut onto))) = (record::TARGET.get(store, first)?, series.branch(store)?) else {
+        return Err(gone(format!("the branch of task {first} is gone")));
+    };
+    if let Some(pull) = store.pull(first)? {
+        let state = forge.pull(pull.number).await?.state();
+        let tip = branches.tips.get(&pull.branch).filter(|_| state == PullState::Open).ok_or_else(|| {
+            gone(format!(
+                "its pull request {} is {}",
+                pull.url,
+                if state == PullState::Merged { "merged" } else { "closed" }
+            ))
+        })?;
+        remote.fetch(&project.git(), &[tip])?;
+        let is_still_to_push = store.errand(latest)?.is_some() && is_ancestor(&project.git(), tip, &onto.commit)?;
+        onto = Tip { name: pull.branch, commit: if is_still_to_push { onto.commit } else { tip.clone() } };
+        catch_up(project, &onto)?;
+    }
+    let commit = onto.commit.clone();
+    let is_fixed =
+        record::TARGET.get(store, job.task.id)?.is_some_and(|own| project.git().commit_of(&own.commit).is_ok());
+    if !is_fixed {
+        record::START.set(job, &Start::onto(onto))?;
+    }
+    Ok(Target { commit, ..target })
+}
+
+async fn refuse_closed_issue(job: &Job, forge: &Forge) -> Result<(), Reason> {
+    let Some(issue) = &job.brief.request.issue else { return Ok(()) };
+    match forge.issue(issue.number).await {
+        Ok(now) if now.is_open() => Ok(()),
+        Err(fault) if !fault.is_gone() => Err(fault.into()),
+        _ => {
+            Err(Reason::new(Cause::NothingNew, format!("issue {} has been closed, so no call was made", issue.number))
+                .hint(format!("if it is reopened, `runner retry {}` takes it up", job.task.id)))
+        }
+    }
+}
+
+fn disclosure(job: &Job, repository: &Repository) -> Result<Disclosure, Reason> {
+    let Some(id) = job.brief.request.fixes.as_ref().filter(|_| !repository.private) else {
+        return Ok(Disclosure::Full);
+    };
+    Ok(match job.store.finding(&job.task.project, id)? {
+        Some(tracked) if !tracked.finding.is_secret() => Disclosure::Discreet,
+        _ => Disclosure::Withheld,
+    })
+}
