@@ -37,10 +37,8 @@ impl Brief {
         store: &Store,
         work: impl AsyncFnOnce(&Forge, &Remote) -> Result<T, Reason>,
     ) -> Result<T, Reason> {
-        let remote = Remote::of(&self.project)?;
-        let site = Site::of(&remote, &self.settings)?;
-        let (remote, now) = (remote.with_token(site.git_token()), Timestamp::now());
-        let forge = Forge::connect(site, &self.cancel)?;
+        let (remote, now) = (self.remote()?, Timestamp::now());
+        let forge = Forge::connect(Site::of(&remote, &self.settings)?, &self.cancel)?;
         if let Some(until) = store.leased_until(&forge.site.origin())?.filter(|until| *until > now) {
             return Err(forge::rate_limit(&forge.site, until));
         }

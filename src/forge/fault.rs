@@ -32,7 +32,7 @@ impl Fault {
         let message = format!("{site} answered {status} to {request}{}{said}", if said.is_empty() { "" } else { ": " });
         let hint = match status.as_u16() {
             408 | 500.. => return Fault::passing(message),
-            300..400 => {
+            300..=399 => {
                 "it redirects to another host, where the token is not sent: correct `url` in its [forges] table".into()
             }
             401 => format!("the token in {variable} is wrong or has expired"),
