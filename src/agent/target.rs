@@ -8,7 +8,7 @@ use super::amend::Start;
 use super::{Job, Series, record};
 use crate::forge::{Forge, Repository};
 use crate::store::{PullState, Task};
-use crate::task::{Cause, Delivery, Reason, word_enum};
+use crate::task::{Cause, Delivery, Reason, TaskId, word_enum};
 use crate::text;
 use crate::tools::Change;
 use crate::workspace::remote::{Branches, Remote};
@@ -64,8 +64,8 @@ async fn find(job: &Job, forge: &Forge, remote: &Remote) -> Result<Target, Reaso
     let named = repository.default_branch.clone().filter(|name| branches.tips.contains_key(name));
     branches.default = named.or(branches.default);
     let earlier = record::TARGET.get(&job.store, job.task.id)?;
-    let target = match Series::before(&job.store, &job.task)? {
-        Some(series) => amendment(job, &series, forge, remote, &branches).await?,
+    let target = match job.task.request.amends {
+        Some(first) => amendment(job, first, forge, remote, &branches).await?,
         None => {
             refuse_closed_issue(job, forge).await?;
             let (into, commit) = start(job, remote, &branches)?;
@@ -118,27 +118,25 @@ fn predecessor(job: &Job) -> Result<(Option<String>, Option<String>), Reason> {
 /// An amendment starts from the pull request as it is now, with whatever people have pushed to it.
 async fn amendment(
     job: &Job,
-    series: &Series,
+    first: TaskId,
     forge: &Forge,
     remote: &Remote,
     branches: &Branches,
 ) -> Result<Target, Reason> {
-    let (store, project, first) = (&job.store, &job.brief.project, job.task.first_of_series());
+    let (store, project, pull) = (&job.store, &job.brief.project, job.store.pull(first)?);
     let gone = |why: String| {
         Reason::new(Cause::NothingNew, format!("{why}, so no call was made")).hint("`runner add` starts afresh")
     };
-    let (Some(target), Some((latest, mut onto))) = (record::TARGET.get(store, first)?, series.branch(store)?) else {
-        return Err(gone(format!("the branch of task {first} is gone")));
-    };
-    if let Some(pull) = store.pull(first)? {
-        let state = forge.pull(pull.number).await?.state();
-        let tip = branches.tips.get(&pull.branch).filter(|_| state == PullState::Open).ok_or_else(|| {
-            gone(format!(
-                "its pull request {} is {}",
-                pull.url,
-                if state == PullState::Merged { "merged" } else { "closed" }
-            ))
-        })?;
+    if let Some(pull) = &pull
+        && let state @ (PullState::Merged | PullState::Closed) = forge.pull(pull.number).await?.state()
+    {
+        return Err(gone(format!("its pull request {} has been {state}", pull.url)));
+    }
+    let no_branch = || gone(format!("the branch of task {first} is gone"));
+    let target = record::TARGET.get(store, first)?.ok_or_else(no_branch)?;
+    let (latest, mut onto) = Series::of(store, first)?.branch(store)?.ok_or_else(no_branch)?;
+    if let Some(pull) = pull {
+        let tip = branches.tips.get(&pull.branch).ok_or_else(no_branch)?;
         remote.fetch(&project.git(), &[tip])?;
         let is_still_to_push = store.errand(latest)?.is_some() && is_ancestor(&project.git(), tip, &onto.commit)?;
         onto = Tip { name: pull.branch, commit: if is_still_to_push { onto.commit } else { tip.clone() } };
