@@ -58,31 +58,50 @@ impl Purpose {
 pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
     let value = &text[secret.start..secret.end()];
     let before = &text[text.floor_char_boundary(secret.start.saturating_sub(300))..secret.start];
-    let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
-    let near = before.rsplit('\n').take(2).collect::<String>().to_ascii_lowercase();
-    if secret.kind == Kind::PrivateKey || secret.is_issued(text) {
-        let is_called_fake = ["fake", "dummy", "not real", "not a real"].iter().any(|words| near.contains(words));
-        return lang::may_be_test(path) && (secret.kind == Kind::PrivateKey || is_called_fake);
-    }
     let name = path.rsplit('/').next().unwrap_or_default();
-    let outside_packages = path.split_once("src/main/java/").map_or([path, ""], |(module, _)| [module, name]);
-    let mut words = outside_packages.into_iter().flat_map(|part| part.split(['/', '.', '_', '-']));
-    let is_in_comment = ["#", "//", "* ", "/*", "<!--", "-- ", ";"].iter().any(|mark| line.starts_with(mark));
+    let is_in_test = lang::may_be_test(path) || name.ends_with(".test");
+    if secret.kind == Kind::PrivateKey || secret.is_issued(text) {
+        let near = before.rsplit('\n').take(2).collect::<String>().to_ascii_lowercase();
+        let is_called_fake = ["fake", "dummy", "not real", "not a real"].iter().any(|words| near.contains(words));
+        return is_in_test && (secret.kind == Kind::PrivateKey || is_called_fake);
+    }
     // Such files start services of their own, with passwords that a person made up.
     let starts_services = Purpose::of(path) == Purpose::Tool
         || name == "package.json"
         || name.contains("compose")
         || name.ends_with("-ci.yml");
+    let is_for_ci = path.split(['/', '.', '-', '_']).any(|word| word == "ci")
+        && (name.contains("compose") || before.contains("localhost"));
     let says_so = value
         .split(|c: char| !c.is_alphabetic())
         .any(|word| is_listed(word, "test dev development insecure demo fake local"));
-    let is_named_so = line.split(|c: char| !c.is_alphabetic()).take(1).any(|word| is_listed(word, "test fake dummy"));
-    let is_someone_elses = lang::vendor_folder(path).is_some() || path.split('/').any(|folder| folder == ".yarn");
-    words.any(|word| is_listed(word, SAMPLE_WORDS))
-        || is_named_so
-        || is_someone_elses
-        || name.contains("compose") && path.split(['/', '.', '-', '_']).any(|word| word == "ci")
-        || lang::may_be_test(path)
-        || is_in_comment
+    is_in_test
+        || is_for_ci
+        || holds_samples(path, name)
+        || is_sample_line(before.rsplit('\n').next().unwrap_or_default().trim_start())
+        || is_in_enumeration(&text[..secret.start])
         || !secret.is_random(text) && (starts_services || says_so)
+}
+
+/// Whether a file is a sample or a manual, or is someone else's code.
+fn holds_samples(path: &str, name: &str) -> bool {
+    let outside_packages = path.split_once("src/main/java/").map_or([path, ""], |(module, _)| [module, name]);
+    let mut words = outside_packages.into_iter().flat_map(|part| part.split(['/', '.', '_', '-']));
+    words.any(|word| is_listed(word, SAMPLE_WORDS))
+        || lang::vendor_folder(path).is_some()
+        || path.split('/').any(|folder| folder == ".yarn")
+        || name.ends_with("js.map")
+}
+
+/// Whether a line is a comment, or sets something that is named as a test's.
+fn is_sample_line(line: &str) -> bool {
+    ["#", "//", "* ", "/*", "<!--", "-- ", ";"].iter().any(|mark| line.starts_with(mark))
+        || line.split(|c: char| !c.is_alphabetic()).next().is_some_and(|word| is_listed(word, "test fake dummy"))
+}
+
+/// Whether `before` ends among the members of an enumeration, whose values are labels.
+fn is_in_enumeration(before: &str) -> bool {
+    let near = &before[before.floor_char_boundary(before.len().saturating_sub(3000))..];
+    let Some((head, members)) = near.rsplit_once('{') else { return false };
+    !members.contains(['}', ';']) && head.rsplit('\n').next().is_some_and(|line| line.contains("enum "))
 }

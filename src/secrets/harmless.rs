@@ -29,7 +29,9 @@ pub fn exposed(path: &str, text: &str) -> Vec<Secret> {
             Kind::UrlPassword => is_sample_url(value, &text[secret.end()..]),
             Kind::PrivateKey => false,
             Kind::Assignment => {
-                block.is_some_and(|block| block.contains(&secret.start)) || is_unusable(&text[..secret.start], value)
+                block.is_some_and(|block| block.contains(&secret.start))
+                    || crate::lang::is_lock_file(path)
+                    || is_unusable(&text[..secret.start], value)
             }
         }
     });
@@ -40,7 +42,12 @@ fn is_unusable(before: &str, value: &str) -> bool {
     let near = before[before.floor_char_boundary(before.len().saturating_sub(60))..].to_ascii_lowercase();
     let name = near.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c)).rfind(|word| !word.is_empty());
     let starts = |prefix: &&str| value.to_ascii_lowercase().starts_with(prefix);
-    PREFIXES.iter().any(starts) || name.is_some_and(|name| NAMES.iter().any(|word| name.contains(word)))
+    let is_flag = value.starts_with("0x") && value.len() <= 10 || ["required", "optional", "disabled"].contains(&value);
+    let letters = |text: &str| text.to_ascii_lowercase().replace(['_', '-'], "");
+    is_flag
+        || PREFIXES.iter().any(starts)
+        || name.is_some_and(|name| letters(name) == letters(value))
+        || name.is_some_and(|name| NAMES.iter().any(|word| name.contains(word)))
 }
 
 /// The lines that are indented below each `encryptedData`, as a SealedSecret has them.

@@ -119,7 +119,8 @@ pub fn url_password(text: &str, start: usize) -> Option<Range<usize>> {
     let authority = window(text, start, 400).split(|c: char| c.is_whitespace() || "/\"'`\\,".contains(c)).next()?;
     let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
     let is_word_for_it =
-        ["pass", "password", "passwd", "pwd", "pw", "secret", "token"].contains(&&*password.to_lowercase());
+        ["pass", "password", "passwd", "pwd", "pw", "secret", "token", "x-access-token", "x-oauth-basic"]
+            .contains(&&*password.to_lowercase());
     let start = start + user.len() + 1;
     (password.len() >= 3 && !is_word_for_it && !is_reference(password) && !password.contains(['[', '(']))
         .then_some(start..start + password.len())

@@ -360,7 +360,9 @@ fn samples_minified_code_and_maintainers_scripts_do_not_fail_a_scan() {
     let random = concat!("SEC", "RET=q7Lm2Xv9Rt4Bn8Kp\n");
     world.write(".ci/compose.yaml", random).write(".yarn/releases/yarn.conf", random);
     world.write("sheets.conf", format!("TEST_{random}"));
-    world.run(&["scan", "--fail-on", "medium"]).exits(0).says("7 low").says("minified");
+    world.write("brands.ts", concat!("enum Brand {\n  AcmePa", "ss = 'q7Lm2Xv9Rt4Bn8Kp',\n}\n"));
+    world.write("yarn.lock", random).write("flags.conf", "PASSWORD: 0x0002000\nCanMakeApiKey = canMakeApiKey\n");
+    world.run(&["scan", "--fail-on", "medium"]).exits(0).says("8 low").says("minified");
     world.write("app.conf", password).run(&["scan"]).exits(1);
 }
 

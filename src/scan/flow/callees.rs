@@ -6,7 +6,8 @@ use super::calls::Call;
 use super::summary::{Arguments, Checked, Summary};
 use super::value::{CLEANED, HOLE, Hole, Origin, Proof, Step, Value, datum, extended};
 use crate::lang::Language;
-use crate::scan::program::{DefinitionId, Mention};
+use crate::scan::names::last_segment;
+use crate::scan::program::{DefinitionId, Mention, is_scripting};
 
 /// What a call may run.
 #[derive(Default)]
@@ -91,7 +92,13 @@ impl<'s, 'r> Walk<'s, 'r> {
             let caller = self.outermost().start();
             self.analysis.calls.insert((caller, id, callee));
         }
-        let receiver = call.receiver.clone().unwrap_or_default();
+        let mut receiver = call.receiver.clone().unwrap_or_default();
+        // An object of unknown type from an unknown call is mostly a stored record, whose fields are not the request's.
+        let is_untyped = (self.language == Language::Python || is_scripting(self.language))
+            && !last_segment(&receiver.name).starts_with(char::is_uppercase);
+        if is_untyped && receiver.fields.is_none() && receiver.holes.iter().all(|hole| hole.derived) {
+            receiver.holes.iter_mut().for_each(|hole| hole.origin = Origin::Unknown);
+        }
         let given =
             Arguments { function: summary.start, call: here, receiver, values: by_position(call, summary), enclosing };
         for reach in summary.reaches.iter().filter(|reach| !reported.contains(&reach.site.rule.cwe)) {

@@ -80,7 +80,10 @@ impl Program<'_, '_> {
         let (severity, hit): (Severity, &Hit<'_>) =
             ranked.min_by_key(|(severity, hit)| (Reverse((*severity, hit.origin)), hit.trail.steps().len()))?;
         let (site, unit) = (&hit.site, &self.units[hit.site.file]);
-        let mut flow: Vec<_> = hit.trail.steps().iter().map(|step| self.place(*step, line_starts)).collect();
+        // A round through the same calls is shown once.
+        let (mut moves, mut previous) = (HashSet::new(), None);
+        let steps = hit.trail.steps().iter().filter(|step| moves.insert((previous.replace(**step), **step)));
+        let mut flow: Vec<_> = steps.map(|step| self.place(*step, line_starts)).collect();
         if !flow.is_empty() {
             flow.push(self.place(Step { file: site.file, offset: site.range.start }, line_starts));
             flow.dedup();
