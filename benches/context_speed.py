@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""The time to a finished prompt beside one ripgrep pass, on the Django 5.2 source release and on ten copies of it."""
+"""The time to a finished prompt or look beside one ripgrep pass, on the Django 5.2 source release and on ten copies of it."""
 
 from __future__ import annotations
 
 import shutil
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import harness
@@ -32,8 +33,8 @@ def measure(runner: Path, tree: Path, rounds: int) -> float:
     total = 0.0
     with tempfile.TemporaryDirectory() as home:
         env = harness.environment(home)
-        for name, task in TASKS.items():
-            command: harness.Command = [runner, "context", task, "--no-test", "--prompt"]
+        for (name, task), wanted in product(TASKS.items(), ["--prompt", "--look"]):
+            command: harness.Command = [runner, "context", task, "--no-test", wanted]
             peer, first, repeat = harness.side_by_side(
                 rounds,
                 partial(harness.cost, ["rg", "--line-number", "get_queryset"], tree, env),
@@ -41,7 +42,7 @@ def measure(runner: Path, tree: Path, rounds: int) -> float:
                 partial(harness.cost, command, tree, env),
             )
             times = "".join(f"{c.seconds * 1000:7.0f}ms{c.seconds / peer.seconds:5.1f}x" for c in (first, repeat))
-            print(f"{tree.name:18}{name:12}{peer.seconds * 1000:6.0f}ms{times}{first.megabytes:6.0f} MB")
+            print(f"{tree.name:18}{name:12}{wanted:9}{peer.seconds * 1000:6.0f}ms{times}{first.megabytes:6.0f} MB")
             total += repeat.seconds
     return total
 
@@ -52,7 +53,7 @@ def main() -> None:
     for copy in range(10):
         if not (tenfold / f"copy{copy}").exists():
             shutil.copytree(tree, tenfold / f"copy{copy}")
-    print(f"{'tree':18}{'task':12}{'ripgrep':>8}{'first run':>15}{'repeat':>15}{'memory':>9}")
+    print(f"{'tree':18}{'task':21}{'ripgrep':>8}{'first run':>15}{'repeat':>15}{'memory':>9}")
     once = measure(args.runner, tree, 9)
     print(f"ten times the tree takes {measure(args.runner, tenfold, 3) / once:.1f} times as long")
 

@@ -85,10 +85,11 @@ impl Lines {
 /// The pieces of a file, in order. Only a single line can make one much longer than `longest` bytes.
 pub fn cut(path: &str, lines: &Lines, longest: usize) -> Vec<Piece> {
     let language = Language::detect(path, &lines.text);
-    let mut cutter = Cutter { language, lines, longest, pieces: Vec::new(), done: 0, values: Vec::new() };
-    if let Some(tree) =
-        language.filter(|_| lines.text.len() <= LARGEST_PARSED).and_then(|known| known.parse(&lines.text))
-    {
+    let parsed = language.filter(|_| lines.text.len() <= LARGEST_PARSED);
+    let skeleton = parsed.and_then(|known| known.profile().skeleton?(&lines.text, longest));
+    let source = skeleton.as_deref().unwrap_or(&lines.text);
+    let mut cutter = Cutter { language, lines, source, longest, pieces: Vec::new(), done: 0, values: Vec::new() };
+    if let Some(tree) = parsed.and_then(|known| known.parse(source)) {
         cutter.children(tree.root_node(), None, 0);
     }
     cutter.passages(lines.count(), None);
@@ -98,6 +99,8 @@ pub fn cut(path: &str, lines: &Lines, longest: usize) -> Vec<Piece> {
 struct Cutter<'a> {
     language: Option<Language>,
     lines: &'a Lines,
+    /// The text that was parsed.
+    source: &'a str,
     longest: usize,
     pieces: Vec<Piece>,
     /// The first line that is in no piece yet.
@@ -119,7 +122,7 @@ impl Cutter<'_> {
             if lines.end <= self.done {
                 continue;
             }
-            match language.shape(node, &self.lines.text) {
+            match language.shape(node, self.source) {
                 Shape::Section(inner) if !in_function => self.children(inner, heading, depth + 1),
                 Shape::Branch if !in_function => self.children(node, heading, depth + 1),
                 _ if lines.start < self.done => {}

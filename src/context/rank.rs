@@ -19,7 +19,7 @@ use crate::text;
 use crate::tools::{ToolError, Tools};
 
 /// In bytes: how much of the leading files is parsed, unless the budget calls for more.
-const LEADERS_ALLOWANCE: usize = 440 << 10;
+const LEADERS_ALLOWANCE: usize = 700 << 10;
 const FEWEST_LEADERS: usize = 6;
 const MOST_LEADERS: usize = 40;
 /// With more files than this and no failing test, only the first `SAMPLE` bytes of tests, documents and data are searched.

@@ -74,7 +74,8 @@ pub fn stem(word: &str) -> Option<String> {
     if word.len() > 3 && word.ends_with('s') && !word.ends_with("ss") {
         word.pop();
     }
-    let cut = ENDINGS.iter().find_map(|ending| word.strip_suffix(ending).filter(|stem| stem.len() >= 4));
+    let mut endings = ENDINGS.iter().filter(|ending| ending.as_bytes().last() == word.as_bytes().last());
+    let cut = endings.find_map(|ending| word.strip_suffix(ending).filter(|stem| stem.len() >= 4));
     word.truncate(cut.map_or(word.len(), str::len));
     if word.len() > 4 && matches!(word.as_bytes(), [.., a, b] if a == b && a.is_ascii()) {
         word.pop();

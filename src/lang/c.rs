@@ -13,6 +13,7 @@ pub const PROFILE: Profile = Profile {
     interpreters: &[],
 
     grammar: tree_sitter_c::LANGUAGE,
+    skeleton: None,
     has_text_macros: true,
     syntax_check: None,
     shape,

@@ -13,6 +13,7 @@ pub const PROFILE: Profile = Profile {
     interpreters: &[],
 
     grammar: tree_sitter_go::LANGUAGE,
+    skeleton: None,
     has_text_macros: false,
     syntax_check: Some("exec gofmt -e"),
     shape,

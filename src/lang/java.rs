@@ -13,6 +13,7 @@ pub const PROFILE: Profile = Profile {
     interpreters: &["java", "jbang"],
 
     grammar: tree_sitter_java::LANGUAGE,
+    skeleton: None,
     has_text_macros: false,
     syntax_check: None,
     shape,

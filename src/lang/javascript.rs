@@ -13,6 +13,7 @@ pub const PROFILE: Profile = Profile {
     interpreters: &["node", "nodejs", "bun"],
 
     grammar: tree_sitter_javascript::LANGUAGE,
+    skeleton: None,
     has_text_macros: false,
     syntax_check: Some(include_str!("check_syntax.sh")),
     shape,

@@ -13,6 +13,7 @@ pub const PROFILE: Profile = Profile {
     interpreters: &["php"],
 
     grammar: tree_sitter_php::LANGUAGE_PHP,
+    skeleton: None,
     has_text_macros: false,
     syntax_check: Some("exec php -l >&2"),
     shape,

@@ -21,6 +21,8 @@ pub struct Profile {
     pub interpreters: Words,
 
     pub grammar: LanguageFn,
+    /// The same text, line for line, with the bodies of functions of up to so many bytes emptied, for a faster parse.
+    pub skeleton: Option<fn(&str, usize) -> Option<String>>,
     /// Whether valid code often fails to parse, because macros can stand for any text.
     pub has_text_macros: bool,
     /// A shell command that fails if its standard input, the file `$FILE`, has a syntax error. It runs none of that code.

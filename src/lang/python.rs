@@ -1,5 +1,7 @@
 //! Python.
 
+use std::ops::Range;
+
 use tree_sitter::Node;
 
 use super::shape::{field, text};
@@ -18,6 +20,7 @@ pub const PROFILE: Profile = Profile {
     interpreters: &["python", "pypy"],
 
     grammar: tree_sitter_python::LANGUAGE,
+    skeleton: Some(skeleton),
     has_text_macros: false,
     syntax_check: Some(SYNTAX_CHECK),
     shape,
@@ -105,4 +108,63 @@ fn imports(node: Node, source: &str) -> Option<Vec<Binding>> {
         let names: Vec<_> = node.children_by_field_name("name", &mut node.walk()).map(binding).collect();
         if names.is_empty() { vec![Binding::new(Binding::EVERYTHING, &format!("{module} *"))] } else { names }
     })
+}
+
+fn skeleton(source: &str, longest: usize) -> Option<String> {
+    let statements = statements(source)?;
+    let indent = |statement: &Range<usize>| statement.len() - source[statement.clone()].trim_ascii_start().len();
+    let (mut kept, mut done) = (String::new(), 0);
+    for (index, header) in statements.iter().enumerate().filter(|(_, header)| {
+        let text = source[(*header).clone()].trim_ascii_start();
+        text.starts_with("def ") || text.starts_with("async def ")
+    }) {
+        let mut body = statements[index + 1..].iter().take_while(|inner| indent(inner) > indent(header));
+        let Some(first) = body.next().filter(|_| header.start >= done) else { continue };
+        let end = body.last().unwrap_or(first).end;
+        if end - header.start <= longest {
+            // A stand-in on the body's first and last line keeps the function's extent.
+            let stand_in = format!("{}0", &source[first.start..first.start + indent(first)]);
+            let breaks = memchr::memchr_iter(b'\n', &source.as_bytes()[first.start..end]).count();
+            kept.extend([&source[done..first.start], &stand_in, &"\n".repeat(breaks)]);
+            kept.extend((breaks > 0).then_some(stand_in));
+            done = end;
+        }
+    }
+    Some(kept + &source[done..])
+}
+
+/// The bytes of each logical line that holds code, with its indent. `None` if brackets or quotes do not match.
+fn statements(source: &str) -> Option<Vec<Range<usize>>> {
+    let bytes = source.as_bytes();
+    let (mut found, mut start, mut at, mut depth) = (Vec::new(), 0, 0, 0u32);
+    while at <= bytes.len() {
+        match bytes.get(at).unwrap_or(&b'\n') {
+            b'\n' if depth == 0 => {
+                let is_code = !matches!(bytes[start..at].trim_ascii_start(), [] | [b'#', ..]);
+                found.extend(is_code.then_some(start..at));
+                start = at + 1;
+            }
+            b'#' => at += memchr::memchr(b'\n', &bytes[at..]).unwrap_or(bytes.len() - at) - 1,
+            b'\\' => at += 1,
+            b'(' | b'[' | b'{' => depth += 1,
+            b')' | b']' | b'}' => depth = depth.checked_sub(1)?,
+            &quote @ (b'"' | b'\'') => {
+                let quotes = &[quote; 3][..if bytes[at..].starts_with(&[quote; 3]) { 3 } else { 1 }];
+                at += quotes.len();
+                loop {
+                    at += memchr::memchr3(quote, b'\\', b'\n', bytes.get(at..)?)?;
+                    match bytes[at] {
+                        b'\\' => at += 2,
+                        b'\n' if quotes.len() == 1 => return None,
+                        _ if bytes[at..].starts_with(quotes) => break,
+                        _ => at += 1,
+                    }
+                }
+                at += quotes.len() - 1;
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    (depth == 0).then_some(found)
 }

@@ -13,6 +13,7 @@ pub const PROFILE: Profile = Profile {
     interpreters: &["ruby", "jruby"],
 
     grammar: tree_sitter_ruby::LANGUAGE,
+    skeleton: None,
     has_text_macros: false,
     syntax_check: Some("exec ruby -c"),
     shape,

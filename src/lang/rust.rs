@@ -13,6 +13,7 @@ pub const PROFILE: Profile = Profile {
     interpreters: &["rust-script"],
 
     grammar: tree_sitter_rust::LANGUAGE,
+    skeleton: None,
     has_text_macros: false,
     syntax_check: Some("exec rustfmt --edition 2024"),
     shape,

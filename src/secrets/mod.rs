@@ -29,7 +29,8 @@ pub fn is_secret_file(path: &str) -> bool {
         &["env", "pem", "key", "p8", "p12", "pfx", "ppk", "jks", "keystore", "kdbx", "tfstate", "tfvars"];
     const SAMPLES: &[&str] = &["example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"];
 
-    let path = format!("/{}", path.to_ascii_lowercase());
+    let mut path = ["/", path].concat();
+    path.make_ascii_lowercase();
     let name = path.rsplit('/').next().unwrap_or_default();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_env = extension == "env" || [".env.", ".env-", ".env_", ".env~"].iter().any(|start| name.starts_with(start));

@@ -1,12 +1,15 @@
 //! Searching lines in parallel, with results in path order.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::WalkState;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Page, ProjectPath, ToolError, Tools, files};
@@ -15,6 +18,8 @@ use crate::{secrets, text};
 
 /// Longer lines, which are minified code or data, are cut in the middle.
 const MAX_LINE_BYTES: usize = 1000;
+/// A shorter file is read whole, which takes fewer system calls. In memory, the searcher looks this far for binary data.
+const SHORT_FILE: usize = 64 << 10;
 
 /// What to search for. Start from [`Search::new`] and set fields.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -146,7 +151,7 @@ impl Tools {
         let leaders = Mutex::new(Leaders::default());
         let lock = || leaders.lock().unwrap_or_else(PoisonError::into_inner);
         self.project.walk(&start).build_parallel().run(|| {
-            let (mut searcher, matcher) = (searcher(search), matcher.clone());
+            let (mut searcher, matcher, mut head) = (searcher(search), matcher.clone(), Vec::with_capacity(SHORT_FILE));
             let (start, wanted) = (&start, &wanted);
             Box::new(move |entry| {
                 let entry = entry.map_err(|error| lock().skipped.push(error.to_string())).ok();
@@ -166,7 +171,13 @@ impl Tools {
                     Some(bytes) => {
                         searcher.search_slice(&matcher, source::view(path.as_str(), &bytes).as_bytes(), &mut file)
                     }
-                    None => searcher.search_path(&matcher, entry.path(), &mut file),
+                    None => File::open(entry.path()).and_then(|opened| {
+                        head.clear();
+                        match (&opened).take(SHORT_FILE as u64).read_to_end(&mut head)? {
+                            ..SHORT_FILE => searcher.search_slice(&matcher, &head, &mut file),
+                            _ => searcher.search_reader(&matcher, head.chain(opened), &mut file),
+                        }
+                    }),
                 };
                 if let Err(error) = searched {
                     lock().skipped.push(format!("{path}: {error}"));
@@ -181,8 +192,10 @@ impl Tools {
         });
         let Leaders { files, total, mut skipped, .. } = std::mem::take(&mut *lock());
         skipped.sort();
-        let results = files.into_iter().flat_map(|(path, file)| self.matches(path, file)).take(search.limit);
-        Ok(Page::new(results.collect(), total, skipped))
+        let results = files.into_par_iter().flat_map_iter(|(path, file)| self.matches(path, file));
+        let mut results: Vec<Match> = results.collect();
+        results.truncate(search.limit);
+        Ok(Page::new(results, total, skipped))
     }
 
     fn matches(&self, path: ProjectPath, mut file: FileLines<'_>) -> Vec<Match> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::context::board::{self, Board, PieceId, Source};
@@ -41,7 +42,7 @@ pub fn spread(board: &mut Board, seeds: Vec<(PieceId, f32)>, spread: Spread) -> 
     for step in 1..=steps {
         front = board::best_first(front).into_iter().filter(|(id, _)| !followed.contains(id)).take(WIDTH).collect();
         followed.extend(front.iter().map(|(id, _)| *id));
-        let links: Vec<_> = front.iter().flat_map(|&(from, amount)| links(board, from, amount)).collect();
+        let links: Vec<_> = front.par_iter().flat_map_iter(|&(from, amount)| links(board, from, amount)).collect();
 
         let between_files = links.iter().filter(|link| link.file != link.from.0 || board.is_test(link.from));
         let files = gains(between_files.map(|link| (link.file, link.amount, link.from)), &mut of_files);

@@ -1,5 +1,6 @@
 //! The task's words in what things are called: files and their folders, functions and their classes.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::context::bm25;
@@ -28,7 +29,8 @@ pub fn weigh_pieces(board: &mut Board, terms: &Terms) {
 fn weigh<'a>(evidence: impl Iterator<Item = &'a mut Evidence>, names: &[(&str, &str)], terms: &Terms) {
     let mut bearers = FxHashMap::<&str, usize>::default();
     names.iter().flat_map(|&(own, outer)| [own, outer]).for_each(|name| *bearers.entry(name).or_default() += 1);
-    let stems: FxHashMap<_, Vec<_>> = bearers.keys().map(|&name| (name, words::stems(name).collect())).collect();
+    let stems: FxHashMap<_, Vec<_>> =
+        bearers.par_iter().map(|(&name, _)| (name, words::stems(name).collect())).collect();
     let mut holders = FxHashMap::<&str, usize>::default();
     for (name, stems) in &stems {
         stems.iter().for_each(|stem| *holders.entry(stem).or_default() += bearers[name]);
@@ -43,11 +45,12 @@ fn weigh<'a>(evidence: impl Iterator<Item = &'a mut Evidence>, names: &[(&str, &
         }
         matched * covered / all
     };
-    let fits: FxHashMap<_, _> = stems.iter().map(|(&name, stems)| (name, Field::ALL.map(|f| fit(stems, f)))).collect();
+    let fits: FxHashMap<_, _> =
+        stems.par_iter().map(|(&name, stems)| (name, Field::ALL.map(|f| fit(stems, f)))).collect();
     for (evidence, &(own, outer)) in evidence.zip(names) {
-        for field in Field::ALL {
-            evidence.add(Signal::Called(field), fits[own][field as usize], own);
-            evidence.add(Signal::Within(field), fits[outer][field as usize], outer);
+        for ((field, called), within) in Field::ALL.into_iter().zip(fits[own]).zip(fits[outer]) {
+            evidence.add(Signal::Called(field), called, own);
+            evidence.add(Signal::Within(field), within, outer);
         }
     }
 }

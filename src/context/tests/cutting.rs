@@ -26,6 +26,28 @@ fn functions_are_found_however_they_are_written() {
 }
 
 #[test]
+fn a_python_function_keeps_its_lines_whatever_its_body_holds() {
+    let bodies = [
+        "    return 1",
+        "    text = \"\"\"\ndef inner():\n  it's \\\"\"\" (\n\"\"\"\n    return text",
+        "    # it's (\n    return [\n1,\n]",
+        "    total = 1 + \\\n2\n\n# a remark\n    if total: pass\n    else: return ')'",
+        "\tdef inner():\n\t\treturn f\"{a[\"b\"]}\"  # é",
+    ];
+    for body in bodies {
+        let source = format!("def first(a,\n  b):\n{body}\ndef second():\n{body}");
+        let pieces = outline::cut("a.py", &Lines::new(source), LONGEST_PIECE);
+        let found = Vec::from_iter(pieces.iter().map(|piece| (piece.name.as_str(), piece.function.clone())));
+        let end = 2 + body.lines().count();
+        assert_eq!(found, [("first", Some(0..end)), ("second", Some(end..2 * end - 1))], "{body}");
+    }
+    assert_eq!(
+        functions("a.py", "def first():\n    pass\ndef second():\n    pass\nbroken = (")[..2],
+        ["first", "second"]
+    );
+}
+
+#[test]
 fn a_line_shows_what_it_defines() {
     let lines = [
         ("    async def fetch(self):", Some("fetch")),
