@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::ZonedDateTime;
-
 use super::{Event, Job};
 use crate::model::batch::Call;
 use crate::model::{self, Billed, Conversation, ModelInfo, Reply, Retry};
@@ -20,7 +18,7 @@ impl Job {
         let unsent =
             self.store.exchanges(self.task.id)?.pop().filter(|last| last.reply.is_none()).and_then(|last| last.prompt);
         let worst = model.worst_case(text::tokens(&unsent.unwrap_or_default()));
-        let refusal = self.store.would_refuse(self.task.id, &worst, &self.brief.limits(), &ZonedDateTime::now())?;
+        let refusal = self.store.would_refuse(self.task.id, &worst, &self.brief.limits(), &self.store.zoned_now())?;
         refusal.and_then(|refusal| self.explain(refusal)).map_or(Ok(()), Err)
     }
 
@@ -80,7 +78,7 @@ impl Job {
     /// Waits if only calls that are under way leave no room.
     async fn reserve(&self, info: &ModelInfo, worst: &Usage) -> Result<Reservation, Reason> {
         while !self.brief.cancel.is_cancelled() {
-            match self.store.reserve(&self.task, &info.id, worst, &self.brief.limits(), &ZonedDateTime::now())? {
+            match self.store.reserve(&self.task, &info.id, worst, &self.brief.limits(), &self.store.zoned_now())? {
                 Ok(reservation) => return Ok(reservation),
                 Err(refusal) => self.explain(refusal).map_or(Ok(()), Err)?,
             }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::site::Site;
 use super::templates::Templates;
-use crate::config::{Definition, Limits, Places, Settings};
+use crate::config::{Definition, LOGIN, Limits, Places, Settings};
 use crate::error::Result;
 use crate::model::ModelInfo;
 use crate::secrets::{self, Masks};
@@ -165,6 +165,7 @@ pub fn known_secrets(project: &Project, settings: &Settings) -> Masks {
     // Local servers take any key, and masking a stand-in such as `unused` would garble that word in the code.
     let is_word = |key: &String| key.len() <= 12 && key.bytes().all(|byte| byte.is_ascii_alphabetic());
     let keys = settings.secret_variables().into_iter().flat_map(std::env::var);
+    let keys = keys.chain(LOGIN.get().and_then(|login| login.password.clone()));
     keys.filter(|key| !is_word(key)).for_each(|key| masks.learn(&key));
     let mut env_files = Vec::new();
     find_env_files(project.root(), 3, &mut env_files);

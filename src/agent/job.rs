@@ -78,7 +78,7 @@ impl Job {
 
     /// Tells the owner something, in the report.
     pub fn note(&self, note: &str) -> Result<(), Reason> {
-        Ok(self.store.add_note(self.task.id, &self.brief.masks.mask(note))?)
+        Ok(self.store.add_own_note(&self.task, &self.brief.masks.mask(note))?)
     }
 
     /// A tester whose runs become steps.

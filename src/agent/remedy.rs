@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Brief, Job, triage};
@@ -28,7 +27,7 @@ pub fn queue(job: &Job, findings: &[Tracked]) -> Result<(), Reason> {
     let room = settings.max_fixes.saturating_sub(job.store.fixes_of(job.task.id)?.len());
     let fixes =
         wanted.clone().take(room).map(|tracked| Ok((tracked.finding.id.clone(), task_for(job, tracked, &withheld)?)));
-    job.store.add_fixes(&job.task, &fixes.collect::<Result<Vec<_>, Reason>>()?, Timestamp::now())?;
+    job.store.add_fixes(&job.task, &fixes.collect::<Result<Vec<_>, Reason>>()?, job.store.now())?;
     for (finding, fix) in findings
         .iter()
         .filter(|tracked| tracked.is_confirmed())

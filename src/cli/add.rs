@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::options::{ModelOptions, TaskOptions, WhenOptions};
@@ -80,7 +79,7 @@ pub async fn add(global: &Global, mut args: AddArgs) -> Result<Status> {
                 Some(file) => jsonl::read(global, file, &draft, take)?,
                 None => vec![take(&project, draft)?],
             };
-            let added = queue.store.add(&tasks, Timestamp::now())?;
+            let added = queue.store.add(&tasks, queue.store.now())?;
             added.iter().filter_map(Added::remark).for_each(|remark| output::remark(&remark));
             added.iter().map(|added| added.id).collect()
         }

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use jiff::Timestamp;
 use serde::Serialize;
 
 use super::options::{ModelOptions, TaskOptions};
@@ -110,11 +109,11 @@ fn each<T: Clone>(chosen: &[T]) -> Vec<Option<T>> {
 
 /// A trial that cannot run now is cancelled, so that no later run pays for it by surprise.
 async fn run(queue: &Queue, trial: NewTask, signals: &Signals) -> Result<(Report, Status)> {
-    let id = queue.store.add(&[trial], Timestamp::now())?[0].id;
+    let id = queue.store.add(&[trial], queue.store.now())?[0].id;
     queue.run(Until::Tried(id), 1, signals).await?;
     let task = queue.task(id)?;
     let blocked = if task.state.is_unfinished() { Status::from(&task) } else { Status::Done };
-    queue.store.cancel(id, Timestamp::now())?;
+    queue.store.cancel(id, queue.store.now())?;
     Ok((Report::full(&queue.store, task)?, blocked))
 }
 

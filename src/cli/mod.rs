@@ -4,6 +4,7 @@ mod add;
 mod agents;
 mod compare;
 mod context;
+mod database;
 mod doctor;
 mod findings;
 mod init;
@@ -65,9 +66,11 @@ struct Global {
     /// Work as if started in this folder
     #[arg(short = 'C', global = true, value_name = "DIR")]
     dir: Option<PathBuf>,
-    /// The queue's file, instead of runner/tasks.db in your data folder
-    #[arg(long, global = true, env = "RUNNER_DB", hide_env_values = true, value_name = "FILE")]
+    /// The queue's file instead of runner/tasks.db in your data folder, or a shared queue's postgres:// address
+    #[arg(long, global = true, env = "RUNNER_DB", hide_env_values = true, value_name = "FILE|URL")]
     db: Option<std::ffi::OsString>,
+    #[arg(skip)]
+    shared: Option<Result<std::sync::Arc<crate::store::Address>>>,
     /// Print the result as JSON
     #[arg(long, global = true)]
     json: bool,
@@ -152,11 +155,14 @@ impl Global {
     }
 
     fn places(&self) -> Result<Places> {
-        Places::find(self.database())
+        if self.shared.is_some() { Places::for_shared_queue() } else { Places::find(self.database()) }
     }
 
     fn queue(&self) -> Result<Queue> {
-        Queue::open(self.database(), progress::observer())
+        match self.shared.clone() {
+            Some(address) => Queue::connect(address?, progress::observer()),
+            None => Queue::open(self.database(), progress::observer()),
+        }
     }
 }
 
@@ -199,7 +205,8 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
 /// Runs the command line of this process.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let Cli { mut global, command } = Cli::parse();
+    global.shared = database::take_address(global.db.as_deref());
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime.map_err(Error::unfinished).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(&global, command));

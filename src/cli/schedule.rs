@@ -151,6 +151,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
         priority: draft.priority.unwrap_or_default(),
         paused: false,
         request: brief.request,
+        added_by: None,
     };
     let exists = || {
         Error::usage(format!("this project has a schedule `{}` already", new.name))

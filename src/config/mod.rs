@@ -7,6 +7,7 @@ mod forges;
 mod settings;
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use etcetera::BaseStrategy;
 
@@ -17,6 +18,14 @@ pub use settings::{CopySettings, Instructions, Limits, Settings};
 use crate::error::{Error, Result};
 use crate::tools::Project;
 
+/// The login to a shared queue, which no command and no model may learn. It is set once, at the start.
+pub static LOGIN: OnceLock<Login> = OnceLock::new();
+
+pub struct Login {
+    pub password: Option<String>,
+    pub files: Vec<PathBuf>,
+}
+
 /// Where the runner keeps things. None of it is inside a project.
 #[derive(Debug, Clone)]
 pub struct Places {
@@ -26,6 +35,7 @@ pub struct Places {
     pub data: PathBuf,
     /// Private copies of projects. It can be deleted at any time.
     pub cache: PathBuf,
+    /// The queue, or this machine's journal if the queue is shared.
     pub database: PathBuf,
 }
 
@@ -39,11 +49,16 @@ impl Places {
         Ok(Self { config, data, cache, database })
     }
 
+    pub fn for_shared_queue() -> Result<Self> {
+        Self::find(Some(&Self::find(None)?.data.join("journal.db")))
+    }
+
     /// What tests and shells may not read.
     pub fn hidden(&self) -> Vec<PathBuf> {
         let beside =
             ["", "-wal", "-shm", "-workers"].map(|suffix| format!("{}{suffix}", self.database.display()).into());
-        beside.into_iter().chain([self.config.clone(), self.data.clone()]).collect()
+        let login = LOGIN.get().into_iter().flat_map(|login| login.files.clone());
+        beside.into_iter().chain(login).chain([self.config.clone(), self.data.clone()]).collect()
     }
 
     /// The user's folder and then the project's, which overrides it. Both have the same shape.

@@ -1,11 +1,11 @@
 //! A task and its amendments, which together make one change.
 
 use jiff::Timestamp;
-use rusqlite::{Transaction, params};
 
-use super::columns::{Json, rows};
+use super::columns::{Json, List};
+use super::sql::{self, Db, Row, params};
 use super::tasks::stop_dependants;
-use super::{Result, Store, Task};
+use super::{Ledger, Result, Task};
 use crate::task::{Cause, Reason, TaskId};
 
 impl Task {
@@ -16,34 +16,34 @@ impl Task {
     }
 }
 
-impl Store {
+impl Ledger {
     /// The tasks of a series whose change was kept, by themselves or as part of a later one. Oldest first.
     pub fn series(&self, first: TaskId) -> Result<Vec<Task>> {
-        let sql = "SELECT * FROM tasks WHERE (id = ?1 OR parent_id = ?1 AND request ->> 'amends' = ?1)
+        let sql = "SELECT * FROM tasks WHERE (id = ?1 OR parent_id = ?1 AND CAST(request ->> 'amends' AS BIGINT) = ?1)
                    AND (+state IN ('staged', 'succeeded') OR reason ->> 'cause' = 'amended') ORDER BY id";
-        self.read(|connection| rows(connection, sql, [first], Task::from_row))
+        self.read(|db| db.rows(sql, params![first], Task::from_row))
     }
 
     /// Ends the tasks whose branch was dropped, and those that wait for them.
     pub fn reject_delivered(&self, ids: &[TaskId], reason: &Reason, now: Timestamp) -> Result<()> {
         let sql = "UPDATE tasks SET state = 'cancelled', reason = ? WHERE id = ? AND state = 'succeeded'";
-        self.write(|tx| {
+        self.write(|db| {
             ids.iter().try_for_each(|id| {
-                tx.execute(sql, params![Json(reason), id])?;
-                stop_dependants(tx, *id, now).map(drop)
+                db.run(sql, params![Json(reason), id])?;
+                stop_dependants(db, *id, now).map(drop)
             })
         })
     }
 }
 
 /// `task` now holds the change that `earlier` had staged. Whatever waited for that one waits for this.
-pub(super) fn replace(tx: &Transaction<'_>, earlier: TaskId, task: TaskId) -> rusqlite::Result<()> {
+pub(super) fn replace(db: Db, earlier: TaskId, task: TaskId) -> sql::Result<()> {
     let reason = Reason::new(Cause::Amended, format!("its change is now part of task {task}"));
     let sql = "UPDATE tasks SET state = 'cancelled', reason = ? WHERE id = ? AND state = 'staged'";
-    if tx.execute(sql, params![Json(reason), earlier])? > 0 {
-        tx.execute(
+    if db.execute(sql, params![Json(reason), earlier])? > 0 {
+        db.run(
             "UPDATE tasks SET after_id = ?1 WHERE after_id = ?2 AND id != ?1 AND +state = 'queued'",
-            [task, earlier],
+            params![task, earlier],
         )?;
     }
     Ok(())

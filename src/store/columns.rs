@@ -1,116 +1,146 @@
 //! How the product's types are written in columns.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, Params, Row, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Purpose;
+use super::error::Trouble;
+use super::sql::{Result, Row};
 use crate::task::{ProjectId, Severity, State, TaskId, Verdict};
 use crate::tools::ProjectPath;
 
-/// Every row of a query.
-pub fn rows<T>(
-    connection: &Connection,
-    sql: &str,
-    params: impl Params,
-    read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-) -> rusqlite::Result<Vec<T>> {
-    connection.prepare_cached(sql)?.query_map(params, read)?.collect()
+/// What both databases can hold.
+#[derive(Debug)]
+pub enum Value<'a> {
+    Null,
+    Bool(bool),
+    Integer(i64),
+    Real(f64),
+    Text(Cow<'a, str>),
+    Bytes(&'a [u8]),
+    Integers(Vec<i64>),
+    Texts(Vec<&'a str>),
 }
 
-/// The first column of every row of a query.
-pub fn column<T: FromSql>(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<Vec<T>> {
-    rows(connection, sql, params, |row| row.get(0))
+/// A type that can be given to a statement.
+pub trait Param {
+    fn value(&self) -> Result<Value<'_>>;
 }
 
-pub struct Json<T>(pub T);
-
-impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        serde_json::to_string(&self.0)
-            .map(Into::into)
-            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
-    }
+/// A type that can be read from a row.
+pub trait Column: Sized {
+    fn read(value: Value) -> Result<Self>;
 }
 
-impl<T: DeserializeOwned> FromSql for Json<T> {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
-    }
-}
-
-/// A timestamp, stored as milliseconds.
-pub struct At(pub Timestamp);
-
-impl ToSql for At {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(self.0.as_millisecond().into())
-    }
-}
-
-impl FromSql for At {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        Timestamp::from_millisecond(value.as_i64()?).map(Self).map_err(FromSqlError::other)
-    }
-}
-
-pub fn moment(row: &Row<'_>, name: &str) -> rusqlite::Result<Option<Timestamp>> {
-    Ok(row.get::<_, Option<At>>(name)?.map(|at| at.0))
-}
-
-pub fn json<T: DeserializeOwned>(row: &Row<'_>, name: &str) -> rusqlite::Result<Option<T>> {
-    Ok(row.get::<_, Option<Json<T>>>(name)?.map(|json| json.0))
-}
-
-/// An unsigned count, stored as one of SQLite's signed integers.
-pub fn count(row: &Row<'_>, name: &str) -> rusqlite::Result<u64> {
-    row.get(name).map(i64::unsigned_abs)
-}
-
-impl ToSql for TaskId {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        self.0.to_sql()
-    }
-}
-
-impl FromSql for TaskId {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        value.as_i64().map(Self)
-    }
-}
-
-impl ToSql for ProjectId {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        self.as_str().to_sql()
-    }
-}
-
-impl FromSql for ProjectId {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        value.as_str().map(Self::from)
-    }
-}
-
-pub fn path(row: &Row<'_>, name: &str) -> rusqlite::Result<ProjectPath> {
-    row.get::<_, String>(name).map(ProjectPath::trusted)
-}
-
-macro_rules! as_word {
-    ($($name:ty),*) => {$(
-        impl ToSql for $name {
-            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-                Ok(self.to_string().into())
-            }
-        }
-
-        impl FromSql for $name {
-            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-                value.as_str()?.parse().map_err(FromSqlError::other)
+macro_rules! param {
+    ($($name:ty: |$this:ident| $value:expr;)*) => {$(
+        impl Param for $name {
+            fn value(&self) -> Result<Value<'_>> {
+                let $this = self;
+                Ok($value)
             }
         }
     )*};
 }
 
+macro_rules! column {
+    ($($name:ty: $($pattern:pat => $value:expr),+;)*) => {$(
+        impl Column for $name {
+            fn read(value: Value) -> Result<Self> {
+                match value {
+                    $($pattern => Ok($value),)+
+                    _ => Err(Trouble::value(concat!("it holds no ", stringify!($name)))),
+                }
+            }
+        }
+    )*};
+}
+
+macro_rules! as_integer {
+    ($($name:ty),*) => {$(
+        param! { $name: |number| Value::Integer(i64::try_from(*number).unwrap_or(i64::MAX)); }
+        column! { $name: Value::Integer(number) => number.try_into().map_err(Trouble::value)?; }
+    )*};
+}
+
+macro_rules! as_word {
+    ($($name:ty),*) => {$(
+        param! { $name: |word| Value::Text(word.to_string().into()); }
+        column! { $name: Value::Text(word) => word.parse().map_err(Trouble::value)?; }
+    )*};
+}
+
+as_integer!(i32, i64, u32, u64, usize);
 as_word!(State, Verdict, Purpose, Severity);
+
+/// Many values in one place, as in `id IN (?)`.
+pub struct List<'a, T>(pub &'a [T]);
+
+param! {
+    bool: |truth| Value::Bool(*truth);
+    f64: |number| Value::Real(*number);
+    str: |text| Value::Text(text.into());
+    String: |text| Value::Text(text.into());
+    Vec<u8>: |bytes| Value::Bytes(bytes);
+    Timestamp: |moment| Value::Integer(moment.as_millisecond());
+    TaskId: |id| Value::Integer(id.0);
+    ProjectId: |id| Value::Text(id.as_str().into());
+    ProjectPath: |path| Value::Text(path.as_str().into());
+    List<'_, TaskId>: |ids| Value::Integers(ids.0.iter().map(|id| id.0).collect());
+    List<'_, ProjectId>: |ids| Value::Texts(ids.0.iter().map(ProjectId::as_str).collect());
+    List<'_, &str>: |texts| Value::Texts(texts.0.to_vec());
+}
+
+column! {
+    bool: Value::Bool(truth) => truth, Value::Integer(number) => number != 0;
+    f64: Value::Real(number) => number, Value::Integer(number) => number as f64;
+    String: Value::Text(text) => text.into_owned();
+    Vec<u8>: Value::Bytes(bytes) => bytes.to_vec();
+    Timestamp: Value::Integer(ms) => Timestamp::from_millisecond(ms).map_err(Trouble::value)?;
+    TaskId: Value::Integer(id) => TaskId(id);
+    ProjectId: Value::Text(id) => id.as_ref().into();
+    ProjectPath: Value::Text(path) => ProjectPath::trusted(path.into_owned());
+}
+
+impl<T: Param + ?Sized> Param for &T {
+    fn value(&self) -> Result<Value<'_>> {
+        T::value(self)
+    }
+}
+
+impl<T: Param> Param for Option<T> {
+    fn value(&self) -> Result<Value<'_>> {
+        self.as_ref().map_or(Ok(Value::Null), T::value)
+    }
+}
+
+impl<T: Column> Column for Option<T> {
+    fn read(value: Value) -> Result<Self> {
+        if matches!(value, Value::Null) { Ok(None) } else { T::read(value).map(Some) }
+    }
+}
+
+pub struct Json<T>(pub T);
+
+impl<T: Serialize> Param for Json<T> {
+    fn value(&self) -> Result<Value<'_>> {
+        Ok(Value::Text(serde_json::to_string(&self.0).map_err(Trouble::value)?.into()))
+    }
+}
+
+impl<T: DeserializeOwned> Column for Json<T> {
+    fn read(value: Value) -> Result<Self> {
+        let text = if let Value::Text(text) = value { text } else { "null".into() };
+        serde_json::from_str(&text).map(Self).map_err(Trouble::value)
+    }
+}
+
+impl Row<'_> {
+    /// NULL reads as JSON's `null`, and so as `None`.
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        self.get(name).map(|Json(value)| value)
+    }
+}

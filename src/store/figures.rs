@@ -1,10 +1,10 @@
 //! What statistics are made of: each task with its attempts and its calls, pruned tasks too.
 
 use jiff::Timestamp;
-use rusqlite::{Row, params};
 
-use super::columns::{At, Json, moment};
-use super::{Filter, Result, Store};
+use super::columns::{Json, List};
+use super::sql::{self, Db, Row, params};
+use super::{Filter, Ledger, Result};
 use crate::task::{Cause, State, Usage, Verdict};
 
 /// All the work on one task.
@@ -47,43 +47,49 @@ pub struct Spent {
     pub broken_usd: f64,
 }
 
-fn effort(row: &Row<'_>) -> rusqlite::Result<Effort> {
+fn effort(row: &Row) -> sql::Result<Effort> {
     let at = |ms| Timestamp::from_millisecond(ms).unwrap_or(Timestamp::UNIX_EPOCH);
     let stint = |(start, end, state)| Stint { started_at: at(start), finished_at: at(end), state };
     let call = |(ms, model, state, tokens, input_tokens, cost_usd): (i64, String, String, u64, u64, Option<f64>)| {
         let usage = Usage { calls: 1, input_tokens, output_tokens: tokens.saturating_sub(input_tokens), cost_usd };
         PaidCall { at: at(ms), model, usage, broke_off: state == "lost" }
     };
-    let mut attempts = Vec::from_iter(row.get::<_, Json<Vec<_>>>("attempts")?.0.into_iter().map(stint));
+    let mut attempts = Vec::from_iter(row.json::<Vec<_>>("attempts")?.into_iter().map(stint));
     attempts.sort_by_key(|attempt| attempt.started_at);
     Ok(Effort {
         agent: row.get("agent")?,
         model: row.get("model")?,
         state: row.get("state")?,
         verdict: row.get("verdict")?,
-        cause: row.get::<_, Option<String>>("cause")?.and_then(|cause| cause.parse().ok()),
-        finished_at: moment(row, "finished_at")?,
+        cause: row.get::<Option<String>>("cause")?.and_then(|cause| cause.parse().ok()),
+        finished_at: row.get("finished_at")?,
         attempts,
-        calls: row.get::<_, Json<Vec<_>>>("calls")?.0.into_iter().map(call).collect(),
+        calls: row.json::<Vec<_>>("calls")?.into_iter().map(call).collect(),
     })
 }
 
-impl Store {
+impl Ledger {
     /// Visits the tasks of the filter's project and agent that may have done something since its time.
     pub fn efforts(&self, filter: &Filter, mut visit: impl FnMut(Effort)) -> Result<()> {
         // The last part is for tasks that were pruned before there was a table for them. Only their calls are known.
-        let sql = "SELECT *, (SELECT json_group_array(json_array(at, model, state, tokens, input_tokens, usd) ORDER BY id)
-                              FROM spending WHERE task_id = task.id AND state != 'reserved') AS calls
-                   FROM (SELECT * FROM task_figures UNION ALL SELECT * FROM pruned UNION ALL
-                         SELECT DISTINCT task_id, NULL, 'unknown', NULL, 'cancelled', NULL, NULL, NULL, '[]' FROM spending
-                         WHERE task_id NOT IN (SELECT id FROM tasks) AND task_id NOT IN (SELECT id FROM pruned)) AS task
-                   WHERE (?1 IS NULL OR project = ?1) AND (?2 IS NULL OR agent = ?2 COLLATE NOCASE)
-                   AND coalesce(finished_at >= ?3, TRUE)";
-        self.read(|connection| {
-            let mut statement = connection.prepare(sql)?;
-            let mut efforts =
-                statement.query_map(params![filter.project, filter.agent, filter.since.map(At)], effort)?;
-            efforts.try_for_each(|effort| effort.map(&mut visit))
+        let sql = |calls| {
+            format!(
+                "SELECT *, (SELECT {calls} FROM spending WHERE task_id = task.id AND state != 'reserved') AS calls
+                 FROM (SELECT * FROM task_figures UNION ALL SELECT * FROM pruned UNION ALL
+                       SELECT task_id, NULL, 'unknown', NULL, 'cancelled', NULL, NULL, NULL, '[]' FROM spending
+                       WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE id = task_id)
+                       AND NOT EXISTS (SELECT 1 FROM pruned WHERE id = task_id) GROUP BY task_id) AS task
+                 WHERE (?1 IS NULL OR project = ?1) AND (?2 IS NULL OR lower(agent) = ?2)
+                 AND coalesce(finished_at >= ?3, TRUE)"
+            )
+        };
+        let agent = filter.agent.as_deref().map(str::to_ascii_lowercase);
+        self.read(|db| {
+            let calls = db.pick(
+                "json_group_array(json_array(at, model, state, tokens, input_tokens, usd) ORDER BY id)",
+                "coalesce(json_agg(json_build_array(at, model, state, tokens, input_tokens, usd) ORDER BY id)::text, '[]')",
+            );
+            db.each(&sql(calls), params![filter.project, agent, filter.since], |row| effort(row).map(&mut visit))
         })
     }
 
@@ -93,8 +99,14 @@ impl Store {
                           count(*) FILTER (WHERE state = 'lost'), total(usd) FILTER (WHERE state = 'lost')
                    FROM spending WHERE at >= ?1 AND (?2 IS NULL OR ?2 = coalesce(
                        (SELECT project FROM tasks WHERE id = task_id), (SELECT project FROM pruned WHERE id = task_id)))";
-        let (usd, unpriced_calls, broken_calls, broken_usd) = self
-            .read(|connection| connection.prepare_cached(sql)?.query_row((At(since), project), |row| row.try_into()))?;
-        Ok(Spent { usd, unpriced_calls, broken_calls, broken_usd })
+        let spent = |row: &Row| {
+            Ok(Spent {
+                usd: row.get(0)?,
+                unpriced_calls: row.get(1)?,
+                broken_calls: row.get(2)?,
+                broken_usd: row.get(3)?,
+            })
+        };
+        self.read(|db| db.row(sql, params![since, project], spent))
     }
 }

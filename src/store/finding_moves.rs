@@ -1,58 +1,60 @@
 //! A finding's id changes when its code moves. These keep its stored row, and so what was decided about it, with the code.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
-use rusqlite::{Connection, params};
+use serde_json::json;
 
-use super::columns::{Json, column, rows};
+use super::columns::{Json, List};
+use super::sql::{self, Db, params};
 use crate::scan::Finding;
+use crate::task::ProjectId;
 
 /// Gives a row a new id, and tells its fix task.
-fn rename(tx: &Connection, project: &str, from: &str, to: &str) -> rusqlite::Result<()> {
-    let sql = "UPDATE findings SET id = ?3, finding = json_set(finding, '$.id', ?3) WHERE project = ?1 AND id = ?2";
-    tx.prepare_cached(sql)?.execute([project, from, to])?;
-    let sql = "UPDATE tasks SET request = json_set(request, '$.fixes', ?2)
-               WHERE id = (SELECT fix_task FROM findings WHERE project = ?1 AND id = ?2)";
-    tx.prepare_cached(sql)?.execute([project, to]).map(drop)
+fn rename(db: Db, project: &str, from: &str, to: &str) -> sql::Result<()> {
+    let sql = "UPDATE findings SET id = ?, finding = json_patch(finding, ?) WHERE project = ? AND id = ?";
+    db.run(sql, params![to, Json(json!({ "id": to })), project, from])?;
+    tell_fix_task(db, project, to, json!({ "fixes": to }))
+}
+
+fn tell_fix_task(db: Db, project: &str, id: &str, news: serde_json::Value) -> sql::Result<()> {
+    let sql = "UPDATE tasks SET request = json_patch(request, ?)
+               WHERE id = (SELECT fix_task FROM findings WHERE project = ? AND id = ?)";
+    db.run(sql, params![Json(news), project, id])
 }
 
 /// A project with no findings yet takes over those of a folder that is gone, if most of them are seen here.
-pub(super) fn follow_renamed_project(tx: &Connection, project: &str, seen: &[Finding]) -> rusqlite::Result<()> {
-    let sql = "SELECT project FROM findings WHERE fixed_by IS NULL AND NOT EXISTS (SELECT 1 FROM findings WHERE project = ?1)
-               GROUP BY project HAVING 2 * sum(id IN (SELECT value FROM json_each(?2))) >= count(*) ORDER BY max(last_scan) DESC";
-    let alike: Vec<String> =
-        column(tx, sql, params![project, Json(Vec::from_iter(seen.iter().map(|found| &found.id)))])?;
-    let Some(old) = alike.iter().find(|old| Path::new(old).try_exists().is_ok_and(|exists| !exists)) else {
-        return Ok(());
-    };
+pub(super) fn follow_renamed_project(db: Db, project: &str, seen: &[Finding]) -> sql::Result<()> {
+    let sql =
+        "SELECT project FROM findings WHERE fixed_by IS NULL AND NOT EXISTS (SELECT 1 FROM findings WHERE project = ?1)
+               GROUP BY project HAVING 2 * count(*) FILTER (WHERE id IN (?2)) >= count(*) ORDER BY max(last_scan) DESC";
+    let ids = Vec::from_iter(seen.iter().map(|found| found.id.0.as_str()));
+    let alike: Vec<ProjectId> = db.column(sql, params![project, List(&ids)])?;
+    let Some(old) = alike.iter().find(|old| old.is_gone()) else { return Ok(()) };
     // A fix that was not delivered cannot go on in the old folder.
     let sql =
         "UPDATE findings SET project = ?, fix_task = (SELECT id FROM tasks WHERE id = fix_task AND state = 'succeeded')
                WHERE project = ?";
-    tx.execute(sql, [project, old])?;
-    tx.execute("UPDATE finding_changes SET project = ? WHERE project = ?", [project, old]).map(drop)
+    db.run(sql, params![project, old])?;
+    db.run("UPDATE finding_changes SET project = ? WHERE project = ?", params![project, old])
 }
 
 /// The row of `gone` replaces that of `twin`, the very same code that `scan` has newly found in another file.
 /// False if `twin` is not new.
 pub(super) fn follow_renamed_file(
-    tx: &Connection,
+    db: Db,
     project: &str,
     scan: i64,
     gone: &Finding,
     twin: &Finding,
-) -> rusqlite::Result<bool> {
+) -> sql::Result<bool> {
     let sql = "DELETE FROM findings WHERE project = ? AND id = ? AND first_scan = ? AND judgement IS NULL AND dismissal IS NULL";
-    if tx.prepare_cached(sql)?.execute(params![project, twin.id.0, scan])? == 0 {
+    if db.execute(sql, params![project, twin.id.0, scan])? == 0 {
         return Ok(false);
     }
-    rename(tx, project, &gone.id.0, &twin.id.0)?;
+    rename(db, project, &gone.id.0, &twin.id.0)?;
     let sql = "UPDATE findings SET finding = ?, last_scan = ? WHERE project = ? AND id = ?";
-    tx.prepare_cached(sql)?.execute(params![Json(twin), scan, project, twin.id.0])?;
-    let sql = "UPDATE tasks SET request = json_set(request, '$.files', json(?))
-               WHERE id = (SELECT fix_task FROM findings WHERE project = ? AND id = ?)";
-    tx.prepare_cached(sql)?.execute(params![Json(twin.paths()), project, twin.id.0]).map(|_| true)
+    db.execute(sql, params![Json(twin), scan, project, twin.id.0])?;
+    tell_fix_task(db, project, &twin.id.0, json!({ "files": twin.paths() })).map(|()| true)
 }
 
 struct Row {
@@ -62,17 +64,17 @@ struct Row {
 }
 
 /// Identical lines are numbered in order, so their ids shift when one is added or deleted.
-pub(super) fn follow_identical_lines(tx: &Connection, project: &str, seen: &[Finding]) -> rusqlite::Result<()> {
+pub(super) fn follow_identical_lines(db: Db, project: &str, seen: &[Finding]) -> sql::Result<()> {
     let mut groups = HashMap::<&str, (Vec<&Finding>, Vec<Row>)>::new();
     seen.iter().for_each(|found| groups.entry(found.id.content()).or_default().0.push(found));
-    let sql = "SELECT finding, dismissal NOT NULL, fixed_by NOT NULL FROM findings WHERE project = ?";
-    for (Json(finding), is_dismissed, is_fixed) in
-        rows(tx, sql, [project], |row| <(Json<Finding>, _, _)>::try_from(row))?
-    {
+    let sql = "SELECT finding, dismissal IS NOT NULL, fixed_by IS NOT NULL FROM findings WHERE project = ?";
+    db.each(sql, params![project], |row| {
+        let finding: Finding = row.json("finding")?;
         if let Some((_, stored)) = groups.get_mut(finding.id.content()) {
-            stored.push(Row { finding, is_dismissed, is_fixed });
+            stored.push(Row { finding, is_dismissed: row.get(1)?, is_fixed: row.get(2)? });
         }
-    }
+        Ok(())
+    })?;
     for (content, (now, stored)) in groups {
         let open = stored.iter().filter(|row| !row.is_fixed).count();
         if open == 0 || open == now.len() {
@@ -83,9 +85,9 @@ pub(super) fn follow_identical_lines(tx: &Connection, project: &str, seen: &[Fin
         let moves =
             Vec::from_iter(paired(&now, stored).into_iter().map(|(from, to)| (from, to.or_else(|| spare.next()))));
         // By way of ids that no finding has, since two may swap.
-        moves.iter().try_for_each(|(from, _)| rename(tx, project, from, &format!("moving {from}")))?;
+        moves.iter().try_for_each(|(from, _)| rename(db, project, from, &format!("moving {from}")))?;
         for (from, to) in moves.iter().filter_map(|(from, to)| Some((from, to.as_ref()?))) {
-            rename(tx, project, &format!("moving {from}"), to)?;
+            rename(db, project, &format!("moving {from}"), to)?;
         }
     }
     Ok(())

@@ -1,14 +1,13 @@
 //! Lists tasks for review. Except for text searches, a page takes the same time however many tasks are stored.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rusqlite::types::Value;
-use rusqlite::{Connection, params_from_iter};
 
-use super::columns::column;
-use super::tasks::find;
-use super::{Result, Store, Task};
+use super::columns::{Column, List, Param};
+use super::sql::{self, Db, Row, params};
+use super::{Access, Ledger, Result, Task};
 use crate::task::{Cause, ProjectId, State, TaskId, word_enum};
 use crate::text;
 
@@ -78,34 +77,37 @@ impl Task {
 }
 
 impl Filter {
-    /// A condition and its values. It names only what is asked for, so that SQLite can choose an index by it.
-    fn sql(&self, group: Group) -> (String, Vec<Value>) {
-        let (mut sql, mut values) = (String::from("1"), Vec::new());
-        let mut and = |condition: &str, value: Value| {
+    /// A condition and its values. It names only what is asked for, so that the database can choose an index by it.
+    fn sql(&self, db: Db, group: Group) -> (String, Vec<String>) {
+        let (mut conditions, mut values) = (vec!["TRUE".to_owned()], Vec::new());
+        let mut place = |value: String| {
             values.push(value);
-            sql += &format!(" AND {}", condition.replace('?', &format!("?{}", values.len())));
+            format!("?{}", values.len())
         };
-        self.project.iter().for_each(|project| and("project = ?", project.clone().into()));
-        self.agent.iter().for_each(|agent| and("agent = ? COLLATE NOCASE", agent.clone().into()));
+        conditions.extend(self.project.iter().map(|project| format!("project = {}", place(project.clone()))));
+        conditions
+            .extend(self.agent.iter().map(|agent| format!("lower(agent) = {}", place(agent.to_ascii_lowercase()))));
         let is_unfinished = matches!(group, Group::Running | Group::Queued);
-        let since = if is_unfinished { "coalesce(finished_at, created_at) >= ?" } else { "finished_at >= ?" };
-        self.since.iter().for_each(|moment| and(since, moment.as_millisecond().into()));
+        let moment = if is_unfinished { "coalesce(finished_at, created_at)" } else { "finished_at" };
+        conditions.extend(self.since.iter().map(|since| format!("{moment} >= {}", since.as_millisecond())));
+        let text = "concat_ws(' ', request ->> 'description', summary, reason ->> 'message')";
         for word in self.text.iter().flat_map(|text| text.split_whitespace()).take(50) {
-            let has_word = "concat_ws(' ', request ->> 'description', summary, reason ->> 'message') GLOB ?";
-            match word.parse::<TaskId>() {
-                Ok(id) if word.starts_with('#') => and("id = ?", id.0.into()),
-                Ok(id) => and(&format!("(id = {id} OR {has_word})"), any_case(word).into()),
-                Err(_) => and(has_word, any_case(word).into()),
-            }
+            let mut has_word = || format!("{text} {} {}", db.pick("GLOB", "~"), place(any_case(db, word)));
+            conditions.push(match word.parse::<TaskId>() {
+                Ok(id) if word.starts_with('#') => format!("id = {id}"),
+                Ok(id) => format!("(id = {id} OR {})", has_word()),
+                Err(_) => has_word(),
+            });
         }
-        (sql, values)
+        (conditions.join(" AND "), values)
     }
 
     /// Selects the `id` and `finished_at` of a group's tasks: a state at a time, so that each is one range of an index.
-    fn members(&self, group: Group) -> (String, Vec<Value>) {
-        let (condition, values) = self.sql(group);
+    /// Gives the query to `around`, and returns the first column of what that makes of it.
+    fn members<T: Column>(&self, db: Db, group: Group, around: impl Fn(&str) -> String) -> sql::Result<Vec<T>> {
+        let (condition, values) = self.sql(db, group);
         let lately = lately().as_millisecond();
-        let all = |state| (state, "tasks", "1".to_owned());
+        let all = |state| (state, "tasks", "TRUE".to_owned());
         let parts = match group {
             Group::Staged => vec![all(State::Staged)],
             Group::NewlyFailed => vec![(State::Failed, "tasks", format!("finished_at >= {lately} AND NOT cleared"))],
@@ -122,7 +124,7 @@ impl Filter {
         let select = |(state, table, also): (State, &str, String)| {
             let is_named = self.states.iter().any(|wanted| wanted.to_string() == state.to_string());
             let wanted = match state {
-                _ if is_named || self.states.is_empty() => "1",
+                _ if is_named || self.states.is_empty() => "TRUE",
                 State::Cancelled if self.states.contains(&Standing::Rejected) => "reason ->> 'cause' = 'rejected'",
                 _ => return None,
             };
@@ -130,98 +132,110 @@ impl Filter {
                 "SELECT id, finished_at FROM {table} WHERE {condition} AND state = '{state}' AND {also} AND {wanted}"
             ))
         };
-        let nothing = format!("SELECT id, finished_at FROM tasks WHERE {condition} AND 0");
         let selects = Vec::from_iter(parts.into_iter().filter_map(select));
-        (if selects.is_empty() { nothing } else { selects.join(" UNION ALL ") }, values)
+        if selects.is_empty() {
+            return Ok(Vec::new());
+        }
+        db.column(
+            &around(&selects.join(" UNION ALL ")),
+            &Vec::from_iter(values.iter().map(|value| value as &dyn Param)),
+        )
+    }
+
+    fn latest(&self, db: Db, group: Group, limit: usize) -> sql::Result<Vec<TaskId>> {
+        self.members(db, group, |members| format!("{members} ORDER BY finished_at DESC, id DESC LIMIT {limit}"))
     }
 }
 
-/// A glob that finds `word` in either case. SQLite's own LIKE knows the cases only of ASCII.
-fn any_case(word: &str) -> String {
+/// A glob or a regular expression that finds `word` in either case. LIKE knows the cases only of ASCII, or of a locale.
+fn any_case(db: Db, word: &str) -> String {
+    let (anything, escape) = db.pick(("*", ""), ("", "\\"));
     let letter = |c: char| match c {
-        '^' | ']' => c.to_string(),
+        '^' | ']' | '\\' => format!("{escape}{c}"),
+        _ if c.is_ascii_punctuation() => format!("[{c}]"),
         _ => format!("[{c}{}{}]", c.to_lowercase(), c.to_uppercase()),
     };
-    format!("*{}*", word.chars().take(200).map(letter).collect::<String>())
+    format!("{anything}{}{anything}", word.chars().take(200).map(letter).collect::<String>())
 }
 
-fn abridged(connection: &Connection, ids: Vec<TaskId>) -> rusqlite::Result<Vec<Task>> {
-    let abridge = |mut task: Task| {
+fn abridged(db: Db, ids: Vec<TaskId>) -> sql::Result<Vec<Task>> {
+    let abridge = |row: &Row| {
+        let mut task = Task::from_row(row)?;
         for prose in [&mut task.request.description].into_iter().chain(&mut task.summary) {
             *prose = text::head_and_tail(prose, MAX_LISTED_BYTES).into_owned();
         }
         task.request.log = None;
-        task
+        Ok((task.id, task))
     };
-    ids.into_iter().filter_map(|id| find(connection, id).map(|task| task.map(abridge)).transpose()).collect()
+    let mut found =
+        HashMap::<_, _>::from_iter(db.rows("SELECT * FROM tasks WHERE id IN (?)", params![List(&ids)], abridge)?);
+    Ok(ids.iter().filter_map(|id| found.remove(id)).collect())
 }
 
-impl Store {
+impl Ledger {
     /// Lists the tasks that need attention first, and the newest first within each group.
     pub fn list(&self, filter: &Filter, limit: usize) -> Result<Vec<Task>> {
         let groups = [Group::Staged, Group::NewlyFailed, Group::Running, Group::Queued, Group::Past];
-        self.read(|connection| {
-            // Use one transaction. Otherwise a task that changes state meanwhile could be listed twice or missed.
-            let snapshot = connection.unchecked_transaction()?;
+        // A task that changes state between two of the queries could be listed twice or missed.
+        self.run(Access::Snapshot, |db| {
             let mut ids = Vec::new();
             for group in groups {
-                ids.extend(latest(&snapshot, filter, group, limit - ids.len())?);
+                ids.extend(filter.latest(db, group, limit - ids.len())?);
             }
-            abridged(&snapshot, ids)
+            abridged(db, ids)
         })
     }
 
     /// The newest tasks of a group, and the group's size, counted up to one more than [`MAX_COUNTED`].
     pub fn group(&self, filter: &Filter, group: Group, limit: usize) -> Result<(Vec<Task>, usize)> {
-        let (members, values) = filter.members(group);
-        let sql = format!("SELECT count(*) FROM ({members} LIMIT {MAX_COUNTED} + 1)");
-        self.read(|connection| {
-            let counted: u32 = column(connection, &sql, params_from_iter(values))?.pop().unwrap_or(0);
-            Ok((abridged(connection, latest(connection, filter, group, limit)?)?, counted as usize))
+        let count = |members: &str| format!("SELECT count(*) FROM ({members} LIMIT {MAX_COUNTED} + 1) AS members");
+        self.read(|db| {
+            Ok((abridged(db, filter.latest(db, group, limit)?)?, filter.members(db, group, count)?.pop().unwrap_or(0)))
         })
     }
 
     pub fn linked(&self, task: &Task, limit: usize) -> Result<Vec<Task>> {
         let sql = "SELECT id FROM tasks WHERE parent_id = ?1 UNION SELECT id FROM tasks WHERE after_id = ?1
                    ORDER BY id LIMIT ?2";
-        self.read(|connection| {
+        self.read(|db| {
             let mut ids: Vec<TaskId> = task.parent.into_iter().chain(task.after).collect();
             ids.dedup();
-            ids.extend(column::<TaskId>(connection, sql, (task.id, limit as u32))?);
-            abridged(connection, ids)
+            ids.extend(db.column::<TaskId>(sql, params![task.id, limit])?);
+            abridged(db, ids)
         })
     }
 
     /// The latest tasks that were delivered to a branch.
     pub fn on_branches(&self, project: Option<&str>, limit: usize) -> Result<Vec<Task>> {
-        let sql = "SELECT id FROM tasks INDEXED BY tasks_on_branches WHERE state = 'succeeded' AND json_extract(request, '$.deliver') = 'branch'
-                   AND (?1 IS NULL OR project = ?1) ORDER BY finished_at DESC LIMIT ?2";
-        self.read(|connection| abridged(connection, column(connection, sql, (project, limit as u32))?))
+        self.read(|db| {
+            let sql = format!(
+                "SELECT id FROM tasks INDEXED BY tasks_on_branches WHERE state = 'succeeded' AND {} = 'branch'
+                 AND (?1 IS NULL OR project = ?1) ORDER BY finished_at DESC LIMIT ?2",
+                db.pick("json_extract(request, '$.deliver')", "request ->> 'deliver'")
+            );
+            abridged(db, db.column(&sql, params![project, limit])?)
+        })
     }
 
     /// Every project that has a task, a schedule or a finding. It steps through the indexes a project at a time.
     pub fn projects(&self) -> Result<Vec<ProjectId>> {
         let of = |table| {
             format!("of_{table}(project) AS (SELECT min(project) FROM {table} UNION ALL
-                     SELECT (SELECT min(project) FROM {table} WHERE project > of_{table}.project) FROM of_{table} WHERE project NOT NULL)")
+                     SELECT (SELECT min(project) FROM {table} WHERE project > of_{table}.project) FROM of_{table} WHERE project IS NOT NULL)")
         };
         let sql = format!(
             "WITH RECURSIVE {}, {} SELECT project FROM (SELECT * FROM of_tasks UNION SELECT * FROM of_findings
-             UNION SELECT project FROM schedules) WHERE project NOT NULL ORDER BY project",
+             UNION SELECT project FROM schedules) AS named WHERE project IS NOT NULL ORDER BY project",
             of("tasks"),
             of("findings")
         );
-        self.read(|connection| column(connection, &sql, []))
+        self.read(|db| db.column(&sql, params![]))
     }
 
     /// Takes a failed task out of the inbox. False if it is not failed.
     pub fn clear(&self, id: TaskId) -> Result<bool> {
-        self.write(|tx| Ok(tx.execute("UPDATE tasks SET cleared = 1 WHERE id = ? AND state = 'failed'", [id])? > 0))
+        self.write(|db| {
+            Ok(db.execute("UPDATE tasks SET cleared = TRUE WHERE id = ? AND state = 'failed'", params![id])? > 0)
+        })
     }
-}
-
-fn latest(connection: &Connection, filter: &Filter, group: Group, limit: usize) -> rusqlite::Result<Vec<TaskId>> {
-    let (members, values) = filter.members(group);
-    let sql = format!("{members} ORDER BY finished_at DESC, id DESC LIMIT {limit}");
-    column(connection, &sql, params_from_iter(values))
 }

@@ -1,14 +1,15 @@
-//! What a task leaves for its report: steps, prompts and replies, and named details.
+//! What a task leaves for its report: steps, prompts and replies, named details, and its patch.
 
 use jiff::Timestamp;
-use rusqlite::params;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::columns::{At, Json, column, count, json, rows};
-use super::{Result, Store, Task};
+use super::columns::{Json, List};
+use super::sql::{self, Db, Row, params};
+use super::{Access, Ledger, Result, Task};
 use crate::model::Reply;
 use crate::task::{Reason, TaskId, word_enum};
+use crate::tools::Change;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Step {
@@ -54,30 +55,44 @@ impl From<Reason> for Rejected {
     }
 }
 
-impl Store {
+pub(super) fn set_detail(db: Db, id: TaskId, name: &str, value: &impl Serialize) -> sql::Result<()> {
+    let sql = "INSERT INTO details VALUES (?, ?, ?) ON CONFLICT (task_id, name) DO UPDATE SET value = excluded.value";
+    db.run(sql, params![id, name, Json(value)])
+}
+
+pub(super) fn detail<T: DeserializeOwned>(db: Db, id: TaskId, name: &str) -> sql::Result<Option<T>> {
+    let sql = "SELECT value FROM details WHERE task_id = ? AND name = ?";
+    Ok(db.rows(sql, params![id, name], |row| row.json("value"))?.pop().flatten())
+}
+
+pub(super) fn change(row: &Row) -> sql::Result<Change> {
+    Ok(Change { path: row.get("path")?, before: row.get("before")?, after: row.get("after")?, mode: row.get("mode")? })
+}
+
+pub(super) fn save_patch(db: Db, id: TaskId, changes: &[Change]) -> sql::Result<()> {
+    db.run("DELETE FROM patches WHERE task_id = ?", params![id])?;
+    let sql = "INSERT INTO patches (task_id, path, mode, before, after) VALUES (?, ?, ?, ?, ?)";
+    changes
+        .iter()
+        .try_for_each(|change| db.run(sql, params![id, change.path, change.mode, change.before, change.after]))
+}
+
+impl Ledger {
     pub fn add_step(&self, task: &Task, step: &Step) -> Result<()> {
         let sql =
             "INSERT INTO steps (task_id, attempt, name, started_at, ms, detail, output) VALUES (?, ?, ?, ?, ?, ?, ?)";
-        let values = params![
-            task.id,
-            step.attempt,
-            step.name,
-            At(step.started_at),
-            step.ms.cast_signed(),
-            step.detail,
-            step.output
-        ];
-        self.guarded(task, |tx| tx.execute(sql, values).map(drop))
+        let values = params![task.id, step.attempt, step.name, step.started_at, step.ms, step.detail, step.output];
+        self.guarded(task, |db| db.run(sql, values))
     }
 
     pub fn steps(&self, id: TaskId) -> Result<Vec<Step>> {
-        self.read(|connection| {
-            rows(connection, "SELECT * FROM steps WHERE task_id = ? ORDER BY id", [id], |row| {
+        self.read(|db| {
+            db.rows("SELECT * FROM steps WHERE task_id = ? ORDER BY id", params![id], |row| {
                 Ok(Step {
                     name: row.get("name")?,
-                    ms: count(row, "ms")?,
+                    ms: row.get("ms")?,
                     attempt: row.get("attempt")?,
-                    started_at: row.get::<_, At>("started_at")?.0,
+                    started_at: row.get("started_at")?,
                     detail: row.get("detail")?,
                     output: row.get("output")?,
                 })
@@ -87,34 +102,34 @@ impl Store {
 
     /// Stores a prompt that is about to be sent, in place of one that got no reply.
     pub fn open_exchange(&self, task: &Task, purpose: Purpose, prompt: &str) -> Result<i64> {
-        self.guarded(task, |tx| {
-            tx.execute("DELETE FROM exchanges WHERE task_id = ? AND reply IS NULL", [task.id])?;
-            let sql = "INSERT INTO exchanges (task_id, purpose, prompt) VALUES (?, ?, ?)";
-            tx.prepare_cached(sql)?.insert(params![task.id, purpose, prompt])
+        self.guarded(task, |db| {
+            db.run("DELETE FROM exchanges WHERE task_id = ? AND reply IS NULL", params![task.id])?;
+            let sql = "INSERT INTO exchanges (task_id, purpose, prompt) VALUES (?, ?, ?) RETURNING id";
+            db.value(sql, params![task.id, purpose, prompt])
         })
     }
 
     /// For a look whose reply did not ask for code after all.
     pub fn count_as_edit(&self, task: &Task, exchange: i64) -> Result<()> {
         let sql = "UPDATE exchanges SET purpose = ? WHERE id = ?";
-        self.guarded(task, |tx| tx.execute(sql, params![Purpose::Edit, exchange]).map(drop))
+        self.guarded(task, |db| db.run(sql, params![Purpose::Edit, exchange]))
     }
 
     pub fn reject_reply(&self, task: &Task, exchange: i64, rejection: &Rejected) -> Result<()> {
         let sql = "UPDATE exchanges SET rejection = ? WHERE id = ?";
-        self.guarded(task, |tx| tx.execute(sql, params![Json(rejection), exchange]).map(drop))
+        self.guarded(task, |db| db.run(sql, params![Json(rejection), exchange]))
     }
 
     /// Oldest first.
     pub fn exchanges(&self, id: TaskId) -> Result<Vec<Exchange>> {
-        self.read(|connection| {
-            rows(connection, "SELECT * FROM exchanges WHERE task_id = ? ORDER BY id", [id], |row| {
+        self.read(|db| {
+            db.rows("SELECT * FROM exchanges WHERE task_id = ? ORDER BY id", params![id], |row| {
                 Ok(Exchange {
                     id: row.get("id")?,
                     purpose: row.get("purpose")?,
                     prompt: row.get("prompt")?,
-                    reply: json(row, "reply")?,
-                    rejection: json(row, "rejection")?,
+                    reply: row.json("reply")?,
+                    rejection: row.json("rejection")?,
                 })
             })
         })
@@ -122,24 +137,40 @@ impl Store {
 
     /// Sets a part of the task's report. Later releases read it, so fields may be added but never removed.
     pub fn set_detail(&self, task: &Task, name: &str, value: &impl Serialize) -> Result<()> {
-        self.guarded(task, |tx| {
-            tx.execute("REPLACE INTO details VALUES (?, ?, ?)", params![task.id, name, Json(value)]).map(drop)
-        })
+        self.guarded(task, |db| set_detail(db, task.id, name, value))
     }
 
     pub fn detail<T: DeserializeOwned>(&self, id: TaskId, name: &str) -> Result<Option<T>> {
-        let sql = "SELECT value FROM details WHERE task_id = ? AND name = ?";
-        Ok(self
-            .read(|connection| column::<Json<Option<T>>>(connection, sql, params![id, name]))?
-            .pop()
-            .and_then(|json| json.0))
+        self.read(|db| detail(db, id, name))
     }
 
     /// Adds a note for the user to the task's report, unless it is there already.
     pub fn add_note(&self, id: TaskId, note: &str) -> Result<()> {
-        let sql = "INSERT INTO details VALUES (?1, 'notes', json_array(?2))
-                   ON CONFLICT DO UPDATE SET value = json_insert(value, '$[#]', ?2)
-                   WHERE ?2 NOT IN (SELECT note.value FROM json_each(details.value) AS note)";
-        self.write(|tx| tx.execute(sql, params![id, note]).map(drop))
+        self.run(Access::WriteTask, |db| add_note(db, id, note))
     }
+
+    /// The same from the task's own attempt, which may have been taken over.
+    pub fn add_own_note(&self, task: &Task, note: &str) -> Result<()> {
+        self.guarded(task, |db| add_note(db, task.id, note))
+    }
+
+    pub fn has_patch(&self, id: TaskId) -> Result<bool> {
+        self.read(|db| db.exists("SELECT 1 FROM patches WHERE task_id = ?", params![id]))
+    }
+
+    /// The task's change, unmasked.
+    pub fn patch(&self, id: TaskId) -> Result<Vec<Change>> {
+        self.read(|db| db.rows("SELECT * FROM patches WHERE task_id = ? ORDER BY path", params![id], change))
+    }
+}
+
+fn add_note(db: Db, id: TaskId, note: &str) -> sql::Result<()> {
+    let sql = format!("SELECT id FROM tasks WHERE id = ? {}", db.pick("", "FOR NO KEY UPDATE"));
+    let is_there = !db.column::<TaskId>(&sql, params![id])?.is_empty();
+    let mut notes: Vec<String> = detail(db, id, "notes")?.unwrap_or_default();
+    if !is_there || notes.iter().any(|earlier| earlier == note) {
+        return Ok(());
+    }
+    notes.push(note.to_owned());
+    set_detail(db, id, "notes", &notes)
 }

@@ -2,10 +2,10 @@
 //! exceed a limit between them.
 
 use jiff::{Timestamp, ZonedDateTime};
-use rusqlite::{Connection, ToSql, Transaction, params};
 
-use super::columns::{At, Json, column};
-use super::{Result, Store, Task};
+use super::columns::{Json, Param};
+use super::sql::{self, Db, Row, params};
+use super::{Ledger, Result, Task};
 use crate::config::Limits;
 use crate::model::{Billed, Reply};
 use crate::task::{TaskId, Usage};
@@ -34,32 +34,29 @@ pub enum Refusal {
 #[derive(Debug, Clone, Copy)]
 pub struct Reservation(pub(super) i64);
 
-fn refusal(
-    connection: &Connection,
-    id: TaskId,
-    worst: &Usage,
-    limits: &Limits,
-    now: &ZonedDateTime,
-) -> rusqlite::Result<Option<Refusal>> {
+fn refusal(db: Db, id: TaskId, worst: &Usage, limits: &Limits, now: &ZonedDateTime) -> sql::Result<Option<Refusal>> {
     let (amount, wanted, task_limit, day_limit) = match worst.cost_usd {
         // A free model is not blocked by spending on other models.
         Some(0.0) => return Ok(None),
         Some(usd) => ("usd", usd, limits.task_usd, limits.day_usd),
-        None => {
-            ("iif(usd IS NULL, tokens, 0)", worst.tokens() as f64, limits.task_tokens as f64, limits.day_tokens as f64)
-        }
+        None => (
+            "CASE WHEN usd IS NULL THEN tokens END",
+            worst.tokens() as f64,
+            limits.task_tokens as f64,
+            limits.day_tokens as f64,
+        ),
     };
     // What is used up for good or for long, and apart from that the calls that are under way.
-    let tally = |condition: &str, value: &dyn ToSql, limit: f64| {
+    let tally = |condition: &str, value: &dyn Param, limit: f64| {
         let sql = format!(
             "SELECT total({amount}) FILTER (WHERE state = 'settled'), total({amount}) FILTER (WHERE state = 'lost'),
                     total({amount}) FILTER (WHERE state = 'reserved' AND id IN (SELECT spending_id FROM batch_calls)),
                     total({amount}) FROM spending WHERE {condition}"
         );
         let (spent, doubtful, in_batches, all): (f64, f64, f64, f64) =
-            connection.prepare_cached(&sql)?.query_row([value], |row| row.try_into())?;
+            db.row(&sql, &[value], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?)))?;
         let short = Shortfall { in_dollars: worst.cost_usd.is_some(), spent, doubtful, in_batches, wanted, limit };
-        Ok::<_, rusqlite::Error>((all + wanted > limit).then_some(short))
+        sql::Result::Ok((all + wanted > limit).then_some(short))
     };
     // Calls that broke off in earlier attempts count only against the day. Else one outage would use a task up for good.
     let own = "task_id = ?1 AND (state != 'lost' OR at >= (SELECT started_at FROM tasks WHERE id = ?1))";
@@ -75,37 +72,33 @@ fn refusal(
 
 /// Records what a call cost, and the reply that it bought for an exchange.
 pub(super) fn settle(
-    tx: &Transaction<'_>,
+    db: Db,
     task: TaskId,
     Reservation(id): Reservation,
     bill: Billed,
     reply: Option<(i64, &Reply)>,
-) -> rusqlite::Result<()> {
+) -> sql::Result<()> {
     let close = |state: &str, usage: Usage| {
         let sql = "UPDATE spending SET state = ?, tokens = ?, input_tokens = ?, usd = ? WHERE id = ?";
-        tx.execute(
-            sql,
-            params![state, usage.tokens().cast_signed(), usage.input_tokens.cast_signed(), usage.cost_usd, id],
-        )
+        db.execute(sql, params![state, usage.tokens(), usage.input_tokens, usage.cost_usd, id])
     };
     match bill {
-        Billed::Nothing => tx.execute("DELETE FROM spending WHERE id = ?", [id])?,
-        Billed::Unknown => tx.execute("UPDATE spending SET state = 'lost' WHERE id = ?", [id])?,
+        Billed::Nothing => db.execute("DELETE FROM spending WHERE id = ?", params![id])?,
+        Billed::Unknown => db.execute("UPDATE spending SET state = 'lost' WHERE id = ?", params![id])?,
         Billed::AtMost(usage) => close("lost", usage)?,
         Billed::Known(usage) => {
             close("settled", usage)?;
-            let [input, output] = [usage.input_tokens, usage.output_tokens].map(u64::cast_signed);
             let sql = "UPDATE tasks SET calls = calls + 1, input_tokens = input_tokens + ?,
                        output_tokens = output_tokens + ?, cost_usd = cost_usd + ? WHERE id = ?";
-            tx.execute(sql, params![input, output, usage.cost_usd, task])?
+            db.execute(sql, params![usage.input_tokens, usage.output_tokens, usage.cost_usd, task])?
         }
     };
     let store =
-        |(exchange, reply)| tx.execute("UPDATE exchanges SET reply = ? WHERE id = ?", params![Json(reply), exchange]);
+        |(exchange, reply)| db.execute("UPDATE exchanges SET reply = ? WHERE id = ?", params![Json(reply), exchange]);
     reply.map(store).transpose().map(drop)
 }
 
-impl Store {
+impl Ledger {
     /// Why such a call could not be made now. It reserves nothing.
     pub fn would_refuse(
         &self,
@@ -114,7 +107,7 @@ impl Store {
         limits: &Limits,
         now: &ZonedDateTime,
     ) -> Result<Option<Refusal>> {
-        self.read(|connection| refusal(connection, id, worst, limits, now))
+        self.read(|db| refusal(db, id, worst, limits, now))
     }
 
     pub fn reserve(
@@ -125,15 +118,16 @@ impl Store {
         limits: &Limits,
         now: &ZonedDateTime,
     ) -> Result<std::result::Result<Reservation, Refusal>> {
-        self.guarded(task, |tx| {
-            if let Some(refusal) = refusal(tx, task.id, worst, limits, now)? {
+        self.guarded(task, |db| {
+            db.lock("spending")?;
+            if let Some(refusal) = refusal(db, task.id, worst, limits, now)? {
                 return Ok(Err(refusal));
             }
-            tx.execute("UPDATE tasks SET model = ? WHERE id = ?", params![model, task.id])?;
+            db.run("UPDATE tasks SET model = ? WHERE id = ?", params![model, task.id])?;
             let sql =
-                "INSERT INTO spending (task_id, at, model, state, tokens, usd) VALUES (?, ?, ?, 'reserved', ?, ?)";
-            let values = params![task.id, At(now.timestamp()), model, worst.tokens().cast_signed(), worst.cost_usd];
-            Ok(Ok(Reservation(tx.prepare_cached(sql)?.insert(values)?)))
+                "INSERT INTO spending (task_id, at, model, state, tokens, usd) VALUES (?, ?, ?, 'reserved', ?, ?) RETURNING id";
+            let values = params![task.id, now.timestamp(), model, worst.tokens(), worst.cost_usd];
+            Ok(Ok(Reservation(db.value(sql, values)?)))
         })
     }
 
@@ -145,17 +139,17 @@ impl Store {
         bill: Billed,
         reply: Option<(i64, &Reply)>,
     ) -> Result<()> {
-        self.guarded(task, |tx| settle(tx, task.id, reservation, bill, reply))
+        self.guarded(task, |db| settle(db, task.id, reservation, bill, reply))
     }
 
     pub fn models_paid(&self, id: TaskId) -> Result<Vec<String>> {
         let sql = "SELECT model FROM spending WHERE task_id = ? AND state = 'settled' GROUP BY model ORDER BY min(id)";
-        self.read(|connection| column(connection, sql, [id]))
+        self.read(|db| db.column(sql, params![id]))
     }
 
     /// The calls of a task that broke off, and the most that they cost. They count against the limits, but not in its usage.
     pub fn lost(&self, id: TaskId) -> Result<(u32, Option<f64>)> {
         let sql = "SELECT count(*), sum(usd) FROM spending WHERE task_id = ? AND state = 'lost'";
-        self.read(|connection| connection.query_row(sql, [id], |row| row.try_into()))
+        self.read(|db| db.row(sql, params![id], |row| Ok((row.get(0)?, row.get(1)?))))
     }
 }

@@ -59,6 +59,7 @@ fn hourly(store: &Store) -> Schedule {
             paused: false,
             next_at: Some(hour(1)),
             request,
+            added_by: None,
         })
         .unwrap();
     store.schedules(None).unwrap().remove(0)
@@ -221,7 +222,7 @@ fn many_connections_can_create_one_queue_at_once() {
 fn a_full_disk_is_a_clear_error_that_loses_nothing() {
     let (_folder, store) = open();
     let id = add(&store, task("/a", "small"));
-    store.read(|connection| connection.execute_batch("PRAGMA max_page_count = 1")).unwrap();
+    store.read(|db| db.value::<i64>("PRAGMA max_page_count = 1", params![])).unwrap();
     let error = crate::error::Error::from(store.add(&[task("/a", &"large".repeat(50_000))], hour(0)).unwrap_err());
     assert!(error.kind == crate::error::ErrorKind::Unfinished && error.message.contains("full"));
     assert_eq!(state(&store, id), State::Queued);

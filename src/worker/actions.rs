@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{Either, select};
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::Queue;
@@ -113,7 +112,7 @@ impl Queue {
 
     pub fn reject(&self, id: TaskId) -> Result<()> {
         self.drop_branch(&self.task(id)?)?;
-        self.store.reject(id, Timestamp::now())?;
+        self.store.reject(id, self.store.now())?;
         let task = self.task(id)?;
         let is_replaced = task.reason.as_ref().is_some_and(|reason| reason.cause == Cause::Amended);
         if task.state == State::Cancelled && !is_replaced {
@@ -126,7 +125,7 @@ impl Queue {
     /// A running task's tests are ended and its edit is rolled back before this returns.
     pub async fn cancel(&self, id: TaskId) -> Result<()> {
         loop {
-            for ended in self.store.cancel(id, Timestamp::now())? {
+            for ended in self.store.cancel(id, self.store.now())? {
                 self.send_notice(&self.task(ended)?).await;
             }
             let task = self.task(id)?;
@@ -137,7 +136,7 @@ impl Queue {
                     }
                     return Ok(());
                 }
-                State::Running if self.is_orphan(&task) => drop(self.recover(&[task], Timestamp::now())?),
+                State::Running if self.is_orphan(&task) => drop(self.recover(&[task], self.store.now())?),
                 State::Running | State::Queued => tokio::time::sleep(POLL).await,
                 _ => return Err(refuse(&task, "cancelled", "a queued or running")),
             }
@@ -169,7 +168,7 @@ impl Queue {
     pub async fn wait(&self, id: TaskId) -> Result<Task> {
         loop {
             match self.task(id)? {
-                task if self.is_orphan(&task) => drop(self.recover(&[task], Timestamp::now())?),
+                task if self.is_orphan(&task) => drop(self.recover(&[task], self.store.now())?),
                 task if task.state.is_unfinished() => tokio::time::sleep(POLL * 2).await,
                 task => return Ok(task),
             }

@@ -1,7 +1,5 @@
 //! Adds tasks to the queue, for whoever asks: a command, a page, a forge or another agent.
 
-use jiff::Timestamp;
-
 use super::{Draft, Intake, Queue};
 use crate::error::{Error, Result};
 use crate::store::Added;
@@ -11,7 +9,7 @@ impl Queue {
     /// Checks `draft` and queues it. For several tasks that are added all or none, use [`Intake`].
     pub fn add(&self, project: &Project, draft: Draft) -> Result<Added> {
         let (task, _) = Intake::new(self).take(project, draft)?;
-        self.store.add(&[task], Timestamp::now())?.pop().ok_or_else(|| Error::unfinished("the task was not queued"))
+        self.store.add(&[task], self.store.now())?.pop().ok_or_else(|| Error::unfinished("the task was not queued"))
     }
 }
 

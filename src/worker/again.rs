@@ -1,6 +1,5 @@
 //! Another go at a task: `retry` for one whose change was not kept, and `amend` for one whose change was.
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::actions::refuse;
@@ -83,7 +82,7 @@ impl Queue {
 
     /// Queues a task that builds on the change of task `id`, with that one's options under those of `draft`.
     pub fn amend(&self, id: TaskId, draft: Draft) -> Result<TaskId> {
-        let added = self.store.add(&[self.amendment(id, draft)?], Timestamp::now())?;
+        let added = self.store.add(&[self.amendment(id, draft)?], self.store.now())?;
         Ok(added.first().map_or(id, |added| added.id))
     }
 

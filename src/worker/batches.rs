@@ -1,12 +1,11 @@
 //! Sends the calls that tasks left for a batch, and brings the replies back. A task itself never talks to a batch API.
 //!
-//! One process at a time does this, under a file lock. So a batch that the provider has not confirmed belongs to a
+//! One process at a time does this, under a lock. So a batch that the provider has not confirmed belongs to a
 //! sender that died or lost its connection, and it is searched for before anything is sent again.
 
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::{Queue, Signals, Until};
@@ -99,6 +98,7 @@ impl Queue {
             return Ok(());
         }
         let _lock = self.lock_batches().await?;
+        let Some(_among_hosts) = self.lock_batches_among_hosts().await? else { return Ok(()) };
         for batch in self.store.batches()?.iter().filter(|batch| chore == Chore::Collect || batch.needs_cancelling) {
             if let Err(trouble) = self.follow(batch).await {
                 self.report_trouble(batch, trouble)?;
@@ -119,6 +119,17 @@ impl Queue {
         tokio::task::spawn_blocking(lock).await.map_err(Error::unfinished)?.map_err(Error::unfinished)
     }
 
+    /// `None` if another host stays busy with the batches. They are then left to it, and to the next round.
+    async fn lock_batches_among_hosts(&self) -> Result<Option<impl Send + use<>>> {
+        let started = Instant::now();
+        loop {
+            match self.store.try_lock_hosts("batches")? {
+                None if started.elapsed() < ROUND / 4 => tokio::time::sleep(Duration::from_millis(500)).await,
+                lock => return Ok(lock),
+            }
+        }
+    }
+
     fn batch_api(&self, model: &str) -> Result<Batches, Reason> {
         Batches::connect(&Settings::of_user(&self.places)?.catalog(), model)
     }
@@ -135,7 +146,7 @@ impl Queue {
                 Ok(file) => file,
                 Err(fault) => return self.not_sent(None, &calls, fault),
             };
-            let batch = self.store.open_batch(model, file, &calls, Timestamp::now())?;
+            let batch = self.store.open_batch(model, file, &calls, self.store.now())?;
             match api.start(&calls, batch.file.as_deref()).await {
                 Ok(remote) => self.store.confirm_batch(&batch, &remote)?,
                 Err(fault) if fault.billed == Billed::Unknown => {
@@ -204,7 +215,7 @@ impl Queue {
 
     /// A batch that cannot be reached is waited for, since it may be paid for already, until its results must be gone.
     fn report_trouble(&self, batch: &Batch, trouble: Reason) -> Result<()> {
-        if Timestamp::now() > time::later(batch.sent_at, GIVE_UP) {
+        if self.store.now() > time::later(batch.sent_at, GIVE_UP) {
             let reason = Reason::new(Cause::BatchFailed, format!("its batch was lost: {}", trouble.message));
             let fault = Fault { billed: Billed::Unknown, ..Fault::lasting(reason) };
             return Ok(self.store.close_batch(Some(batch), &all_failed(&self.store.calls_of(batch)?, &fault))?);

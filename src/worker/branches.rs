@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::Queue;
@@ -63,7 +62,7 @@ impl Queue {
         let reason = Reason::new(Cause::Rejected, "it was rejected, and its branch was dropped")
             .hint(format!("`git branch {name} {commit}` brings that back"));
         let ids: Vec<TaskId> = tasks.iter().map(|(task, _)| task.id).collect();
-        Ok(self.store.reject_delivered(&ids, &reason, Timestamp::now())?)
+        Ok(self.store.reject_delivered(&ids, &reason, self.store.now())?)
     }
 
     /// What becomes of a pull request is decided on its forge, where others can see it.

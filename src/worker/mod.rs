@@ -23,6 +23,7 @@ mod turn;
 mod watch;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use again::Retry;
 pub use intake::{Draft, Intake};
@@ -34,8 +35,8 @@ use crate::agent::Observer;
 use crate::config::Places;
 use crate::error::{Error, Result};
 use crate::report::{self, Part};
-use crate::store::{Store, Task};
-use crate::task::TaskId;
+use crate::store::{Address, Store, Task};
+use crate::task::{ProjectId, TaskId};
 
 /// The user's queue, and whoever is watching it being worked.
 #[derive(Clone)]
@@ -43,15 +44,27 @@ pub struct Queue {
     pub places: Places,
     pub store: Store,
     pub observer: Observer,
+    /// The projects whose tasks and schedules this process works. `None` is all of them.
+    pub projects: Option<Vec<ProjectId>>,
 }
 
 impl Queue {
     pub fn open(database: Option<&Path>, observer: Observer) -> Result<Self> {
         let store = Store::open(&Places::find(database)?.database)?;
         // Only a file that exists has a real name, which every process must agree on.
-        let places = Places::find(Some(store.path()))?;
-        let store = if store.path() == places.database { store } else { Store::open(&places.database)? };
-        Ok(Self { places, store, observer })
+        let places = Places::find(Some(store.journal.path()))?;
+        let store = if store.journal.path() == places.database { store } else { Store::open(&places.database)? };
+        Ok(Self { places, store, observer, projects: None })
+    }
+
+    /// Opens a shared queue.
+    pub fn connect(address: Arc<Address>, observer: Observer) -> Result<Self> {
+        let places = Places::for_shared_queue()?;
+        Ok(Self { store: Store::connect(address, &places.database)?, places, observer, projects: None })
+    }
+
+    fn works_on(&self, project: &ProjectId) -> bool {
+        self.projects.as_ref().is_none_or(|projects| projects.contains(project))
     }
 
     /// A raw part of a task, masked with what its project knows to be secret, if that is still there.

@@ -1,7 +1,7 @@
 //! When one task finds the day's limit spent or its provider unwilling, the tasks that would find the same are put off
 //! with it, untried.
 
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 
 use super::Queue;
 use crate::agent::{Brief, Job};
@@ -25,7 +25,7 @@ impl Queue {
     /// The pause that this task's provider asked another task for, if it still lasts.
     pub(super) fn pause_for(&self, job: &Job) -> Result<Option<(Reason, Timestamp)>> {
         let Some(provider) = provider_of(&job.brief) else { return Ok(None) };
-        Ok(self.store.pause_of(&provider, job.task.id, Timestamp::now())?)
+        Ok(self.store.pause_of(&provider, job.task.id, self.store.now())?)
     }
 
     /// Puts off the tasks that would be stopped as `stopped` just was, and returns them.
@@ -35,9 +35,12 @@ impl Queue {
         };
         let Some(reason) = stopped.reason.as_ref().filter(is_shared) else { return Ok(Vec::new()) };
         let unsent = self.store.exchanges(stopped.id)?.pop().and_then(|last| last.prompt).unwrap_or_default();
-        let until = stopped.not_before.max(Timestamp::now());
+        let until = stopped.not_before.max(self.store.now());
         let mut held = Vec::new();
         for (example, ids) in self.store.waiting_for_a_call(until)? {
+            if !self.works_on(&example.project) {
+                continue;
+            }
             let Ok(job) = self.job(&example, Default::default(), Default::default()) else { continue };
             let meets_it_too = match reason.cause {
                 Cause::DailyLimit => self.is_over_the_day(&job, &unsent)?,
@@ -54,7 +57,7 @@ impl Queue {
         let Some(model) = needed_model(&job.brief) else { return Ok(false) };
         let refusal = |prompt| {
             let worst = model.worst_case(text::tokens(prompt));
-            self.store.would_refuse(job.task.id, &worst, &job.brief.limits(), &ZonedDateTime::now())
+            self.store.would_refuse(job.task.id, &worst, &job.brief.limits(), &self.store.zoned_now())
         };
         Ok(match refusal(prompt)? {
             Some(Refusal::Day(short)) if short.wanted <= short.limit => true,

@@ -13,13 +13,15 @@ use super::owner::{self, Owner};
 use super::turn::Turn;
 use super::watch::Watch;
 use crate::agent::Event;
-use crate::error::{Error, Result};
-use crate::store::{Scope, Task};
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::{Scope, TASK_PATIENCE, Task};
 use crate::task::{Cause, Fate, State, TaskId};
 use crate::time::later;
 use crate::verify::Results;
 
 const POLL: Duration = Duration::from_millis(250);
+/// A shared queue tells its workers of new tasks, so they poll only for what time makes due.
+const SHARED_POLL: Duration = Duration::from_secs(1);
 /// A plain run waits for a task whose backoff ends this soon.
 const SOON: Duration = Duration::from_secs(10);
 /// How long `--forever` leaves a task that waits for money or for a person.
@@ -50,6 +52,13 @@ pub struct Worked {
     pub put_off: Vec<Task>,
 }
 
+struct Running {
+    task: TaskId,
+    /// The name that it was claimed under.
+    owner: String,
+    cancel: CancellationToken,
+}
+
 struct Pool<'a> {
     queue: &'a Queue,
     until: Until,
@@ -57,21 +66,19 @@ struct Pool<'a> {
     signals: &'a Signals,
     owner: Owner,
     turns: JoinSet<Result<Turn>>,
-    running: HashMap<tokio::task::Id, (TaskId, CancellationToken)>,
+    running: HashMap<tokio::task::Id, Running>,
     /// Tasks that this run has put back, with the time from which it may take them again.
     set_aside: HashMap<TaskId, (Fate, Instant)>,
     results: Arc<Results>,
     watch: Option<Watch>,
     warned: HashSet<String>,
     ended: Vec<Task>,
+    last_tended: Instant,
 }
 
 impl Queue {
     pub async fn run(&self, until: Until, jobs: usize, signals: &Signals) -> Result<Worked> {
-        let owner = Owner::new(&self.places.database, matches!(until, Until::Tried(_)));
-        let owner = owner.map_err(|error| {
-            Error::unfinished(format!("no lock could be made beside the queue: {error}")).hint("check the free space")
-        })?;
+        let owner = Owner::new(self, jobs, matches!(until, Until::Tried(_)))?;
         let mut pool = Pool {
             queue: self,
             until,
@@ -85,6 +92,7 @@ impl Queue {
             watch: None,
             warned: HashSet::new(),
             ended: Vec::new(),
+            last_tended: Instant::now(),
         };
         let owed = if until == Until::NothingIsDue { self.store.errands()? } else { Vec::new() };
         match until {
@@ -99,7 +107,8 @@ impl Queue {
             let task = self.store.task(errand.task)?.filter(is_news);
             pool.ended.extend(task);
         }
-        let asked_for = |task: &Task| pool.scope().only.is_none_or(|only| only == task.id);
+        let asked_for =
+            |task: &Task| self.works_on(&task.project) && pool.scope().only.is_none_or(|only| only == task.id);
         let put_off = self.store.put_off()?.into_iter().filter(asked_for).collect();
         Ok(Worked { ended: pool.ended, put_off })
     }
@@ -107,25 +116,34 @@ impl Queue {
 
 impl Pool<'_> {
     async fn work(&mut self) -> Result<()> {
-        let mut fault = None;
+        let (store, mut fault) = (&self.queue.store, None);
         loop {
-            let more = match self.tend(fault.is_some() || self.signals.drain.is_cancelled()) {
-                Ok(more) => more,
+            let draining = fault.is_some() || self.signals.drain.is_cancelled();
+            let more = match self.tend(draining) {
+                Ok(more) => {
+                    self.last_tended = Instant::now();
+                    more
+                }
+                // No wait helps against a refused login or another format.
+                Err(error) if store.is_shared() && error.kind == ErrorKind::Usage => {
+                    fault.get_or_insert(error);
+                    false
+                }
                 Err(error) => self.survive(error, &mut fault),
             };
             if self.turns.is_empty() && (!more || fault.is_some()) {
                 return fault.map_or(Ok(()), Err);
             }
-            let Ok(Some(joined)) = tokio::time::timeout(POLL, self.turns.join_next_with_id()).await else {
-                if self.turns.is_empty() {
-                    self.signals.drain.run_until_cancelled(tokio::time::sleep(POLL)).await;
-                }
-                continue;
+            let joined = tokio::select! {
+                Some(joined) = self.turns.join_next_with_id() => joined,
+                () = self.signals.drain.cancelled(), if !draining => continue,
+                () = store.news() => continue,
+                () = tokio::time::sleep(if store.is_shared() { SHARED_POLL } else { POLL }) => continue,
             };
             let (turn, left) = joined.unwrap_or_else(|panic| {
                 (panic.id(), Err(Error::unfinished(format!("a task hit a bug in runner: {panic}"))))
             });
-            self.running.remove(&turn);
+            let owner = self.running.remove(&turn).map(|turn| turn.owner).unwrap_or_default();
             match left {
                 Ok(Turn { left, held }) => {
                     let first = left.first().map(|task| task.id);
@@ -134,14 +152,18 @@ impl Pool<'_> {
                         self.set_aside.extend(held.into_iter().map(|id| (id, like_it)));
                     }
                 }
+                // Its task is another worker's now, which `rejoin` reports.
+                Err(_) if store.is_shared() && !store.has_lease(&owner).unwrap_or(true) => {}
                 Err(error) => _ = self.survive(error, &mut fault),
             }
         }
     }
 
-    /// A worker that is meant to run forever outlives a locked or full queue. Returns whether to go on.
+    /// A worker that is meant to run forever outlives a locked or full queue, and any worker outlives a short outage.
+    /// Returns whether to go on.
     fn survive(&mut self, error: Error, fault: &mut Option<Error>) -> bool {
-        if self.until == Until::Stopped && !self.signals.drain.is_cancelled() {
+        let is_short_outage = self.queue.store.had_outage() && self.last_tended.elapsed() < TASK_PATIENCE;
+        if (self.until == Until::Stopped || is_short_outage) && !self.signals.drain.is_cancelled() {
             self.warn(error.message);
             return true;
         }
@@ -149,14 +171,26 @@ impl Pool<'_> {
         false
     }
 
+    /// Stops the tasks of a lost lease, and goes on as a new worker.
+    fn rejoin(&mut self) -> Result<()> {
+        self.running.values().for_each(|turn| turn.cancel.cancel());
+        self.owner = Owner::new(self.queue, self.jobs, matches!(self.until, Until::Tried(_)))?;
+        let warning = "this worker was out of touch for too long, so the tasks that it had are queued again";
+        (self.queue.observer)(Event::Warning(warning.into()));
+        Ok(())
+    }
+
     /// One round of the chores. Returns whether there may be more to do than what is running here.
     fn tend(&mut self, draining: bool) -> Result<bool> {
-        let (queue, now) = (self.queue, Timestamp::now());
+        if self.owner.is_lost() {
+            self.rejoin()?;
+        }
+        let (queue, now) = (self.queue, self.queue.store.now());
         let (mut orphans, mut elsewhere) = (Vec::new(), Vec::new());
-        for task in queue.store.running()? {
+        for task in queue.store.running_near(&self.owner.name)? {
             let ours = task.owner.as_ref() == Some(&self.owner.name);
-            match self.running.values().find(|(id, _)| ours && *id == task.id) {
-                Some((_, cancel)) if task.cancel_requested => cancel.cancel(),
+            match self.running.values().find(|turn| ours && turn.task == task.id) {
+                Some(turn) if task.cancel_requested => turn.cancel.cancel(),
                 Some(_) => {}
                 // A task of ours that is not running here panicked, or its result could not be written.
                 None if ours || queue.is_orphan(&task) => orphans.push(task),
@@ -179,7 +213,7 @@ impl Pool<'_> {
         let mut scope = self.scope();
         while self.turns.len() < self.jobs
             && let Some(task) =
-                queue.store.claim(&self.owner.name, &mut scope, crate::workspace::is_locked, Timestamp::now())?
+                queue.store.claim(&self.owner.name, &mut scope, crate::workspace::is_locked, queue.store.now())?
         {
             self.start(task);
         }
@@ -195,7 +229,7 @@ impl Pool<'_> {
         let store = &self.queue.store;
         let backing_off = |task: &Task| {
             let wanted = scope.only.is_none_or(|only| only == task.id) && !scope.except.contains(&task.id);
-            wanted && now < task.not_before && task.not_before <= later(now, SOON)
+            wanted && self.queue.works_on(&task.project) && now < task.not_before && task.not_before <= later(now, SOON)
         };
         Ok(match self.until {
             Until::Stopped => true,
@@ -217,7 +251,8 @@ impl Pool<'_> {
         // A turn may have requeued its task and not yet been accounted for.
         Scope {
             only,
-            except: self.set_aside.keys().chain(self.running.values().map(|turn| &turn.0)).copied().collect(),
+            except: self.set_aside.keys().chain(self.running.values().map(|turn| &turn.task)).copied().collect(),
+            projects: self.queue.projects.clone(),
             locked: Vec::new(),
         }
     }
@@ -225,7 +260,7 @@ impl Pool<'_> {
     /// Each task has a thread of its own, so that it may block on the disk or the queue without holding up others.
     fn start(&mut self, task: Task) {
         let (queue, results, cancel) = (self.queue.clone(), self.results.clone(), self.signals.abort.child_token());
-        let entry = (task.id, cancel.clone());
+        let entry = Running { task: task.id, owner: self.owner.name.clone(), cancel: cancel.clone() };
         let runtime = tokio::runtime::Handle::current();
         let turn = self.turns.spawn_blocking(move || runtime.block_on(queue.take_turn(task, cancel, results)));
         self.running.insert(turn.id(), entry);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Queue, owner};
+use super::Queue;
 use crate::agent::Event;
 use crate::error::Result;
 use crate::store::{Ending, Task};
@@ -11,10 +11,6 @@ use crate::tools::end_leftovers;
 use crate::workspace::{self, Tree};
 
 impl Queue {
-    pub(super) fn is_orphan(&self, task: &Task) -> bool {
-        task.owner.as_ref().is_some_and(|name| owner::is_gone(&self.places.database, name))
-    }
-
     /// Returns why any tree could not be put back yet.
     pub(super) fn recover(&self, orphans: &[Task], now: Timestamp) -> Result<Vec<Reason>> {
         for task in orphans {
@@ -24,7 +20,8 @@ impl Queue {
         let restore = |root: &std::path::PathBuf| {
             Tree::try_lock(&self.store, &workspace::project_at(&ProjectId::folder(root))?).map(drop)
         };
-        let unrestored = self.store.trees_with_backups()?.iter().filter_map(|root| restore(root).err()).collect();
+        let unrestored =
+            self.store.journal.trees_with_backups()?.iter().filter_map(|root| restore(root).err()).collect();
         for task in orphans {
             let moved_on = if task.cancel_requested {
                 let ending = Ending { reason: Some(workspace::cancelled()), ..Ending::new(State::Cancelled) };

@@ -1,6 +1,5 @@
 //! Runs a scan at once, as a task of the queue.
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Draft, Intake, Queue, Signals};
@@ -23,7 +22,7 @@ impl Queue {
         let (task, brief) = Intake::new(self).take(project, Draft { request, ..Draft::default() })?;
         // A wrong option or rule is refused now, and leaves nothing queued.
         Plan::new(project, &brief.request, &brief.places.layers(project))?;
-        let ids: Vec<_> = self.store.add(&[task], Timestamp::now())?.iter().map(|added| added.id).collect();
+        let ids: Vec<_> = self.store.add(&[task], self.store.now())?.iter().map(|added| added.id).collect();
         // The same scan may be waiting out a provider's fault, with findings that are stale by now.
         ids.iter().try_for_each(|id| self.store.make_due(*id))?;
         self.run_these(&ids, signals).await?;

@@ -33,7 +33,7 @@ impl Queue {
             .store
             .schedules(None)?
             .into_iter()
-            .filter(|schedule| !schedule.paused && schedule.request.issues.is_none())
+            .filter(|schedule| !schedule.paused && schedule.request.issues.is_none() && self.works_on(&schedule.project))
             .collect();
         let mut warnings = watch.follow(&schedules);
         for schedule in &schedules {
@@ -68,7 +68,11 @@ impl Queue {
             replies_allowed: 1,
             ..NewTask::default()
         };
-        let task = NewTask { priority: schedule.priority, ..brief.map_or_else(bare, |brief| brief.new_task()) };
+        let task = NewTask {
+            priority: schedule.priority,
+            added_by: schedule.added_by.clone(),
+            ..brief.map_or_else(bare, |brief| brief.new_task())
+        };
         Ok(self.store.fire(schedule, &task, next_at, now)?)
     }
 
@@ -95,7 +99,7 @@ impl Queue {
         if files == seen.files {
             return Ok(true);
         }
-        let own = self.store.own_writes(&schedule.project)?;
+        let own = self.store.journal.own_writes(&schedule.project)?;
         let is_ours = |path: &ProjectPath| {
             let left = own.get(path).map(Option::as_ref);
             left == Some(files.digest(path))

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::{Queue, pause};
@@ -73,7 +72,7 @@ impl Queue {
             return stop(given_up(most, "its worker died").into());
         }
         if let Some((reason, until)) = self.pause_for(job)? {
-            self.store.requeue(task, &reason, false, until, Timestamp::now())?;
+            self.store.requeue(task, &reason, false, until, self.store.now())?;
             return Ok(vec![task.id]);
         }
         let (job, mut tree) = match agent::open(job).await {
@@ -92,7 +91,7 @@ impl Queue {
 
     /// Fails, cancels or requeues the task, as the cause demands.
     fn stop(&self, task: &Task, Stop { mut reason, last }: Stop, most_tries: u32) -> Result<Vec<TaskId>> {
-        let now = Timestamp::now();
+        let now = self.store.now();
         if self.task(task.id)?.cancel_requested {
             reason = workspace::cancelled();
         } else if reason.cause == Cause::Cancelled {
@@ -130,7 +129,7 @@ pub(super) fn conclude<E: From<Reason>>(
         tree.leftovers.notes().iter().try_for_each(|note| job.note(note))?;
         ending.summary = ending.summary.map(|summary| job.brief.masks.mask(&summary).into_owned());
         ending.reason = ending.reason.map(|reason| job.brief.mask_reason(reason));
-        Ok(job.store.finish(&job.task, &ending, Timestamp::now()).map_err(Reason::from)?)
+        Ok(job.store.finish(&job.task, &ending, job.store.now()).map_err(Reason::from)?)
     });
     if finished.is_err() {
         tree.restore(job.task.id)?;

@@ -62,7 +62,7 @@ impl Tree {
         let Some(locks) = lock_project(project)? else { return Ok(None) };
         let mut tree = Self::new(project.clone(), locks);
         tree.store = Some(store.clone());
-        if let Some(abandoned) = store.abandoned(project.root())? {
+        if let Some(abandoned) = store.journal.abandoned(project.root())? {
             end_leftovers(&mark(store, abandoned.task, abandoned.attempt));
             tree.journal = Journal::new(project.clone(), abandoned.backups);
             tree.roll_back(abandoned.task)?;
@@ -119,7 +119,7 @@ impl Tree {
         let notes = self.journal.roll_back()?;
         if let Some(store) = &self.store {
             notes.iter().try_for_each(|note| store.add_note(task, note))?;
-            store.drop_backups(self.project.root())?;
+            store.journal.drop_backups(self.project.root())?;
         }
         self.floor.take().map_or(Ok(()), |(task, floor)| self.build_on(&task, floor))
     }
@@ -137,7 +137,7 @@ impl Drop for Tree {
 
 /// What marks the processes of one attempt, so that they can be found after a crash.
 pub fn mark(store: &Store, task: TaskId, attempt: u32) -> String {
-    crate::text::digest(format!("{} {task} {attempt}", store.path().display()))
+    crate::text::digest(format!("{} {task} {attempt}", store.name()))
 }
 
 pub fn cancelled() -> Reason {

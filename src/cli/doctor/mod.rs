@@ -97,9 +97,9 @@ impl Check {
 
 fn database(global: &Global) -> Result<String> {
     let store = global.queue()?.store;
-    let path = store.path().display();
+    let path = store.journal.path().display();
     match store.damage()? {
-        None => Ok(path.to_string()),
+        None => Ok(store.name()),
         Some(damage) => Err(Error::usage(format!("{path} is damaged: {damage}"))
             .hint("put back a copy, or try `sqlite3 FILE .recover`")),
     }

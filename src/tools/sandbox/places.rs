@@ -11,7 +11,7 @@ const CREDENTIALS: &str = ".ssh .gnupg .aws .azure .kube .docker/config.json .ne
     .cargo/credentials.toml .config/gcloud .config/gh .config/glab-cli .config/git/credentials .config/op \
     .config/rclone .config/sops .config/anthropic .config/openai .config/google-chrome .config/chromium .mozilla \
     .local/share/keyrings .cache/huggingface/token .cache/huggingface/stored_tokens .claude .claude.json .codex \
-    .ollama/id_ed25519 .bash_history .zsh_history .env";
+    .ollama/id_ed25519 .bash_history .zsh_history .pgpass .postgresql .env";
 
 /// Below a home folder. None of them is on `PATH` or holds a tool's settings.
 const CACHES: &str = ".npm .yarn/berry/cache .local/share/pnpm/store .pnpm-store .bun/install/cache go/pkg \
