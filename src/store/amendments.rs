@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::columns::{Json, List};
-use super::sql::{self, Db, Row, params};
+use super::columns::Json;
+use super::sql::{self, Db, params};
 use super::tasks::stop_dependants;
 use super::{Ledger, Result, Task};
 use crate::task::{Cause, Reason, TaskId};

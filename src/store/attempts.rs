@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::columns::{Json, List};
+use super::columns::Json;
 use super::error::Trouble;
 use super::records::save_patch;
-use super::sql::{self, Db, Row, params};
+use super::sql::{self, Db, params};
 use super::tasks::stop_dependants;
 use super::{Access, Ledger, Result, Store, Task, journal};
 use crate::task::{Reason, State, TaskId, Verdict};

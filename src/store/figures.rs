@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::columns::{Json, List};
-use super::sql::{self, Db, Row, params};
+use super::sql::{self, Row, params};
 use super::{Filter, Ledger, Result};
 use crate::task::{Cause, State, Usage, Verdict};
 

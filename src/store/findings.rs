@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use clap::ValueEnum;
 use jiff::Timestamp;
 
-use super::columns::{Json, List};
+use super::columns::Json;
 use super::sql::{self, Db, Row, params};
 use super::{Ledger, NewTask, Result, Task, attempts, finding_moves, tasks};
 use crate::scan::{Finding, FindingId, FindingState, Judgement, Tracked};

@@ -51,7 +51,7 @@ pub use records::{Exchange, Purpose, Rejected, Step};
 pub use schedules::Schedule;
 pub use spending::{Refusal, Reservation, Shortfall};
 use sql::{Db, params};
-pub use tasks::{NewTask, Task};
+pub use tasks::{Added, NewTask, Task};
 
 type Result<T> = std::result::Result<T, StoreError>;
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::columns::{Json, List};
-use super::sql::{self, Db, Row, params};
+use super::sql::{Row, params};
 use super::{Ledger, Result, Task};
 use crate::task::{Reason, TaskId};
 

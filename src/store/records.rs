@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Json, List};
+use super::columns::Json;
 use super::sql::{self, Db, Row, params};
 use super::{Access, Ledger, Result, Task};
 use crate::model::Reply;

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::columns::{Json, List};
-use super::sql::{self, Db, Row, params};
+use super::columns::Json;
+use super::sql::{self, Row, params};
 use super::tasks::insert;
 use super::{Ledger, NewTask, Result, Task};
 use crate::task::{ProjectId, Request, TaskId};

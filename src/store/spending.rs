@@ -4,7 +4,7 @@
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::columns::{Json, Param};
-use super::sql::{self, Db, Row, params};
+use super::sql::{self, Db, params};
 use super::{Ledger, Result, Task};
 use crate::config::Limits;
 use crate::model::{Billed, Reply};
@@ -63,7 +63,7 @@ fn refusal(db: Db, id: TaskId, worst: &Usage, limits: &Limits, now: &ZonedDateTi
     if let Some(short) = tally(own, &id, task_limit)? {
         return Ok(Some(Refusal::Task(short)));
     }
-    let today = At(now.start_of_day().map_or(Timestamp::UNIX_EPOCH, |start| start.timestamp()));
+    let today = now.start_of_day().map_or(Timestamp::UNIX_EPOCH, |start| start.timestamp());
     Ok(tally("at >= ?", &today, day_limit)?.map(|short| {
         let lasting = short.spent + short.doubtful + short.in_batches;
         if lasting + wanted > day_limit { Refusal::Day(short) } else { Refusal::Wait }

@@ -55,6 +55,7 @@ impl Tls {
             Some(_) if is_system => Some(rustls_native_certs::load_native_certs().certs),
             roots => roots.as_deref().map(certificates).transpose()?,
         };
+        #[allow(deprecated, reason = "ring needs no build tools beyond a C compiler")]
         let provider = Arc::new(ring::default_provider());
         let algorithms = provider.signature_verification_algorithms;
         let verifier = Arc::new(Verifier { trusted, checks_name: mode == "verify-full", algorithms });

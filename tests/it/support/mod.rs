@@ -1,5 +1,6 @@
 //! A user with an empty home folder and one project, and the real binary run as that user.
 
+pub mod postgres;
 pub mod provider;
 pub mod site;
 

@@ -1,0 +1,102 @@
+use super::*;
+use crate::model::{Billed, Reply};
+use crate::task::Verdict;
+use crate::tools::{Backup, Change, ProjectPath};
+
+const AWKWARD: &str = "nul \0, its escape \\u0000, \u{ffff}0, 'quotes' \" ?1 $1 \\ and 🦀";
+
+on_both_databases!(
+    any_text_and_bytes_come_back_as_they_were,
+    an_attempt_that_was_taken_over_can_write_nothing,
+    a_cancelled_retry_brings_the_earlier_result_back,
+    backups_stay_in_the_journal_until_their_change_is_kept,
+);
+
+fn any_text_and_bytes_come_back_as_they_were(store: &Store) {
+    let task = start(store, NewTask { priority: i32::MIN, ..task("/a", AWKWARD) });
+    assert_eq!((&*task.request.description, task.priority), (AWKWARD, i32::MIN));
+    store.add_step(&task, &step(AWKWARD)).unwrap();
+    let exchange = store.open_exchange(&task, Purpose::Look, AWKWARD).unwrap();
+    let reply = Reply { text: AWKWARD.into(), ..Reply::default() };
+    store.settle(&task, money::reserve(store, &task), Billed::Nothing, Some((exchange, &reply))).unwrap();
+    store.count_as_edit(&task, exchange).unwrap();
+    [AWKWARD, "second", AWKWARD].iter().for_each(|note| store.add_note(task.id, note).unwrap());
+    let (reason, patch) = (Some(Reason::new(Cause::Declined, AWKWARD)), vec![change("B"), change("a")]);
+    let ending = Ending { summary: Some(AWKWARD.into()), reason, patch, ..Ending::new(State::Failed) };
+    store.finish(&task, &ending, hour(1)).unwrap();
+
+    let found = store.list(&Filter { text: Some("🦀".into()), ..Filter::default() }, 9).unwrap().remove(0);
+    assert_eq!(
+        (found.summary, found.reason, store.patch(task.id).unwrap()),
+        (ending.summary, ending.reason, ending.patch)
+    );
+    assert_eq!(store.steps(task.id).unwrap()[0].output, AWKWARD);
+    let Exchange { prompt, reply, purpose, .. } = store.exchanges(task.id).unwrap().remove(0);
+    assert_eq!((&*prompt.unwrap(), &*reply.unwrap().text, purpose), (AWKWARD, AWKWARD, Purpose::Edit));
+    assert_eq!(store.detail::<Vec<String>>(task.id, "notes").unwrap().unwrap(), [AWKWARD, "second"]);
+    assert!(store.has_patch(task.id).unwrap());
+}
+
+fn an_attempt_that_was_taken_over_can_write_nothing(store: &Store) {
+    let old = start(store, task("/a", "x"));
+    let (exchange, held) = (store.open_exchange(&old, Purpose::Edit, "").unwrap(), money::reserve(store, &old));
+    let reason = Reason::new(Cause::Interrupted, "");
+    store.confirm(&old).unwrap();
+    store.requeue(&old, &reason, true, hour(0), hour(0)).unwrap();
+    claim(store, hour(0)).unwrap();
+    let now = store.zoned_now();
+    let refusals = [
+        store.confirm(&old).err(),
+        store.add_step(&old, &step("")).err(),
+        store.add_own_note(&old, "late").err(),
+        store.set_detail(&old, "diff", &"late").err(),
+        store.open_exchange(&old, Purpose::Edit, "").err(),
+        store.reject_reply(&old, exchange, &reason.clone().into()).err(),
+        store.reserve(&old, "m", &money::costing(0.1), &Default::default(), &now).err(),
+        store.settle(&old, held, Billed::Nothing, None).err(),
+        store.record_findings(&old, &[], |_| true).err(),
+        store.add_fixes(&old, &[], hour(0)).err(),
+        store.save_backups(&old, Path::new("/a"), &[]).err(),
+        store.requeue(&old, &reason, true, hour(0), hour(0)).err(),
+        store.finish(&old, &Ending::new(State::Succeeded), hour(1)).err(),
+    ];
+    assert_eq!(refusals.map(|refusal| refusal.is_some_and(|error| error.is_superseded())), [true; 13]);
+}
+
+fn a_cancelled_retry_brings_the_earlier_result_back(store: &Store) {
+    let task = start(store, task("/a", "x"));
+    store.set_detail(&task, "diff", &"the change").unwrap();
+    store.finish(&task, &Ending { verdict: Some(Verdict::Proven), ..Ending::new(State::Staged) }, hour(1)).unwrap();
+    store.reject(task.id, hour(1)).unwrap();
+    assert!(store.retry(task.id, &NewTask::default(), 0).unwrap());
+    let result = || (store.detail::<String>(task.id, "diff").unwrap(), store.task(task.id).unwrap().unwrap().verdict);
+    assert_eq!(result(), (None, None));
+    store.cancel(task.id, hour(2)).unwrap();
+    assert_eq!(result(), (Some("the change".into()), Some(Verdict::Proven)));
+}
+
+fn backups_stay_in_the_journal_until_their_change_is_kept(store: &Store) {
+    let (task, tree) = (start(store, task("/a", "x")), Path::new("/a"));
+    store.save_backups(&task, tree, &[Backup { change: change("a"), previous: None, new_folders: 2 }]).unwrap();
+    let abandoned = store.journal.abandoned(tree).unwrap().unwrap();
+    assert_eq!((abandoned.task, &abandoned.backups[0].change), (task.id, &change("a")));
+    assert_eq!(store.journal.trees_with_backups().unwrap(), [tree]);
+    store.finish(&task, &Ending { left_in_tree: vec![change("a")], ..Ending::new(State::Succeeded) }, hour(1)).unwrap();
+    assert!(store.journal.abandoned(tree).unwrap().is_none());
+    assert_eq!(store.journal.own_writes(&task.project).unwrap(), [(change("a").path, None)].into());
+}
+
+fn step(output: &str) -> Step {
+    Step {
+        name: "test".into(),
+        ms: 1 << 40,
+        attempt: 1,
+        started_at: hour(0),
+        detail: String::new(),
+        output: output.into(),
+    }
+}
+
+fn change(path: &str) -> Change {
+    Change { path: ProjectPath::trusted(path), before: Some(vec![0, 255, 13]), after: None, mode: Some(0o100755) }
+}
