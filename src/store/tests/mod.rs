@@ -32,6 +32,8 @@ mod records;
 mod schedules;
 #[path = "../../../tests/it/support/postgres.rs"]
 mod server;
+#[path = "../../../benches/claims/speed.rs"]
+mod speed;
 
 use tempfile::TempDir;
 

@@ -128,6 +128,6 @@ pub fn costing(usd: f64) -> Usage {
     Usage { cost_usd: Some(usd), ..Usage::default() }
 }
 
-fn today() -> ZonedDateTime {
+pub fn today() -> ZonedDateTime {
     hour(1).to_zoned_datetime(TimeZone::UTC)
 }

@@ -86,7 +86,7 @@ fn backups_stay_in_the_journal_until_their_change_is_kept(store: &Store) {
     assert_eq!(store.journal.own_writes(&task.project).unwrap(), [(change("a").path, None)].into());
 }
 
-fn step(output: &str) -> Step {
+pub fn step(output: &str) -> Step {
     Step {
         name: "test".into(),
         ms: 1 << 40,
