@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::Json;
 use super::sql::params;
 use super::tasks::insert;
-use super::{Added, Filter, NewTask, Result, Ledger, Schedule, Task};
+use super::{Added, Filter, Ledger, NewTask, Result, Schedule, Task};
 use crate::task::{Reason, TaskId, Tip, word_enum};
 
 /// The duty to tell the forge how one attempt at a task ended.
@@ -99,8 +99,7 @@ impl Ledger {
         let sql = "SELECT state, count(*) FROM pulls WHERE project = coalesce(?1, project)
                    AND lower(agent) = lower(coalesce(?2, agent)) AND changed_at >= ?3 GROUP BY state";
         let values = params![filter.project, filter.agent, filter.since.unwrap_or(Timestamp::UNIX_EPOCH)];
-        let counts =
-            self.read(|db| db.rows(sql, values, |row| Ok((row.get::<String>(0)?, row.get(1)?))))?;
+        let counts = self.read(|db| db.rows(sql, values, |row| Ok((row.get::<String>(0)?, row.get(1)?))))?;
         Ok(counts.into_iter().filter_map(|(state, count)| Some((state.parse().ok()?, count))).collect())
     }
 

@@ -33,7 +33,9 @@ impl Queue {
             .store
             .schedules(None)?
             .into_iter()
-            .filter(|schedule| !schedule.paused && schedule.request.issues.is_none() && self.works_on(&schedule.project))
+            .filter(|schedule| {
+                !schedule.paused && schedule.request.issues.is_none() && self.works_on(&schedule.project)
+            })
             .collect();
         let mut warnings = watch.follow(&schedules);
         for schedule in &schedules {

@@ -23,6 +23,7 @@ macro_rules! on_both_databases {
 
 mod address;
 mod findings;
+mod forges;
 mod leases;
 mod listing;
 mod money;

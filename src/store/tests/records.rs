@@ -25,7 +25,7 @@ fn any_text_and_bytes_come_back_as_they_were(store: &Store) {
     let ending = Ending { summary: Some(AWKWARD.into()), reason, patch, ..Ending::new(State::Failed) };
     store.finish(&task, &ending, hour(1)).unwrap();
 
-    let found = store.list(&Filter { text: Some("🦀".into()), ..Filter::default() }, 9).unwrap().remove(0);
+    let found = store.list(&Filter { text: Some("NUL".into()), ..Filter::default() }, 9).unwrap().remove(0);
     assert_eq!(
         (found.summary, found.reason, store.patch(task.id).unwrap()),
         (ending.summary, ending.reason, ending.patch)
