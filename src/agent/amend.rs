@@ -12,7 +12,7 @@ use crate::store::{Ending, Store, Task};
 use crate::task::{Cause, Delivered, Delivery, Reason, Revision, State, TaskId, Verdict};
 use crate::tools::{Change, Project, ProjectPath};
 use crate::verify::Evidence;
-use crate::workspace::{BranchState, Merge, Tip, Tree, branch_state};
+use crate::workspace::{BranchState, Merge, Tip, Tree, branch_state, how_to_restore, pushed};
 
 /// Where an amendment that is bound for a branch starts. It is fixed by the first attempt, so that a later one makes the
 /// same commit.
@@ -76,18 +76,22 @@ impl Series {
         }
         let (git, branch) =
             (project.git(), self.branch(store)?.map(|(_, tip)| branch_state(project, tip)).transpose()?);
+        let head = || match project.shared() {
+            Some(shared) => pushed::head(project, &shared.remote, self.latest.request.into.as_deref()),
+            None => Ok(git.commit_of("HEAD")?),
+        };
         Ok(match branch {
             Some((BranchState::Waiting, tip)) if record::MERGE_REFUSED.get(store, latest)? == Some(true) => {
-                let head = git.commit_of("HEAD")?;
+                let head = head()?;
                 let holds_head = git.answer(&["merge-base", "--is-ancestor", &head, &tip.commit])?.0;
                 Start { base: if holds_head { tip.commit.clone() } else { head }, onto: Some(tip) }
             }
             Some((BranchState::Waiting, tip)) => Start::onto(tip),
-            Some((BranchState::Deleted, Tip { name, commit })) => {
-                return Err(Reason::new(Cause::Dependency, format!("the branch {name} has been deleted"))
-                    .hint(format!("`git branch {name} {commit}` brings it back")));
+            Some((BranchState::Deleted, tip)) => {
+                return Err(Reason::new(Cause::Dependency, format!("the branch {} has been deleted", tip.name))
+                    .hint(how_to_restore(project, &tip)));
             }
-            Some((BranchState::Merged, _)) | None => Start { base: git.commit_of("HEAD")?, onto: None },
+            Some((BranchState::Merged, _)) | None => Start { base: head()?, onto: None },
         })
     }
 
@@ -107,6 +111,9 @@ impl Series {
         let (floor, missing) = match start.as_ref().and_then(|start| Some((&start.base, start.merges()?))) {
             _ if self.is_held() => edit::rebase_what_fits(&tree.project, &store.patch(self.latest.id)?),
             Some((head, tip)) => {
+                if let Some(shared) = brief.project.shared() {
+                    pushed::commit(&brief.project, &shared.remote, &tip.commit)?;
+                }
                 let merge = Merge::plan(&brief.project, head, tip)?;
                 (merge.changes, merge.conflicts.unwrap_or_default())
             }

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::model::ModelInfo;
 use crate::secrets::{self, Masks};
 use crate::task::{Cause, Delivery, Mode, ProjectId, Reason, Request};
+use crate::tools::remote::Remote;
 use crate::tools::{Project, ProjectPath};
 use crate::{text, verify};
 
@@ -65,7 +66,14 @@ impl Brief {
 
     pub fn delivery(&self) -> Delivery {
         let usual = if self.request.is_from_issue() { Some(Delivery::Pr) } else { self.settings.deliver };
-        self.request.deliver.or(usual).unwrap_or(Delivery::Apply)
+        let is_shared = self.project.shared().is_some();
+        let usual = usual.filter(|usual| usual.makes_branch() || !is_shared);
+        self.request.deliver.or(usual).unwrap_or(if is_shared { Delivery::Branch } else { Delivery::Apply })
+    }
+
+    /// The remote, if the task's branch is made there and not here. A pull request's branch is pushed later.
+    pub fn pushes_branch_to(&self) -> Option<&Remote> {
+        self.project.shared().map(|shared| &shared.remote).filter(|_| !self.opens_pull_request())
     }
 
     /// The limit on all calls, if anyone has set one. Without it a task makes one call that writes, after its looks.
@@ -89,7 +97,7 @@ impl Brief {
 
     /// The name that the queue knows the project by.
     pub fn project_id(&self) -> ProjectId {
-        ProjectId::folder(self.project.root())
+        self.project.id()
     }
 
     /// The user's limits, narrowed by the agent's.

@@ -6,7 +6,8 @@ use super::{Disclosure, Job, Series};
 use crate::store::Ending;
 use crate::task::{Cause, Delivered, Delivery, Reason, State, Verdict};
 use crate::text;
-use crate::workspace::{Tip, Tree, commit_to_branch};
+use crate::tools::ToolError;
+use crate::workspace::{Made, Tip, Tree, commit_to_branch, pushed};
 
 /// `tree` holds the candidate's changes.
 pub fn deliver(job: &Job, tree: &Tree, candidate: Candidate, accepted: Accepted) -> Result<Ending, Reason> {
@@ -23,7 +24,7 @@ pub fn deliver(job: &Job, tree: &Tree, candidate: Candidate, accepted: Accepted)
     }
     if job.brief.delivery() == Delivery::Pr {
         record::NEEDS_A_PERSON.set(job, &needs_a_person)?;
-    } else if needs_a_person || job.brief.delivery() == Delivery::Stage {
+    } else if needs_a_person || job.brief.delivery() == Delivery::Stage || would_push_a_secret(job)? {
         let checked_against = tree.base.clone().unwrap_or(fingerprint);
         record::DELIVERED.set(job, &Delivered::Stage { checked_against })?;
         return Ok(Ending { state: State::Staged, ..ending });
@@ -32,6 +33,12 @@ pub fn deliver(job: &Job, tree: &Tree, candidate: Candidate, accepted: Accepted)
         Some(base) => to_branch(job, base, ending),
         None => to_tree(job, tree, ending),
     }
+}
+
+/// The diff that removes a secret points at it, and a remote may be public.
+fn would_push_a_secret(job: &Job) -> Result<bool, Reason> {
+    let Some(id) = job.brief.pushes_branch_to().and(job.brief.request.fixes.as_ref()) else { return Ok(false) };
+    Ok(job.store.finding(&job.task.project, id)?.is_none_or(|tracked| tracked.finding.is_secret()))
 }
 
 pub fn to_tree(job: &Job, tree: &Tree, ending: Ending) -> Result<Ending, Reason> {
@@ -43,16 +50,25 @@ pub fn to_branch(job: &Job, base: &str, ending: Ending) -> Result<Ending, Reason
     let started = job.begin("commit", "");
     let message = commit_message(job, &ending)?;
     let onto = record::START.get(&job.store, job.task.id)?.and_then(|start| start.onto);
-    let Tip { name, commit } =
-        commit_to_branch(&job.brief.project, base, onto.as_ref(), job.task.id, &ending.patch, &message).map_err(
-            |error| {
-                let cause = if error.retryable() { Cause::Environment } else { Cause::Conflict };
-                let id = job.task.id;
-                Reason::new(cause, format!("the checked change could not be committed: {error}")).hint(format!(
-                "`runner retry {id} --same-reply` tries again for free, and `runner show {id} --reply` gives the reply"
-            ))
-            },
-        )?;
+    let (project, id) = (&job.brief.project, job.task.id);
+    let again = format!(
+        "`runner retry {id} --same-reply` tries again for free, and `runner show {id} --reply` gives the reply"
+    );
+    let not_committed = |error: ToolError| {
+        let cause = if error.retryable() { Cause::Environment } else { Cause::Conflict };
+        Reason::new(cause, format!("the checked change could not be committed: {error}")).hint(&again)
+    };
+    if let Some(shared) = project.shared() {
+        // Whoever approves a worker's change may not have the commits that it builds on.
+        shared.remote.fetch(&project.git(), &Vec::from_iter(onto.iter().map(|tip| &*tip.commit).chain([base])))?;
+    }
+    let made = Made::new(project, base, onto.as_ref(), &ending.patch, &message).map_err(not_committed)?;
+    let Tip { name, commit } = match job.brief.pushes_branch_to() {
+        Some(remote) => {
+            pushed::push_to_branch(project, remote, &made, onto.as_ref(), id, || Ok(job.store.confirm(&job.task)?))?
+        }
+        None => commit_to_branch(project, &made, onto.as_ref(), id).map_err(not_committed)?,
+    };
     if let Some(onto) = onto.filter(|onto| onto.name != name && !job.brief.opens_pull_request()) {
         job.note(&format!("{} is checked out or has moved, so it was left alone and {name} continues it", onto.name))?;
     }
@@ -67,7 +83,9 @@ pub fn commit_again(job: &Job, base: &str) -> Result<(), Reason> {
 }
 
 fn commit_message(job: &Job, ending: &Ending) -> Result<String, Reason> {
-    let disclosure = record::TARGET.get(&job.store, job.task.id)?.map_or(Disclosure::Full, |target| target.disclosure);
+    let pushes_a_fix = job.brief.pushes_branch_to().is_some() && job.brief.request.fixes.is_some();
+    let usual = if pushes_a_fix { Disclosure::Discreet } else { Disclosure::Full };
+    let disclosure = record::TARGET.get(&job.store, job.task.id)?.map_or(usual, |target| target.disclosure);
     let subject = disclosure.subject(&job.task, &ending.patch, 72);
     let summary = ending.summary.as_deref().filter(|_| disclosure != Disclosure::Discreet).unwrap_or_default();
     let message = format!("{subject}\n\n{summary}\n\nVerdict: {}", ending.verdict.unwrap_or(Verdict::Unverified));

@@ -9,8 +9,8 @@ use crate::forge::{self, Forge, Site};
 use crate::store::Store;
 use crate::task::{Cause, Delivery, Mode, Reason};
 use crate::time::later;
+use crate::tools::remote::Remote;
 use crate::tools::{Containment, Sandbox, SandboxSettings};
-use crate::workspace::remote::Remote;
 
 /// Holds a forge's lease for as long as nothing may be sent to it.
 const RATE_LIMIT: &str = "rate limit";

@@ -59,7 +59,8 @@ fn task_for(
     let files = manifest.as_deref().map_or_else(|| finding.paths(), |manifest| vec![manifest]);
     // What was found in a commit is fixed on top of that commit.
     let chosen = scan.deliver.unwrap_or(brief.settings.scan.deliver);
-    let deliver = if scan.base.is_some() && !chosen.makes_branch() { Delivery::Branch } else { chosen };
+    let is_of_a_commit = scan.base.is_some() || brief.project.shared().is_some();
+    let deliver = if is_of_a_commit && !chosen.makes_branch() { Delivery::Branch } else { chosen };
     let request = Request {
         agent: "developer".into(),
         description: brief.masks.mask(brief.templates().render("remedy.md", &fields)?.trim()).into_owned(),
@@ -67,6 +68,7 @@ fn task_for(
         fixes: Some(finding.id.0.clone()),
         deliver: Some(deliver),
         base: scan.base.clone(),
+        into: scan.into.clone(),
         model: scan.model.clone(),
         batch: scan.batch,
         test: scan.test.clone(),
@@ -76,7 +78,7 @@ fn task_for(
         ..Request::default()
     };
     let task = Brief::new(&brief.places, &brief.project, request)?.new_task();
-    Ok(NewTask { parent: Some(job.task.id), priority: PRIORITY, ..task })
+    Ok(NewTask { parent: Some(job.task.id), priority: PRIORITY, added_by: job.task.added_by.clone(), ..task })
 }
 
 /// The finding that a task was made to fix, and the rules to look for it with.

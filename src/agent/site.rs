@@ -11,7 +11,7 @@ use crate::task::{Cause, Reason};
 use crate::tools::{Confinement, Project, ProjectPath, Sandbox, SandboxSettings, Tools};
 use crate::verify::{self, Suite, Tester};
 use crate::workspace::obstacles::{self, LeftOut};
-use crate::workspace::{Copier, Source, Tree};
+use crate::workspace::{Copier, Source, Tree, pushed};
 
 #[derive(Clone, Copy)]
 pub struct Site<'a>(pub(super) &'a Brief);
@@ -21,6 +21,11 @@ impl Site<'_> {
     pub async fn tree(self, store: &Store) -> Result<Tree, Reason> {
         let Brief { request, agent, project, cancel, .. } = self.0;
         let to_branch = agent.kind == Kind::Edit && self.0.delivery().makes_branch() && !request.trial;
+        if let Some(shared) = project.shared() {
+            // Only a commit of the remote's will do. One of this clone's would be pushed along with the change.
+            let commit = pushed::commit(project, &shared.remote, request.base.as_deref().unwrap_or("HEAD"))?;
+            return self.copy(&Source::Commit(commit)).await;
+        }
         if to_branch {
             obstacles::refuse_branch_in_the_way(project)?;
         }

@@ -11,7 +11,7 @@ use crate::store::{PullState, Task};
 use crate::task::{Cause, Delivery, Reason, TaskId, word_enum};
 use crate::text;
 use crate::tools::Change;
-use crate::workspace::remote::{Branches, Remote};
+use crate::tools::remote::{Branches, Remote};
 use crate::workspace::{Tip, catch_up, is_ancestor};
 
 /// It is fixed by the first attempt, so that a later one makes the same commit.

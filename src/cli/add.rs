@@ -8,7 +8,7 @@ use super::{Global, Status, jsonl, output, run};
 use crate::error::Result;
 use crate::report::Report;
 use crate::store::Added;
-use crate::task::{ProjectId, TaskId};
+use crate::task::TaskId;
 use crate::tools::Project;
 use crate::worker::{Draft, Intake, Poll};
 
@@ -70,7 +70,7 @@ pub async fn add(global: &Global, mut args: AddArgs) -> Result<Status> {
         (_, Some(label)) => {
             let cancel = CancellationToken::new();
             let issues = queue.add_issues(&project, label, draft, None, &cancel).await?;
-            polled([issues, queue.poll_pulls(Some(&ProjectId::folder(project.root())), &cancel).await?])
+            polled([issues, queue.poll_pulls(Some(&global.project_id(&queue)?), &cancel).await?])
         }
         _ => {
             let mut intake = Intake::new(&queue);

@@ -51,7 +51,8 @@ struct Id {
 }
 
 pub fn findings(global: &Global, args: FindingsArgs) -> Result<Status> {
-    let (project, queue) = (global.project_id()?, global.queue()?);
+    let queue = global.queue()?;
+    let project = global.project_id(&queue)?;
     let mut all = queue.store.findings(&project)?;
     let decide = |typed: &Id, reason: Option<&str>| {
         let id = &find(&all, typed)?.finding.id;

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::report::{Projects, Report, listing};
 use crate::store::{Filter, Standing};
 use crate::time;
+use crate::worker::Queue;
 
 /// List this project's tasks, first those that need you
 ///
@@ -38,22 +39,23 @@ pub struct Among {
 }
 
 impl Among {
-    pub fn filter(&self, global: &Global) -> Result<Filter> {
-        let project = if self.all { None } else { Some(global.project_id()?.to_string()) };
+    pub fn filter(&self, global: &Global, queue: &Queue) -> Result<Filter> {
+        let project = if self.all { None } else { Some(global.project_id(queue)?.to_string()) };
         Ok(Filter { project, agent: self.agent.clone(), since: self.since, ..Filter::default() })
     }
 }
 
 pub fn list(global: &Global, args: ListArgs) -> Result<Status> {
-    let (store, limit) = (global.queue()?.store, args.limit as usize);
-    let filter = Filter { states: args.state, text: Some(args.words.join(" ")), ..args.among.filter(global)? };
+    let queue = global.queue()?;
+    let (store, limit) = (&queue.store, args.limit as usize);
+    let filter = Filter { states: args.state, text: Some(args.words.join(" ")), ..args.among.filter(global, &queue)? };
     let tasks = store.list(&filter, limit + 1)?;
     let is_cut = tasks.len() > limit;
-    let reports = Report::listed(&store, tasks.into_iter().take(limit).collect())?;
+    let reports = Report::listed(store, tasks.into_iter().take(limit).collect())?;
     if global.json {
         output::json(&reports)?;
     } else if !reports.is_empty() {
-        let projects = args.among.all.then(|| Projects::of(&store)).transpose()?;
+        let projects = args.among.all.then(|| Projects::of(store)).transpose()?;
         output::styled(&listing::table(&reports, projects.as_ref(), output::width()))?;
     } else if store.list(&Filter::default(), 1)?.is_empty() {
         output::remark("no tasks yet; `runner add \"what is wrong\"` adds one");

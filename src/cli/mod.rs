@@ -27,6 +27,7 @@ mod show;
 mod signals;
 mod stats;
 mod tool;
+mod workers;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -80,6 +81,8 @@ struct Global {
 enum Command {
     Add(Box<add::AddArgs>),
     Run(run::RunArgs),
+    /// List the workers that are alive, and what each is doing
+    Workers,
     List(list::ListArgs),
     Show(show::ShowArgs),
     Stats(stats::StatsArgs),
@@ -146,8 +149,8 @@ impl Global {
         Ok(Project::find(self.start())?)
     }
 
-    fn project_id(&self) -> Result<ProjectId> {
-        Ok(ProjectId::folder(self.project()?.root()))
+    fn project_id(&self, queue: &Queue) -> Result<ProjectId> {
+        Ok(queue.enter(&self.project()?)?.id())
     }
 
     fn database(&self) -> Option<&std::path::Path> {
@@ -160,7 +163,11 @@ impl Global {
 
     fn queue(&self) -> Result<Queue> {
         match self.shared.clone() {
-            Some(address) => Queue::connect(address?, progress::observer()),
+            Some(address) => {
+                let mut queue = Queue::connect(address?, progress::observer())?;
+                queue.store.here = self.project().and_then(|project| queue.enter(&project)).ok();
+                Ok(queue)
+            }
             None => Queue::open(self.database(), progress::observer()),
         }
     }
@@ -170,6 +177,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Status> {
     match command {
         Command::Add(args) => add::add(global, *args).await,
         Command::Run(args) => run::run(global, args).await,
+        Command::Workers => workers::workers(global),
         Command::List(args) => list::list(global, args),
         Command::Show(args) => show::show(global, args),
         Command::Stats(args) => stats::stats(global, args),

@@ -10,7 +10,6 @@ use crate::error::Result;
 use crate::report::Report;
 use crate::task::TaskId;
 use crate::worker::{Draft, Queue, Retry};
-use crate::workspace;
 
 /// Queue a failed, cancelled or undone task again; the model is told what happened
 ///
@@ -64,7 +63,7 @@ struct Changes {
 impl Changes {
     /// Just what was given.
     fn draft(mut self, global: &Global, queue: &Queue, id: TaskId, text: Option<String>) -> Result<Draft> {
-        let project = workspace::project_at(&queue.task(id)?.project)?;
+        let project = queue.project(&queue.task(id)?.project)?;
         let text = self.task.text(global, &project, text)?;
         let draft = self.when.apply(self.task.given(global, &project, text, self.model)?)?;
         Ok(Draft { reply: self.reply.map(|file| global.text_of(&file)).transpose()?, ..draft })

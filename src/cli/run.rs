@@ -3,11 +3,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use clap::Args;
 
 use super::{Global, Status, output, signals};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::report::Report;
 use crate::store::{PullState, Task};
 use crate::task::{State, TaskId};
 use crate::text;
+use crate::tools::remote::Address;
 use crate::worker::{Queue, Until};
 
 /// Recover, fire due schedules, and work until nothing is due
@@ -22,10 +23,14 @@ pub struct RunArgs {
     /// Keep running, and take up new work as it comes
     #[arg(long)]
     forever: bool,
+    /// On a shared queue, a git remote whose tasks to take; repeat it for several [default: `repos` under [worker]]
+    #[arg(long, value_name = "URL")]
+    repo: Vec<String>,
 }
 
 pub async fn run(global: &Global, args: RunArgs) -> Result<Status> {
-    let queue = global.queue()?;
+    let repos = args.repo.iter().map(|typed| address(global, typed)).collect::<Result<_>>()?;
+    let queue = global.queue()?.working_on(repos, args.forever)?;
     let until = if args.forever { Until::Stopped } else { Until::NothingIsDue };
     let worked = queue.run(until, args.jobs.into(), &signals::listen()?).await?;
     let tasks: Vec<Task> = worked.ended.into_iter().chain(worked.put_off).collect();
@@ -55,6 +60,15 @@ pub async fn run(global: &Global, args: RunArgs) -> Result<Status> {
 fn publishing(reports: &[Report]) -> Status {
     let is_owed = |report: &Report| report.pull_state() == Some(PullState::Unpublished);
     if reports.iter().any(is_owed) { Status::Unfinished } else { Status::Done }
+}
+
+/// Clap would quote a wrong address, with any password in it.
+fn address(global: &Global, typed: &str) -> Result<Address> {
+    let has_login = |url: reqwest::Url| url.scheme().starts_with("http") && !url.username().is_empty();
+    if typed.parse().is_ok_and(has_login) {
+        output::warning("the login in --repo is not used: give git a credential helper, or set a forge's token");
+    }
+    Address::from_folder(typed, &global.start()).map_err(|error| Error::usage(format!("--repo: {error}")))
 }
 
 /// A line for each task, but only one for all that wait for the same reason.

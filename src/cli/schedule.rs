@@ -84,7 +84,7 @@ pub async fn schedule(global: &Global, command: ScheduleCommand) -> Result<Statu
     let shown = match command {
         ScheduleCommand::Add(args) => vec![add(global, &queue, *args)?],
         ScheduleCommand::List { all } => {
-            let schedules = queue.store.schedules(Some(&global.project_id()?).filter(|_| !all))?;
+            let schedules = queue.store.schedules((!all).then(|| global.project_id(&queue)).transpose()?.as_ref())?;
             return show(global, &queue, &schedules, true);
         }
         ScheduleCommand::Pause(name) => {
@@ -121,7 +121,11 @@ pub async fn schedule(global: &Global, command: ScheduleCommand) -> Result<Statu
 }
 
 fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
-    let project = global.project()?;
+    let project = queue.enter(&global.project()?)?;
+    if project.shared().is_some() && !args.on_change.is_empty() {
+        return Err(Error::usage("on a shared queue there is no --on-change: a worker cannot watch your files")
+            .hint("use --every or --cron"));
+    }
     if !(1..=100).contains(&args.name.trim().chars().count()) {
         return Err(Error::usage("a schedule's name must have 1 to 100 characters"));
     }
@@ -139,7 +143,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
     let text = args.task.text(global, &project, args.text)?;
     let draft = args.task.draft(global, &project, text, args.model)?;
     let mut brief = Brief::taken_in(&queue.places, &project, Request { issues: args.issues, ..draft.request })?;
-    brief.request.base.iter().try_for_each(|revision| brief.site().commit(revision).map(drop))?;
+    brief.check_later_base()?;
     // Store the model now, so that a later run can tell a missing model from a project that never had one.
     brief.request.model = brief.model_if_any()?.map(|model| model.id);
     let new = Schedule {
@@ -151,7 +155,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
         priority: draft.priority.unwrap_or_default(),
         paused: false,
         request: brief.request,
-        added_by: None,
+        added_by: project.person(),
     };
     let exists = || {
         Error::usage(format!("this project has a schedule `{}` already", new.name))
@@ -163,7 +167,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
 
 /// This project's schedule of that name or else, if its project is gone, another's.
 fn find(global: &Global, queue: &Queue, name: &str) -> Result<Schedule> {
-    let project = global.project_id()?;
+    let project = global.project_id(queue)?;
     let mut schedules = queue.store.schedules(None)?;
     schedules.retain(|schedule| schedule.project == project || schedule.project.is_gone());
     schedules.sort_by_key(|schedule| schedule.project != project);
@@ -183,7 +187,7 @@ fn show(global: &Global, queue: &Queue, schedules: &[Schedule], as_list: bool) -
             let news = news.as_ref().map(|news| format!("\n{}", news.text)).unwrap_or_default();
             format!("task {} {}{news}", report.id, report.state_cell().text)
         });
-        let elsewhere = (*project != global.project_id()?).then(|| format!("\n{project}"));
+        let elsewhere = (global.project_id(queue).ok().as_ref() != Some(project)).then(|| format!("\n{project}"));
         rows.push(vec![
             name.clone() + &elsewhere.unwrap_or_default(),
             request.agent.clone(),

@@ -16,7 +16,8 @@ pub struct StatsArgs {
 }
 
 pub fn stats(global: &Global, args: StatsArgs) -> Result<Status> {
-    let stats = Stats::of(&global.queue()?.store, &args.among.filter(global)?)?;
+    let queue = global.queue()?;
+    let stats = Stats::of(&queue.store, &args.among.filter(global, &queue)?)?;
     if global.json {
         output::json(&stats)?;
     } else if stats.by_day.is_empty() {

@@ -63,6 +63,6 @@ impl Places {
 
     /// The user's folder and then the project's, which overrides it. Both have the same shape.
     pub fn layers(&self, project: &Project) -> [PathBuf; 2] {
-        [self.config.clone(), project.root().join(".runner")]
+        [self.config.clone(), project.settings_folder()]
     }
 }

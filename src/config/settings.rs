@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::model::{Catalog, ModelSettings, ProviderSettings};
 use crate::scan::ScanSettings;
 use crate::task::{Delivery, Mode, word_enum};
+use crate::tools::remote::Address;
 use crate::tools::{Project, SandboxSettings};
 use crate::verify::{Checks, TestSettings};
 
@@ -39,6 +40,7 @@ pub struct Settings {
     pub sandbox: SandboxSettings,
     pub copy: CopySettings,
     pub scan: ScanSettings,
+    pub worker: WorkerSettings,
     pub forges: BTreeMap<String, ForgeSettings>,
     /// Whether the user's own settings open TCP to tests in so many words. A project's cannot do that for an issue.
     #[serde(skip)]
@@ -79,6 +81,14 @@ fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> 
         .ok_or_else(|| de::Error::custom("a limit must be 0 or more"))
 }
 
+/// The `[worker]` table.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkerSettings {
+    /// The remotes whose tasks `run` takes from a shared queue.
+    pub repos: Vec<Address>,
+}
+
 /// The `[copy]` table: how a private copy is made ready to run the tests.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -110,7 +120,8 @@ impl Settings {
         let Some(source) = file::read(&projects_path)? else { return Ok(users) };
         let origin = projects_path.display().to_string();
         let projects = file::checked::<Self>(&origin, &source)?;
-        let reserved = ["providers", "models", "notify", "forges"].into_iter().find(|key| projects.contains_key(*key));
+        let reserved =
+            ["providers", "models", "notify", "forges", "worker"].into_iter().find(|key| projects.contains_key(*key));
         file::overlay(&mut table, projects);
         let Self { chosen_providers, issues_may_use_tcp, .. } = users;
         let both = Self { chosen_providers, issues_may_use_tcp, ..file::typed(table)? };

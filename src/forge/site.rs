@@ -6,7 +6,7 @@ use reqwest::Url;
 
 use crate::config::{ForgeKind, ForgeSettings, Settings};
 use crate::task::{Cause, Reason};
-use crate::workspace::remote::{Address, Remote, Token};
+use crate::tools::remote::{Address, Remote, Token};
 
 /// A repository on a forge that the user's settings know.
 #[derive(Debug, Clone)]

@@ -13,6 +13,7 @@ use crate::error::Error;
 use crate::report::Report;
 use crate::store::Filter;
 use crate::task::{Request, ScanOptions};
+use crate::tools::Project;
 use crate::worker::{Draft, Signals};
 
 const MOST_LISTED: usize = 50;
@@ -70,7 +71,8 @@ impl Server {
         self.call(cancel, async move |Call { queue, project, cancel }| {
             let draft = task(asked.description, asked.files, asked.log);
             // The rest of the prompt is instructions for our own model, which the client's should not follow.
-            let pack = queue.preview(&project, draft, Wanted::Code, cancel).await?.preview.prompt.pack;
+            let files_as_they_are = Project::open(project.root())?;
+            let pack = queue.preview(&files_as_they_are, draft, Wanted::Code, cancel).await?.preview.prompt.pack;
             Ok(json!({ "files": pack.files, "snippets": pack.snippets, "left_out": pack.left_out, "code": pack.render() }))
         })
         .await

@@ -12,7 +12,7 @@ use crate::agent::record;
 use crate::error::Result;
 use crate::store::{Store, Task};
 use crate::task::State;
-use crate::workspace::{BranchState, branch_states, project_at};
+use crate::workspace::{BranchState, branch_states, project_here};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Branch {
@@ -57,9 +57,11 @@ impl Report {
             })
             .collect();
         for (id, (places, tips)) in by_project {
-            // Nothing is said about a project that has been moved.
-            let states =
-                project_at(&id).ok().and_then(|project| branch_states(&project, &tips).ok()).unwrap_or_default();
+            // Nothing is said about a project that has been moved, or whose remote cannot be asked from here.
+            let states = project_here(store, &id)
+                .ok()
+                .and_then(|project| branch_states(&project, &tips).ok())
+                .unwrap_or_default();
             for (place, (state, tip)) in places.into_iter().zip(states) {
                 reports[place].branch = Some(Branch { name: tip.name, state });
             }

@@ -18,6 +18,7 @@ mod shares;
 mod stats;
 pub mod terminal;
 mod transcript;
+pub mod workers;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -66,6 +67,8 @@ pub struct Report {
     pub model: Option<String>,
     pub usage: Usage,
     pub priority: i32,
+    /// Known on a shared queue.
+    pub added_by: Option<String>,
     pub created_at: Timestamp,
     pub not_before: Option<Timestamp>,
     pub started_at: Option<Timestamp>,
@@ -125,6 +128,7 @@ impl Report {
             model: task.model,
             usage: task.usage,
             priority: task.priority,
+            added_by: task.added_by,
             created_at: task.created_at,
             not_before: Some(task.not_before).filter(|due| task.state == State::Queued && *due > Timestamp::now()),
             started_at: task.started_at,

@@ -70,6 +70,7 @@ impl Report {
             ("Project", Cell::code(&self.project)),
             ("Added", Cell::new(time::local(self.created_at))),
         ];
+        facts.extend(self.added_by.as_ref().map(|person| ("By", Cell::new(person))));
         facts.extend(self.finished_at.map(|at| ("Ended", Cell::new(time::local(at)))));
         Block::Facts(facts)
     }

@@ -42,6 +42,7 @@ pub use self::judgement::judgements;
 pub use self::rescan::{compare, rescan};
 pub use self::rules::Rules;
 pub use self::settings::{FailOn, ScanSettings};
+pub use self::since::merge_base;
 pub use self::survey::{Plan, Survey};
 pub use self::tools::Tool;
 pub use self::tracked::{FindingState, Judgement, Summary, Tracked, Triage};

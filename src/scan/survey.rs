@@ -51,7 +51,12 @@ impl Plan {
             rules: Rules::load(layers)?,
             paths: if paths.is_empty() { vec![ProjectPath::default()] } else { paths },
             merge_base: options.since.as_ref().map(|revision| since::merge_base(project, revision)).transpose()?,
-            baseline: options.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default(),
+            baseline: options
+                .baseline
+                .as_ref()
+                .map(|file| Baseline::read(&project.root().join(file)))
+                .transpose()?
+                .unwrap_or_default(),
             import: import.transpose()?,
         })
     }

@@ -66,6 +66,8 @@ pub const TASK_PATIENCE: Duration = Duration::from_secs(600);
 pub struct Store {
     ledger: Ledger,
     pub journal: Journal,
+    /// On a shared queue, the person's clone that this process was started in.
+    pub here: Option<crate::tools::Project>,
 }
 
 /// Tasks, replies, spending, findings and schedules.
@@ -98,11 +100,11 @@ impl Store {
     /// Opens a shared queue, creating or migrating it as needed.
     pub fn connect(address: Arc<Address>, journal: &Path) -> Result<Self> {
         let ledger = Ledger(Database::Shared(postgres::Server::open(address)?));
-        Ok(Self { ledger, journal: Journal::apart(journal)? })
+        Ok(Self { ledger, journal: Journal::apart(journal)?, here: None })
     }
 
     fn local(file: sqlite::File) -> Self {
-        Self { journal: Journal(file.clone()), ledger: Ledger(Database::Local(file)) }
+        Self { journal: Journal(file.clone()), ledger: Ledger(Database::Local(file)), here: None }
     }
 
     /// The same queue for one task, which waits longer for the database and holds up no other task.

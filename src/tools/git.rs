@@ -141,6 +141,13 @@ impl Git {
         self.text(&["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
     }
 
+    /// The remote's name for the current branch. Empty if no branch is checked out.
+    pub fn followed_branch(&self) -> String {
+        let branch = self.text(&["branch", "--show-current"]).unwrap_or_default();
+        let followed = self.text(&["config", &format!("branch.{branch}.merge")]).unwrap_or(branch);
+        followed.trim_start_matches("refs/heads/").to_owned()
+    }
+
     /// Changed and untracked files below the folder, one a line.
     pub fn status(&self) -> Result<String, ToolError> {
         self.text(&["status", "--short", "--ignore-submodules=dirty", "--", "."])

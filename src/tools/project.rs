@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use ignore::{DirEntry, WalkBuilder};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::git::submodule_folders;
+use super::remote::Remote;
 use super::{Git, ToolError};
 use crate::task::ProjectId;
 
@@ -62,6 +64,17 @@ pub struct Project {
     root: PathBuf,
     /// Ends any git that hangs on behalf of the task that holds this handle.
     cancel: CancellationToken,
+    shared: Option<Arc<Shared>>,
+}
+
+/// What makes a clone a project of a shared queue.
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub remote: Remote,
+    /// The folder that stands for `.runner`.
+    pub settings: PathBuf,
+    /// Whose clone it is. `None` for a worker's own.
+    pub person: Option<String>,
 }
 
 impl PartialEq for Project {
@@ -80,7 +93,7 @@ impl Project {
         if !root.is_dir() {
             return Err(ToolError::refused(given.display(), "it is not a folder"));
         }
-        Ok(Self { root, cancel: CancellationToken::new() })
+        Ok(Self { root, cancel: CancellationToken::new(), shared: None })
     }
 
     /// The nearest folder at or above `start` that holds `.runner/` or `.git`, else `start`.
@@ -109,7 +122,29 @@ impl Project {
 
     /// What the queue calls it.
     pub(crate) fn id(&self) -> ProjectId {
-        ProjectId::folder(&self.root)
+        self.shared().map_or_else(|| ProjectId::folder(&self.root), |shared| shared.remote.project_id())
+    }
+
+    pub(crate) fn shared_as(self, shared: Shared) -> Self {
+        Self { shared: Some(shared.into()), ..self }
+    }
+
+    pub(crate) fn shared(&self) -> Option<&Arc<Shared>> {
+        self.shared.as_ref()
+    }
+
+    /// Who is using it, on a shared queue.
+    pub(crate) fn person(&self) -> Option<String> {
+        self.shared()?.person.clone()
+    }
+
+    /// Whether it is a worker's own clone, in which no files are checked out.
+    pub(crate) fn is_workers(&self) -> bool {
+        self.shared().is_some_and(|shared| shared.person.is_none())
+    }
+
+    pub(crate) fn settings_folder(&self) -> PathBuf {
+        self.shared().map_or_else(|| self.root.join(".runner"), |shared| shared.settings.clone())
     }
 
     pub fn root(&self) -> &Path {

@@ -14,6 +14,7 @@ mod scope;
 mod stats;
 mod task;
 mod tasks;
+mod workers;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -83,6 +84,7 @@ fn routes() -> Router<App> {
         .route("/findings", get(findings::findings))
         .route("/findings/{id}", get(findings::finding).post(findings::decide))
         .route("/schedules", get(schedules::schedules))
+        .route("/workers", get(workers::workers))
         .route("/stats", get(stats::stats))
         .route("/style.css", asset("text/css; charset=utf-8", include_str!("assets/style.css")))
         .route("/page.js", asset("text/javascript; charset=utf-8", include_str!("assets/page.js")))

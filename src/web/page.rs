@@ -11,8 +11,14 @@ use crate::error::{Error, ErrorKind};
 use crate::report::figures;
 use crate::{secrets, text, time};
 
-const TABS: [(&str, &str); 5] =
-    [("Inbox", "/"), ("Tasks", "/tasks"), ("Findings", "/findings"), ("Schedules", "/schedules"), ("Stats", "/stats")];
+const TABS: [(&str, &str); 6] = [
+    ("Inbox", "/"),
+    ("Tasks", "/tasks"),
+    ("Findings", "/findings"),
+    ("Schedules", "/schedules"),
+    ("Workers", "/workers"),
+    ("Stats", "/stats"),
+];
 
 pub struct Page {
     /// Also names the tab that the page belongs to.

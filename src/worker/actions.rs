@@ -79,7 +79,7 @@ impl Queue {
             task => Err(refuse(&task, if to == State::Undone { "undone" } else { "approved" }, &format!("a {from}"))),
         };
         let Some(task) = due()? else { return Ok(None) };
-        let project = workspace::project_at(&task.project)?.stopping_on(cancel);
+        let project = self.project(&task.project)?.stopping_on(cancel);
         if workspace::is_locked(&task.project) {
             let holder = self.holder_of(&task)?.map_or("another command".into(), |holder| format!("task {holder}"));
             (self.observer)(Event::Warning(format!("waiting for {holder}, which is using the project")));
@@ -158,7 +158,7 @@ impl Queue {
 
     /// Masks that know the project's secrets and those in this file, which a reason for a dismissal may quote.
     fn secrets_near(&self, id: &ProjectId, file: &str) -> Masks {
-        let Ok(project) = workspace::project_at(id) else { return Masks::default() };
+        let Ok(project) = self.project(id) else { return Masks::default() };
         let masks = agent::known_secrets(&project, &Settings::of_user(&self.places).unwrap_or_default());
         masks.mask_file(file, &scan::read_text(&project.root().join(file)).unwrap_or_default());
         masks

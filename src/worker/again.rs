@@ -10,7 +10,6 @@ use crate::error::{Error, Result};
 use crate::model::ModelInfo;
 use crate::store::{NewTask, PullState, Task};
 use crate::task::{Delivery, Request, State, TaskId};
-use crate::workspace;
 
 /// What `retry` may change about a task.
 #[derive(Debug, Clone, Default)]
@@ -35,7 +34,7 @@ impl Queue {
         }
         let request = Request { same_reply, accept_red: accept_red || request.accept_red, further_calls, ..request };
         let (priority, after) = (changes.priority.unwrap_or(task.priority), changes.after.or(task.after));
-        let project = workspace::project_at(&task.project)?;
+        let project = self.project(&task.project)?;
         // A task that is tried again as it is need not pass the checks of a new one: its files may have gone.
         let is_as_before = changes.request == Request::default() && changes.reply.is_none() && changes.after.is_none();
         let (mut again, brief) = if is_as_before {
@@ -108,7 +107,7 @@ impl Queue {
         if let Some(pull) = self.store.pull(first)?.filter(|pull| pull.state == PullState::Merged) {
             return Err(Error::usage(format!("{} has been merged", pull.url)).hint("`runner add` starts a new change"));
         }
-        let project = workspace::project_at(&task.project)?;
+        let project = self.project(&task.project)?;
         if latest.request.deliver == Some(Delivery::Branch) {
             let start = Series::of(&self.store, first)?.start(&self.store, &project);
             start.map_err(|reason| Error { hint: reason.hint, ..Error::usage(reason.message) })?;

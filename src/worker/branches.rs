@@ -17,7 +17,7 @@ impl Queue {
     pub async fn merge(&self, id: TaskId, cancel: &CancellationToken) -> Result<String> {
         let task = self.task(id)?;
         self.refuse_published(&task, "merge")?;
-        let project = workspace::project_at(&task.project)?.stopping_on(cancel);
+        let project = self.project(&task.project)?.stopping_on(cancel);
         let Some((latest, delivered)) = self.on_branch(&task)?.pop() else {
             let hint = match task.state {
                 State::Staged if task.request.deliver == Some(Delivery::Branch) => {
@@ -31,7 +31,7 @@ impl Queue {
         let (state, tip) = workspace::branch_state(&project, delivered)?;
         if state == BranchState::Deleted {
             return Err(Error::usage(format!("the branch {} has been deleted", tip.name))
-                .hint(format!("`git branch {} {}` brings it back", tip.name, tip.commit)));
+                .hint(workspace::how_to_restore(&project, &tip)));
         }
         let job = self.job(&latest, cancel.clone(), Arc::default())?;
         end_leftovers(&job.brief.mark);
@@ -43,13 +43,17 @@ impl Queue {
         self.refuse_published(task, "close")?;
         let tasks = self.on_branch(task)?;
         let Some((_, delivered)) = tasks.last() else { return Ok(()) };
-        let project = workspace::project_at(&task.project)?;
+        let project = self.project(&task.project)?;
         let (state, Tip { name, commit }) = workspace::branch_state(&project, delivered.clone())?;
         let kept = |why: &str, hint: String| Err(Error::failed(format!("{name} was not dropped: {why}")).hint(hint));
         match state {
             BranchState::Merged => return kept("it has been merged", "`git revert` takes the change back".into()),
             BranchState::Waiting if commit != delivered.commit => {
-                return kept("it has commits that no task made", format!("`git branch -D {name}` drops those too"));
+                let delete = if project.shared().is_some() { "git push origin --delete" } else { "git branch -D" };
+                return kept("it has commits that no task made", format!("`{delete} {name}` drops those too"));
+            }
+            BranchState::Waiting if let Some(shared) = project.shared() => {
+                shared.remote.delete(&project.git(), &name, &commit)?
             }
             BranchState::Waiting if workspace::is_checked_out(&project, &name)? => {
                 return kept("it is checked out", "`git switch` to another branch first".into());
@@ -60,7 +64,7 @@ impl Queue {
             BranchState::Deleted => {}
         }
         let reason = Reason::new(Cause::Rejected, "it was rejected, and its branch was dropped")
-            .hint(format!("`git branch {name} {commit}` brings that back"));
+            .hint(workspace::how_to_restore(&project, &Tip { name, commit }));
         let ids: Vec<TaskId> = tasks.iter().map(|(task, _)| task.id).collect();
         Ok(self.store.reject_delivered(&ids, &reason, self.store.now())?)
     }

@@ -131,7 +131,12 @@ impl Rounds {
         let is_due = |schedule: &Schedule| {
             schedule.request.issues.is_some() && !schedule.paused && schedule.next_at.is_some_and(|due| due <= now)
         };
-        for schedule in queue.store.schedules(None)?.into_iter().filter(is_due) {
+        for schedule in queue
+            .store
+            .schedules(None)?
+            .into_iter()
+            .filter(|schedule| is_due(schedule) && queue.works_on(&schedule.project))
+        {
             if self.failed_schedules.contains_key(&schedule.id) {
                 continue;
             }

@@ -1,6 +1,6 @@
 //! Checks what was asked for and turns it into a task, so that a mistake shows now and not at night.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -37,6 +37,8 @@ pub struct Intake<'a> {
     queue: &'a Queue,
     briefs: HashMap<(PathBuf, String), Brief>,
     warned: bool,
+    /// The commits that are known to have been pushed.
+    pushed: HashSet<String>,
 }
 
 impl Brief {
@@ -74,7 +76,8 @@ impl Brief {
         for file in &mut request.files {
             let path = self.project.resolve(&*file)?;
             // A branch task works on a commit, which may hold what the tree does not.
-            let to_branch = request.deliver.or(self.settings.deliver).is_some_and(Delivery::makes_branch);
+            let to_branch = request.deliver.or(self.settings.deliver).is_some_and(Delivery::makes_branch)
+                || self.project.shared().is_some();
             let is_committed = || self.project.git().text(&["cat-file", "-e", &format!("HEAD:./{path}")]).is_ok();
             if !self.project.absolute(&path).exists() && request.base.is_none() && !(to_branch && is_committed()) {
                 let left_out = LeftOut::of(&self.project).refuse_named(path.as_str());
@@ -86,6 +89,9 @@ impl Brief {
         }
         request.allow_test_edits.iter().try_for_each(|glob| tools::glob(glob).map(drop))?;
         let mut brief = Self { request, ..self.clone() };
+        if brief.project.shared().is_some() {
+            brief.make_portable()?;
+        }
         brief.model_if_any()?;
         brief.check_issue_options()?;
         agent::check_loop(&brief)?;
@@ -106,9 +112,14 @@ impl Brief {
     /// The row for this request.
     pub fn new_task(&self) -> NewTask {
         let in_a_copy = self.request.trial || self.request.makes_branch();
+        let mut request = self.request.clone();
+        if self.project.shared().is_some() {
+            request.environment.clear();
+        }
         NewTask {
             project: self.project_id(),
-            request: self.request.clone(),
+            request,
+            added_by: self.project.person(),
             side_by_side: in_a_copy && self.settings.copy.parallel,
             replies_allowed: self.replies_allowed(),
             ..NewTask::default()
@@ -118,7 +129,7 @@ impl Brief {
 
 impl<'a> Intake<'a> {
     pub fn new(queue: &'a Queue) -> Self {
-        Self { queue, briefs: HashMap::new(), warned: false }
+        Self { queue, briefs: HashMap::new(), warned: false, pushed: HashSet::new() }
     }
 
     /// The task to add, and the options that apply to it.
@@ -127,7 +138,7 @@ impl<'a> Intake<'a> {
         let key = (project.root().to_owned(), draft.request.agent.clone());
         let mut brief = match self.briefs.get(&key) {
             Some(earlier) => earlier.with(draft.request)?,
-            None => Brief::taken_in(&self.queue.places, project, draft.request)?,
+            None => Brief::taken_in(&self.queue.places, &self.queue.enter(project)?, draft.request)?,
         };
         self.briefs.entry(key).or_insert_with(|| brief.clone());
         let after = draft.after.map(|id| self.queue.task(id)).transpose()?;
@@ -142,16 +153,26 @@ impl<'a> Intake<'a> {
             );
             (self.queue.observer)(Event::Warning(warning));
         }
-        if brief.request.deliver == Some(Delivery::Pr) && !brief.request.trial {
+        let shared = brief.project.shared().cloned();
+        if brief.opens_pull_request()
+            || brief.request.deliver == Some(Delivery::Pr) && shared.is_none() && !brief.request.trial
+        {
             self.aim_at_remote(&mut brief)?;
         } else if let Some(base) = brief
             .request
             .base
             .as_deref()
-            .or((to_branch && !follows && brief.request.amends.is_none()).then_some("HEAD"))
+            .or(((to_branch || shared.is_some()) && !(follows && to_branch) && brief.request.amends.is_none())
+                .then_some("HEAD"))
         {
             brief.request.base = Some(brief.site().commit(base)?);
-            if !std::mem::replace(&mut self.warned, true) && !project.git().status().unwrap_or_default().is_empty() {
+            if let Some(shared) = &shared {
+                brief.check_pushed(&shared.remote, &mut self.pushed)?;
+            }
+            if !project.is_workers()
+                && !std::mem::replace(&mut self.warned, true)
+                && !project.git().status().unwrap_or_default().is_empty()
+            {
                 (self.queue.observer)(Event::Warning(
                     "you have uncommitted work, which a task that starts from a commit will not see".into(),
                 ));
@@ -187,16 +208,19 @@ impl<'a> Intake<'a> {
     /// A pull request starts from the remote's branch as it is when the task runs, so only its name is noted now.
     fn aim_at_remote(&mut self, brief: &mut Brief) -> Result<()> {
         let git = brief.project.git();
-        if let Some(base) = brief.request.base.clone() {
+        if brief.project.shared().is_some() && brief.request.base.is_some() {
+            brief.check_later_base()?;
+        } else if let Some(base) = brief.request.base.clone() {
             let is_remotes =
                 |name: &str| name != "HEAD" && git.commit_of(&format!("refs/remotes/origin/{name}")).is_ok();
             let is_branch =
                 is_remotes(base.trim_start_matches("origin/")) || git.commit_of(&format!("refs/heads/{base}")).is_ok();
             brief.request.base = Some(if is_branch { base } else { brief.site().commit(&base)? });
         } else if brief.opens_pull_request() && brief.request.amends.is_none() && !brief.request.is_from_issue() {
-            let branch = git.text(&["branch", "--show-current"]).unwrap_or_default();
-            let followed = git.text(&["config", &format!("branch.{branch}.merge")]).unwrap_or(branch);
-            brief.request.into.get_or_insert(followed.trim_start_matches("refs/heads/").to_owned());
+            brief.request.into.get_or_insert_with(|| git.followed_branch());
+            if let Some(shared) = brief.project.shared() {
+                super::portable::refuse_unpushed(&git, &shared.remote, &git.commit_of("HEAD")?, &mut self.pushed)?;
+            }
             let unpushed =
                 || git.text(&["rev-list", "--max-count=1", "HEAD", "--not", "--remotes"]).unwrap_or_default();
             if !std::mem::replace(&mut self.warned, true)

@@ -10,7 +10,7 @@ use crate::forge::{Forge, Issue};
 use crate::store::{Added, NewTask, Schedule};
 use crate::task::{Cause, IssueLink, Reason, Request, TaskId};
 use crate::tools::Project;
-use crate::workspace::{self, remote::Remote};
+use crate::tools::remote::Remote;
 
 /// What a look at a forge came to.
 #[derive(Debug, Default)]
@@ -88,7 +88,7 @@ impl Queue {
     pub async fn poll_for(&self, schedule: &Schedule, cancel: &CancellationToken) -> Result<Poll> {
         let request = Request { issues: None, ..schedule.request.clone() };
         let draft = Draft { request, priority: Some(schedule.priority), ..Draft::default() };
-        let (project, label) = (workspace::project_at(&schedule.project)?, schedule.request.issues.as_deref());
+        let (project, label) = (self.project(&schedule.project)?, schedule.request.issues.as_deref());
         self.add_issues(&project, label.unwrap_or_default(), draft, Some(schedule), cancel).await
     }
 
@@ -112,7 +112,7 @@ impl Queue {
     /// Refuses wrong options before the forge is asked, and even if it has no issue to take.
     fn issue_options(&self, project: &Project, draft: &Draft) -> Result<Brief> {
         let request = Request { issues: Some("any".into()), ..draft.request.clone() };
-        let brief = Brief::taken_in(&self.places, project, request)?;
+        let brief = Brief::taken_in(&self.places, &self.enter(project)?, request)?;
         if draft.runs_now && draft.reply.is_none() {
             brief.settings.catalog().connect(&brief.model()?)?;
         }

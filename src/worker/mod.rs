@@ -12,7 +12,9 @@ mod notice;
 mod owner;
 mod pause;
 mod pool;
+mod portable;
 mod preview;
+mod projects;
 mod publish;
 mod push;
 mod recover;
@@ -37,6 +39,7 @@ use crate::error::{Error, Result};
 use crate::report::{self, Part};
 use crate::store::{Address, Store, Task};
 use crate::task::{ProjectId, TaskId};
+use crate::workspace::OwnClone;
 
 /// The user's queue, and whoever is watching it being worked.
 #[derive(Clone)]
@@ -46,6 +49,8 @@ pub struct Queue {
     pub observer: Observer,
     /// The projects whose tasks and schedules this process works. `None` is all of them.
     pub projects: Option<Vec<ProjectId>>,
+    /// A worker's clones of those projects, on a shared queue.
+    pub clones: Vec<OwnClone>,
 }
 
 impl Queue {
@@ -54,13 +59,19 @@ impl Queue {
         // Only a file that exists has a real name, which every process must agree on.
         let places = Places::find(Some(store.journal.path()))?;
         let store = if store.journal.path() == places.database { store } else { Store::open(&places.database)? };
-        Ok(Self { places, store, observer, projects: None })
+        Ok(Self { places, store, observer, projects: None, clones: Vec::new() })
     }
 
     /// Opens a shared queue.
     pub fn connect(address: Arc<Address>, observer: Observer) -> Result<Self> {
         let places = Places::for_shared_queue()?;
-        Ok(Self { store: Store::connect(address, &places.database)?, places, observer, projects: None })
+        Ok(Self {
+            store: Store::connect(address, &places.database)?,
+            places,
+            observer,
+            projects: None,
+            clones: Vec::new(),
+        })
     }
 
     fn works_on(&self, project: &ProjectId) -> bool {

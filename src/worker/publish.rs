@@ -19,7 +19,7 @@ use crate::store::{Errand, Pull, PullState, Task};
 use crate::task::{Cause, Delivery, Reason, State, TaskId};
 use crate::text;
 use crate::time::later;
-use crate::workspace::remote::Remote;
+use crate::tools::remote::Remote;
 
 /// The most that a forge's clock is taken to differ from ours.
 const CLOCKS_DIFFER: Duration = Duration::from_secs(86_400);
@@ -43,7 +43,8 @@ impl Queue {
 
     /// Returns what stood in its way, if anything did.
     pub(super) async fn run_errand(&self, id: TaskId, cancel: &CancellationToken) -> Result<Option<Reason>> {
-        let Some(task) = self.store.errand(id)?.map(|_| self.task(id)).transpose()? else { return Ok(None) };
+        let task = self.store.errand(id)?.map(|_| self.task(id)).transpose()?;
+        let Some(task) = task.filter(|task| self.works_on(&task.project)) else { return Ok(None) };
         let Some(_permit) = self.permit(format!("task {}", task.first_of_series()), cancel).await? else {
             return Ok(None);
         };

@@ -2,7 +2,7 @@
 
 use crate::agent::{self, Job, Target, record};
 use crate::task::{Cause, Reason};
-use crate::workspace::remote::{Remote, RemoteError};
+use crate::tools::remote::{Remote, RemoteError};
 use crate::workspace::{Tip, branch_names, is_ancestor};
 
 /// How many names are tried, should others take each one just before us.

@@ -13,7 +13,7 @@ use crate::forge::Forge;
 use crate::store::{Pull, PullState};
 use crate::task::{Cause, ProjectId, Reason, Request, TaskId};
 use crate::text;
-use crate::workspace::remote::Remote;
+use crate::tools::remote::Remote;
 
 /// A closed pull request is watched for this long, since it may be reopened.
 const MAY_REOPEN: Duration = Duration::from_secs(7 * 86_400);
@@ -25,7 +25,10 @@ impl Queue {
         let (mut poll, mut out_of_reach) = (Poll::default(), Vec::new());
         for first in self.store.pulls_to_follow(Timestamp::now().checked_sub(MAY_REOPEN).unwrap_or(Timestamp::MIN))? {
             let task = self.task(first)?;
-            if project.is_some_and(|project| task.project != *project) || out_of_reach.contains(&task.project) {
+            if project.is_some_and(|project| task.project != *project)
+                || !self.works_on(&task.project)
+                || out_of_reach.contains(&task.project)
+            {
                 continue;
             }
             let Some(_permit) = self.permit(format!("task {first}"), cancel).await? else { continue };

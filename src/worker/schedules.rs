@@ -61,7 +61,8 @@ impl Queue {
     /// Adds the schedule's task, unless its last one is unfinished or another process has just done so.
     pub fn fire(&self, schedule: &Schedule, next_at: Option<Timestamp>, now: Timestamp) -> Result<Option<TaskId>> {
         // With broken settings or a missing project the task is added all the same: it says why it waits, in `list`.
-        let brief = workspace::project_at(&schedule.project)
+        let brief = self
+            .project(&schedule.project)
             .ok()
             .and_then(|project| Brief::new(&self.places, &project, schedule.request.clone()).ok());
         let bare = || NewTask {

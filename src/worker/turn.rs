@@ -47,8 +47,11 @@ impl Queue {
     }
 
     pub(super) fn job(&self, task: &Task, cancel: CancellationToken, results: Arc<Results>) -> Result<Job, Reason> {
-        let request = task.request.clone();
-        let brief = Brief::new(&self.places, &workspace::project_at(&task.project)?.stopping_on(&cancel), request)?;
+        let mut request = task.request.clone();
+        if self.store.is_shared() {
+            request.environment = Brief::environment();
+        }
+        let brief = Brief::new(&self.places, &self.project_of(task)?.stopping_on(&cancel), request)?;
         let brief = Brief { cancel, results, mark: workspace::mark(&self.store, task.id, task.attempt), ..brief };
         Ok(Job { brief, store: self.store.clone(), task: task.clone(), observer: self.observer.clone() })
     }

@@ -3,32 +3,47 @@
 use std::collections::{HashMap, HashSet};
 
 use super::index::{Index, commit_tree};
-use crate::task::{TaskId, Tip, word_enum};
+use super::pushed;
+use crate::task::{Reason, TaskId, Tip, word_enum};
 use crate::tools::{Change, Git, Project, ToolError};
 
 word_enum!(BranchState { Waiting, Merged, Deleted });
 
-/// Commits `changes` to `base`. The commit continues the branch `onto` if that is still where it was and is not checked
-/// out, and else starts the branch runner/ID.
-pub fn commit_to_branch(
-    project: &Project,
-    base: &str,
-    onto: Option<&Tip>,
-    id: TaskId,
-    changes: &[Change],
-    message: &str,
-) -> Result<Tip, ToolError> {
-    let git = project.git();
-    let tree = tree_with(project, base, changes)?;
-    let mut parents: Vec<&str> = onto.map(|tip| tip.commit.as_str()).into_iter().chain([base]).collect();
-    parents.dedup();
-    let commit = commit_tree(&git, &tree, &parents, message)?;
+/// A commit that is on no branch yet.
+pub struct Made {
+    pub commit: String,
+    tree_and_parents: String,
+}
 
+impl Made {
+    /// Commits `changes` to `base`. If the branch `onto` is elsewhere, the commit merges the two.
+    pub fn new(
+        project: &Project,
+        base: &str,
+        onto: Option<&Tip>,
+        changes: &[Change],
+        message: &str,
+    ) -> Result<Self, ToolError> {
+        let tree = tree_with(project, base, changes)?;
+        let mut parents: Vec<&str> = onto.map(|tip| tip.commit.as_str()).into_iter().chain([base]).collect();
+        parents.dedup();
+        let commit = commit_tree(&project.git(), &tree, &parents, message)?;
+        Ok(Self { commit, tree_and_parents: format!("{tree} {}", parents.join(" ")) })
+    }
+
+    pub(super) fn is_same_change(&self, git: &Git, other: &str) -> Result<bool, ToolError> {
+        Ok(git.text(&["log", "-1", "--format=%T %P", other, "--"])? == self.tree_and_parents)
+    }
+}
+
+/// The commit continues the branch `onto` if that is still where it was and is not checked out, and else starts the
+/// branch runner/ID.
+pub fn commit_to_branch(project: &Project, made: &Made, onto: Option<&Tip>, id: TaskId) -> Result<Tip, ToolError> {
+    let (git, commit) = (project.git(), made.commit.clone());
     let continued = match onto {
         Some(tip) if !is_checked_out(project, &tip.name)? => Some((tip.name.clone(), Some(&tip.commit))),
         _ => None,
     };
-    let same_change = format!("{tree} {}", parents.join(" "));
     for (name, expected) in continued.into_iter().chain(branch_names(id).map(|name| (name, None))) {
         let reference = format!("refs/heads/{name}");
         match git.commit_of(&reference).ok() {
@@ -37,7 +52,7 @@ pub fn commit_to_branch(
                 return Ok(Tip { name, commit });
             }
             // An attempt that was killed just after its commit has left this very change.
-            Some(there) if git.text(&["log", "-1", "--format=%T %P", &there, "--"])? == same_change => {
+            Some(there) if made.is_same_change(&git, &there)? => {
                 return Ok(Tip { name, commit: there });
             }
             _ => {}
@@ -89,6 +104,14 @@ fn tree_with(project: &Project, base: &str, changes: &[Change]) -> Result<String
     index.write_tree()
 }
 
+/// The hint for a branch that has been deleted.
+pub fn how_to_restore(project: &Project, Tip { name, commit }: &Tip) -> String {
+    match project.shared() {
+        Some(_) => format!("`git push origin {commit}:refs/heads/{name}` brings it back, from a clone that has it"),
+        None => format!("`git branch {name} {commit}` brings it back"),
+    }
+}
+
 /// In any work tree of the repository.
 pub fn is_checked_out(project: &Project, name: &str) -> Result<bool, ToolError> {
     let place = project.git().text(&["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{name}")])?;
@@ -97,10 +120,34 @@ pub fn is_checked_out(project: &Project, name: &str) -> Result<bool, ToolError> 
 
 /// What has become of each branch since it was `delivered`, and where it is now. It is merged once a branch of the user's
 /// own holds its commits.
-pub fn branch_states(project: &Project, delivered: &[Tip]) -> Result<Vec<(BranchState, Tip)>, ToolError> {
+pub fn branch_states(project: &Project, delivered: &[Tip]) -> Result<Vec<(BranchState, Tip)>, Reason> {
+    match project.shared() {
+        Some(shared) => pushed::recent_states(project, &shared.remote, delivered),
+        None => Ok(local_states(project, delivered)?),
+    }
+}
+
+pub fn branch_state(project: &Project, delivered: Tip) -> Result<(BranchState, Tip), Reason> {
+    let mut states = match project.shared() {
+        Some(shared) => pushed::fetched_states(project, &shared.remote, &delivered)?,
+        None => local_states(project, std::slice::from_ref(&delivered))?,
+    };
+    Ok(states.pop().unwrap_or((BranchState::Deleted, delivered)))
+}
+
+fn local_states(project: &Project, delivered: &[Tip]) -> Result<Vec<(BranchState, Tip)>, ToolError> {
     let git = project.git();
     let listed = git.text(&["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads/runner/"])?;
-    let tips: HashMap<&str, &str> = listed.lines().filter_map(|line| line.split_once(' ')).collect();
+    states_among(&git, &listed.lines().filter_map(|line| line.split_once(' ')).collect(), &[], delivered)
+}
+
+/// `tips` are the tasks' branches. What one of the commits `others` holds counts as merged too.
+pub(super) fn states_among(
+    git: &Git,
+    tips: &HashMap<&str, &str>,
+    others: &[&str],
+    delivered: &[Tip],
+) -> Result<Vec<(BranchState, Tip)>, ToolError> {
     let now = |tip: &Tip| tips.get(&*tip.name).map_or(tip.commit.clone(), ToString::to_string);
     let ask = |args: &[&str], lines: String| {
         git.bytes(args, lines.as_bytes()).map(|said| String::from_utf8_lossy(&said).into_owned())
@@ -110,8 +157,9 @@ pub fn branch_states(project: &Project, delivered: &[Tip]) -> Result<Vec<(Branch
     let found =
         ask(&["cat-file", "--batch-check=%(objectname)"], delivered.iter().map(|tip| now(tip) + "\n").collect())?;
     let found: HashSet<&str> = found.lines().filter(|line| !line.contains(' ')).collect();
-    let outside = ["rev-list", "--stdin", "--not", "--exclude=runner/*", "--branches"];
-    let unmerged = ask(&outside, found.iter().map(|commit| format!("{commit}\n")).collect())?;
+    let outside = ["rev-list", "--ignore-missing", "--stdin", "--not", "--exclude=runner/*", "--branches"];
+    let wanted = found.iter().map(|commit| format!("{commit}\n"));
+    let unmerged = ask(&outside, wanted.chain(others.iter().map(|commit| format!("^{commit}\n"))).collect())?;
     let unmerged: HashSet<&str> = unmerged.lines().collect();
     let state = |tip: &Tip| match now(tip) {
         commit if found.contains(&*commit) && !unmerged.contains(&*commit) => BranchState::Merged,
@@ -119,8 +167,4 @@ pub fn branch_states(project: &Project, delivered: &[Tip]) -> Result<Vec<(Branch
         _ => BranchState::Deleted,
     };
     Ok(delivered.iter().map(|tip| (state(tip), Tip { commit: now(tip), ..tip.clone() })).collect())
-}
-
-pub fn branch_state(project: &Project, delivered: Tip) -> Result<(BranchState, Tip), ToolError> {
-    Ok(branch_states(project, std::slice::from_ref(&delivered))?.pop().unwrap_or((BranchState::Deleted, delivered)))
 }

@@ -2,12 +2,13 @@
 
 mod branch;
 mod carry;
+mod clone;
 mod copy;
 mod index;
 mod merge;
 mod mirror;
 pub mod obstacles;
-pub mod remote;
+pub mod pushed;
 mod repository;
 
 use std::collections::BTreeMap;
@@ -18,8 +19,10 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 pub use branch::{
-    BranchState, branch_names, branch_state, branch_states, catch_up, commit_to_branch, is_ancestor, is_checked_out,
+    BranchState, Made, branch_names, branch_state, branch_states, catch_up, commit_to_branch, how_to_restore,
+    is_ancestor, is_checked_out,
 };
+pub use clone::OwnClone;
 pub use copy::{Copier, Source};
 pub use merge::Merge;
 
@@ -151,6 +154,16 @@ pub fn project_at(id: &ProjectId) -> Result<Project, Reason> {
             "move it back and run again, or `runner cancel` its tasks and add them in the new place; nothing was lost",
         )
     })
+}
+
+/// The same or, on a shared queue, the clone that this command is run in.
+pub fn project_here(store: &Store, id: &ProjectId) -> Result<Project, Reason> {
+    match &store.here {
+        Some(clone) if clone.id() == *id => Ok(clone.clone()),
+        _ if store.is_shared() => Err(Reason::new(Cause::Settings, format!("this needs a clone of {id}"))
+            .hint("run it in one, or name one with -C; `runner serve` acts in the clone that it was started in")),
+        _ => project_at(id),
+    }
 }
 
 /// Whether someone has this tree now. It may be a command, or a worker of another queue.

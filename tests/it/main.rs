@@ -33,6 +33,7 @@ mod schedules;
 mod serve;
 mod soak;
 mod support;
+mod team;
 mod tools;
 mod upgrade;
 mod verdicts;

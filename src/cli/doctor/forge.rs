@@ -6,7 +6,7 @@ use crate::cli::Global;
 use crate::error::{Error, Result};
 use crate::forge::Forge;
 use crate::task::{Delivery, Request};
-use crate::workspace::remote::Remote;
+use crate::tools::remote::Remote;
 
 pub async fn checks(global: &Global, brief: &Brief, may_call: bool) -> Vec<Check> {
     let settings = &brief.settings;

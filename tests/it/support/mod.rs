@@ -3,6 +3,7 @@
 pub mod postgres;
 pub mod provider;
 pub mod site;
+pub mod team;
 
 use std::collections::BTreeMap;
 use std::fs;

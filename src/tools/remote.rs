@@ -14,6 +14,7 @@ use access::REMOTE;
 pub use access::{RemoteError, Token};
 pub use address::Address;
 
+use crate::task::ProjectId;
 use crate::tools::{Git, Project};
 
 type Result<T> = std::result::Result<T, RemoteError>;
@@ -38,6 +39,20 @@ pub struct Branches {
     /// The commit of each, by name.
     pub tips: BTreeMap<String, String>,
     pub default: Option<String>,
+}
+
+impl Branches {
+    /// The name and commit of the branch `main`, which may also be written `origin/main`.
+    pub fn named(&self, name: &str) -> Option<(&str, &str)> {
+        let found = self.tips.get_key_value(name).or_else(|| self.tips.get_key_value(name.strip_prefix("origin/")?));
+        found.map(|(name, tip)| (name.as_str(), tip.as_str()))
+    }
+
+    /// The default branch. A bare repository's `HEAD` often names one that was never pushed.
+    pub fn usual(&self) -> Option<(&str, &str)> {
+        let peoples = self.tips.keys().map(String::as_str).filter(|name| !name.starts_with("runner/"));
+        self.default.as_deref().into_iter().chain(["main", "master"]).chain(peoples).find_map(|name| self.named(name))
+    }
 }
 
 impl Remote {
@@ -72,6 +87,12 @@ impl Remote {
         Ok(Self { address, rewritten, url, token: None })
     }
 
+    /// What a shared queue calls its project. An id that is a plain path would mean a folder to work in.
+    pub fn project_id(&self) -> ProjectId {
+        let scheme = if self.address.host().is_none() { "file://" } else { "" };
+        format!("{scheme}{}", self.address.id()).as_str().into()
+    }
+
     /// With a token for when the user's own credentials are missing or refused.
     pub fn with_token(self, token: Option<Token>) -> Self {
         Self { token, ..self }
@@ -103,9 +124,9 @@ impl Remote {
         Ok(())
     }
 
-    /// Makes `refs/remotes/origin/` a copy of the remote's branches. It is for a clone of our own.
+    /// Makes `refs/remotes/origin/` a copy of the remote's branches, and takes its tags. It is for a clone of our own.
     pub fn fetch_all(&self, git: &Git) -> Result<()> {
-        let all = ["--prune", REMOTE, "+refs/heads/*:refs/remotes/origin/*"];
+        let all = ["--prune", REMOTE, "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
         self.ask(&git.clone().for_checkout(), &[&FETCH[..], &all].concat()).map(drop)
     }
 
@@ -129,26 +150,40 @@ impl Remote {
     /// Moves the remote's `branch` forward from `expected` to `commit`, or with `None`, creates it. The remote compares
     /// and moves in one step. Doing it again succeeds, and changes nothing.
     pub fn push(&self, git: &Git, commit: &str, branch: &str, expected: Option<&str>) -> Result<()> {
-        let refused = |why: &str| RemoteError::Refused { branch: branch.to_owned(), why: why.to_owned() };
-        let (reference, commit) = (format!("refs/heads/{branch}"), git.commit_of(commit)?);
-        if !branch.starts_with("runner/") || !git.answer(&["check-ref-format", &reference])?.0 {
-            return Err(refused("only a branch named runner/... is ever pushed"));
-        }
+        let commit = git.commit_of(commit)?;
         if let Some(expected) = expected
             && !git.answer(&["merge-base", "--is-ancestor", expected, &commit])?.0
         {
-            return Err(refused("it would drop commits that are there"));
+            return Err(refused(branch, "it would drop commits that are there"));
+        }
+        self.set_branch(git, branch, expected, Some(&commit))
+    }
+
+    /// Deletes the remote's `branch`, if it is still at `expected`.
+    pub fn delete(&self, git: &Git, branch: &str, expected: &str) -> Result<()> {
+        self.set_branch(git, branch, Some(expected), None)
+    }
+
+    fn set_branch(&self, git: &Git, branch: &str, expected: Option<&str>, commit: Option<&str>) -> Result<()> {
+        let reference = format!("refs/heads/{branch}");
+        if !branch.starts_with("runner/") || !git.answer(&["check-ref-format", &reference])?.0 {
+            return Err(refused(branch, "only a branch named runner/... is ever pushed"));
         }
         let lease = format!("--force-with-lease={reference}:{}", expected.unwrap_or_default());
-        let output = self.ask(git, &[&PUSH[..], &[&lease, REMOTE, &format!("{commit}:{reference}")]].concat())?;
+        let change = format!("{}:{reference}", commit.unwrap_or_default());
+        let output = self.ask(git, &[&PUSH[..], &[&lease, REMOTE, &change]].concat())?;
         let Some(why) = access::rejection(&output) else { return Ok(()) };
         // Servers word a lost race in many ways, so look at where the branch is now.
         match self.branches(git)?.tips.get(branch).map(String::as_str) {
-            Some(now) if now == commit => Ok(()),
+            now if now == commit => Ok(()),
             now if now != expected => Err(RemoteError::Moved { branch: branch.to_owned() }),
-            _ => Err(refused(&self.quote(&[why.as_bytes(), b" ", &output.stderr].concat()))),
+            _ => Err(refused(branch, &self.quote(&[why.as_bytes(), b" ", &output.stderr].concat()))),
         }
     }
+}
+
+fn refused(branch: &str, why: &str) -> RemoteError {
+    RemoteError::Refused { branch: branch.to_owned(), why: why.to_owned() }
 }
 
 impl fmt::Debug for Remote {
