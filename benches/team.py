@@ -82,7 +82,7 @@ class Postgres:
 
     def run(self, program: str, *args: str) -> str:
         command = [str(self.programs / program), *args]
-        env = harness.environment(self.folder)
+        env = harness.environment(self.folder) | {"PGOPTIONS": "-c search_path=runner"}
         return subprocess.check_output(command, cwd=self.folder, env=env, user=self.user, text=True)
 
     def start(self) -> None:
