@@ -7,6 +7,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde::Deserialize;
 
 use super::assignment::{self, Dialect};
+use super::pairs;
 use super::shapes::{self, SHAPES, Shape};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -53,10 +54,11 @@ enum Anchor {
     Url,
     Scheme,
     Name,
+    Jdbc,
 }
 
 static ANCHORS: LazyLock<(AhoCorasick, Vec<Anchor>)> = LazyLock::new(|| {
-    let others = [("-----BEGIN ", Anchor::KeyHeader), ("://", Anchor::Url)];
+    let others = [("-----BEGIN ", Anchor::KeyHeader), ("://", Anchor::Url), ("getConnection(", Anchor::Jdbc)];
     let (literals, anchors): (Vec<_>, Vec<_>) = (SHAPES.iter().map(|shape| (shape.prefix, Anchor::Shape(shape))))
         .chain(others)
         .chain(["Bearer ", "Basic "].map(|word| (word, Anchor::Scheme)))
@@ -93,6 +95,7 @@ pub fn find(path: Option<&str>, text: &str) -> Vec<Secret> {
                 .inspect(|key| keys_read = key.end()),
             Anchor::Url => shapes::url_password(text, hit.end()).map(|range| whole(Kind::UrlPassword, range)),
             Anchor::Scheme => shapes::header_credential(text, hit.end()).map(|range| whole(Kind::Token, range)),
+            Anchor::Jdbc => pairs::jdbc_password(text, hit.end()).map(|range| whole(Kind::Assignment, range)),
             Anchor::Shape(_) | Anchor::Name => None,
         });
     }

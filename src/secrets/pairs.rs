@@ -5,6 +5,9 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::assignment::{is_reference, is_stand_in};
+use super::detect::window;
+
 /// How far from a name its value may start, in bytes.
 const REACH: usize = 200;
 
@@ -17,6 +20,8 @@ struct Patterns {
     value_before: Regex,
     /// A Dockerfile's `ENV NAME value`.
     variable: Regex,
+    /// The arguments of JDBC's `getConnection`, of which the last is a password.
+    login: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
@@ -33,6 +38,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         value_after: pattern(&format!(r#"^\\?["']?[\s,{{]*(?:{other_field})*(?:{value_field}|{value_element})"#)),
         value_before: pattern(&format!(r#"{value_field}("[^"\n]*"|'[^'\n]*'|[^\s"',}}]+)[\s,]+["']?\w*{name_field}"#)),
         variable: pattern(r"(?-i:\bENV)[ \t]+$"),
+        login: pattern(r#"^(?:(?:"[^"\n]*"|[^",();])+,){2}\s*"([^"\s]{6,})"\s*\)"#),
     }
 });
 
@@ -52,4 +58,12 @@ pub fn value_start(text: &str, name: &Range<usize>) -> Option<(usize, bool)> {
         Some(between) => Some((name.end + between.end(), between.as_bytes().ends_with(b">"))),
         None => Some((from + PATTERNS.value_before.captures(before)?.get(1)?.start(), false)),
     }
+}
+
+/// The password among the arguments that start at `start`, as in `getConnection(url, "app", "password")`.
+pub fn jdbc_password(text: &str, start: usize) -> Option<Range<usize>> {
+    let found = PATTERNS.login.captures(window(text, start, 2 * REACH).as_bytes())?.get(1)?;
+    let range = start + found.start()..start + found.end();
+    let value = &text[range.clone()];
+    (!is_reference(value) && !is_stand_in(value) && !value.eq_ignore_ascii_case("password")).then_some(range)
 }
