@@ -5,6 +5,7 @@ mod browser;
 mod checks;
 mod context;
 mod crash;
+mod database;
 mod delivery;
 mod figures;
 mod files;
