@@ -117,6 +117,12 @@ impl Store {
         })
     }
 
+    /// The same queue by a connection of its own, so that a server with no room for more still lets a lease be renewed.
+    pub fn for_lease(&self) -> Self {
+        let apart = self.server().map(|server| Ledger(Database::Shared(server.apart())));
+        Self { ledger: apart.unwrap_or_else(|| self.ledger.clone()), ..self.clone() }
+    }
+
     /// The result of SQLite's integrity check of the local file, if it finds damage.
     pub fn damage(&self) -> Result<Option<String>> {
         let found: String = self.journal.0.run(Access::Read, |db| db.value("PRAGMA quick_check(1)", params![]))?;

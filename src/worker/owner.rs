@@ -50,9 +50,10 @@ impl Owner {
             Error::unfinished(format!("no lock could be made beside the queue: {error}")).hint("check the free space")
         })?;
         if queue.store.is_shared() {
-            queue.store.join(&owner.name, &about)?;
+            let theirs = Queue { store: queue.store.for_lease(), ..queue.clone() };
+            theirs.store.join(&owner.name, &about)?;
             let (stop, stopped) = mpsc::channel();
-            let (theirs, name) = (queue.clone(), owner.name.clone());
+            let name = owner.name.clone();
             queue.end_dead_leases();
             // A renewal that fails is tried again, since the lease may outlast the outage.
             let renewer = thread::spawn(move || {

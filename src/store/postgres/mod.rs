@@ -23,13 +23,14 @@ use super::sql::{self, Db, params};
 use super::{Access, COMMAND_PATIENCE, LEASE, Result, StoreError};
 
 /// How many unused connections a process keeps open.
-const MAX_IDLE: usize = 4;
+const MAX_IDLE: usize = 2;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Clones share their connections.
 #[derive(Clone)]
 pub struct Server {
     address: Arc<Address>,
+    idle: Arc<Mutex<Vec<Link>>>,
     state: Arc<Mutex<State>>,
     news: Arc<Notify>,
     patience: Duration,
@@ -37,7 +38,6 @@ pub struct Server {
 
 #[derive(Default)]
 struct State {
-    idle: Vec<Link>,
     /// Alive for as long as the connection that listens for news is.
     listener: Weak<()>,
     /// How far the database's clock is ahead of this machine's.
@@ -54,8 +54,8 @@ pub fn lock_key(name: &str) -> i64 {
 impl Server {
     /// A server that is not there at the start is reported at once, since the address is most likely wrong.
     pub fn open(address: Arc<Address>) -> Result<Self> {
-        let (state, news) = Default::default();
-        let server = Self { address, state, news, patience: Duration::ZERO };
+        let (idle, state, news) = Default::default();
+        let server = Self { address, idle, state, news, patience: Duration::ZERO };
         server.retrying(|link| schema::prepare(link).and_then(|()| server.read_clock(link)))?;
         Ok(server.waiting(COMMAND_PATIENCE))
     }
@@ -63,6 +63,11 @@ impl Server {
     /// The same server, tried for this long when it cannot be reached.
     pub fn waiting(&self, patience: Duration) -> Self {
         Self { patience, ..self.clone() }
+    }
+
+    /// The same server, by connections that nothing else uses.
+    pub fn apart(&self) -> Self {
+        Self { idle: Arc::default(), ..self.clone() }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -155,10 +160,9 @@ impl Server {
                 Err(trouble) if trouble.may_pass() => trouble,
                 outcome => return outcome,
             };
-            let mut state = self.state();
             // Whatever broke one connection has most likely broken the others.
-            (state.idle, state.last_outage) = (Vec::new(), Some(Instant::now()));
-            drop(state);
+            self.idle().clear();
+            self.state().last_outage = Some(Instant::now());
             if first_failure.get_or_insert_with(Instant::now).elapsed() >= self.patience {
                 return Err(trouble);
             }
@@ -168,14 +172,14 @@ impl Server {
     }
 
     fn try_once<T>(&self, work: impl FnOnce(&Link) -> sql::Result<T>) -> sql::Result<T> {
-        let idle = self.state().idle.pop();
+        let idle = self.idle().pop();
         let link = idle.map_or_else(|| Link::open(&self.address, self.news.clone()), Ok)?;
         let outcome = work(&link);
         // Dropping a connection rolls its transaction back too.
         if outcome.as_ref().err().is_none_or(|trouble| !trouble.may_pass() && link.batch("ROLLBACK").is_ok()) {
-            let mut state = self.state();
-            if state.idle.len() < MAX_IDLE {
-                state.idle.push(link);
+            let mut idle = self.idle();
+            if idle.len() < MAX_IDLE {
+                idle.push(link);
             }
         }
         outcome
@@ -192,6 +196,10 @@ impl Server {
             state.zone = Some(TimeZone::get(&zone).unwrap_or(TimeZone::UTC));
         }
         Ok(())
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Link>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -31,6 +31,10 @@ fn a_lease_outlasts_a_restart_and_once_lost_never_comes_back() {
     assert!(
         survives(10) && store.lease_holders().unwrap().len() == 1 && store.running_near("other").unwrap().is_empty()
     );
+    let apart = store.for_lease();
+    apart.renew("worker").unwrap();
+    server.psql("ALTER USER team CONNECTION LIMIT 0");
+    assert!(store.read(|_| Ok(apart.renew("worker"))).unwrap().unwrap(), "the other connection is in use");
     fall_silent(&server, 25);
     store.confirm(&running).unwrap();
     store.end_lapsed_leases().unwrap();
