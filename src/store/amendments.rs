@@ -19,7 +19,8 @@ impl Task {
 impl Ledger {
     /// The tasks of a series whose change was kept, by themselves or as part of a later one. Oldest first.
     pub fn series(&self, first: TaskId) -> Result<Vec<Task>> {
-        let sql = "SELECT * FROM tasks WHERE (id = ?1 OR parent_id = ?1 AND CAST(request ->> 'amends' AS BIGINT) = ?1)
+        let sql = "SELECT * FROM tasks WHERE id IN
+                   (SELECT ?1 UNION SELECT id FROM tasks WHERE parent_id = ?1 AND CAST(request ->> 'amends' AS BIGINT) = ?1)
                    AND (+state IN ('staged', 'succeeded') OR reason ->> 'cause' = 'amended') ORDER BY id";
         self.read(|db| db.rows(sql, params![first], Task::from_row))
     }

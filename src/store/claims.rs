@@ -27,9 +27,10 @@ fn due(db: Db) -> String {
     // Subqueries that give a value keep PostgreSQL walking the index in order, whatever its statistics say.
     format!(
         "FROM tasks AS task INDEXED BY tasks_to_claim
-         WHERE state = 'queued' AND not_before <= ?1 AND (?2 IS NULL OR id = ?2) AND id NOT IN (?3)
+         WHERE {} = 'queued' AND not_before <= ?1 AND (?2 IS NULL OR id = ?2) AND id NOT IN (?3)
          AND (after_id IS NULL OR (SELECT state FROM tasks WHERE id = task.after_id) = 'succeeded')
          AND (SELECT count(exchange_id) FROM batch_calls WHERE task_id = task.id) = 0 {}",
+        db.pick("state", "+state"),
         db.pick("", in_turn)
     )
 }
@@ -63,8 +64,9 @@ fn next_project(
         Some(projects) => {
             let task = most_urgent(db, |is_free| format!("project = given.value AND given.value {is_free}"));
             let sql = format!(
-                "SELECT project FROM tasks WHERE id IN (SELECT (SELECT id {task}) FROM (?5) AS given)
-                 ORDER BY priority DESC, id LIMIT 1"
+                "WITH best AS MATERIALIZED (SELECT value, (SELECT id {task}) AS id FROM (?5) AS given)
+                 SELECT value FROM best WHERE id IS NOT NULL
+                 ORDER BY (SELECT priority FROM tasks WHERE id = best.id) DESC, id LIMIT 1"
             );
             (sql, projects.iter().filter(|project| !skipped.contains(project)).cloned().collect())
         }

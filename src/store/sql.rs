@@ -4,7 +4,7 @@
 //! - A [`List`](super::columns::List) stands for a subquery with the column `value`: `id IN (?)`.
 //! - `->`, `->>`, `json_patch` and `total` work on both, because the PostgreSQL schema defines them. There `->>`
 //!   always gives text, so `CAST` a number.
-//! - `INDEXED BY` and `+state` steer SQLite's planner, and are dropped for PostgreSQL.
+//! - `+state` keeps either planner from using an index on the state. `INDEXED BY` is dropped for PostgreSQL.
 //! - Where the two must differ, use [`Db::pick`].
 
 use std::borrow::Cow;

@@ -22,7 +22,9 @@ use crate::store::sql::Result;
 const SILENCE: Duration = Duration::from_secs(4);
 
 /// A host that freezes or is cut off in the middle of a transaction loses its locks well before its lease.
-const SESSION: &str = "SET search_path = runner; SET jit = off; SET client_min_messages = error;
+/// With bitmap scans, a claim may read and sort every queued task, where the first in the index would do.
+const SESSION: &str = "SET search_path = runner; SET jit = off; SET enable_bitmapscan = off;
+    SET client_min_messages = error;
     SET default_transaction_isolation = 'read committed'; SET lock_timeout = '15s';
     SET idle_in_transaction_session_timeout = '8s'; SET tcp_user_timeout = '10s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;

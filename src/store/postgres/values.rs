@@ -30,9 +30,8 @@ fn original(text: &str) -> Cow<'_, str> {
 
 /// A NULL is written out, because it has no type to declare.
 pub fn translate(sql: &str, params: &[Value]) -> String {
-    static HINTS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r" INDEXED BY [a-z_]+|\+(state)").expect("it is valid"));
-    fill_places(&HINTS.replace_all(sql, "$1"), |number| match params.get(number - 1) {
+    static HINT: LazyLock<Regex> = LazyLock::new(|| Regex::new(" INDEXED BY [a-z_]+").expect("it is valid"));
+    fill_places(&HINT.replace_all(sql, "").replace("+state", "(state || '')"), |number| match params.get(number - 1) {
         Some(Value::Null) => "NULL".into(),
         Some(Value::Integers(_) | Value::Texts(_)) => format!("SELECT unnest(${number}) AS value"),
         _ => format!("${number}"),

@@ -81,10 +81,12 @@ CREATE TABLE tasks (
     reason           TEXT,
     request          TEXT NOT NULL
 -- Each claim leaves a dead entry at the head of an index, so clean up long before a fifth of the table is dead.
-) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_index_cleanup = on);
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_index_cleanup = on,
+        autovacuum_analyze_scale_factor = 0.01);
 
-CREATE INDEX tasks_to_claim ON tasks (priority DESC, id) WHERE state = 'queued';
-CREATE INDEX tasks_to_claim_by_project ON tasks (project, priority DESC, id) WHERE state = 'queued';
+-- A claim asks for `+state`, which only this index answers. With the plain column, statistics from before a burst of new
+-- tasks would make the planner sort them all.
+CREATE INDEX tasks_to_claim ON tasks (project, priority DESC, id) WHERE state || '' = 'queued';
 CREATE INDEX tasks_put_off ON tasks (not_before) WHERE state = 'queued' AND reason IS NOT NULL;
 CREATE INDEX tasks_by_owner ON tasks (owner) WHERE owner IS NOT NULL;
 CREATE INDEX tasks_by_state ON tasks (state, finished_at, id);
