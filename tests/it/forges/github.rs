@@ -248,7 +248,7 @@ fn git_backend(root: &Path, request: &Request) -> Response {
         ("HTTP_CONTENT_ENCODING", header("content-encoding")),
         ("GIT_PROTOCOL", header("git-protocol")),
     ]);
-    let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     git.stdin.take().unwrap().write_all(&request.body).unwrap();
     let output = git.wait_with_output().unwrap().stdout;
     let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();

@@ -1,10 +1,12 @@
 //! Issues, pull requests and reviews: on a stand-in for GitHub, and on a real Gitea.
 
+mod gitea;
 mod github;
 mod issues;
 mod publishing;
 mod reviews;
 mod server;
+mod shapes;
 
 use github::{Github, TOKEN};
 
