@@ -97,6 +97,7 @@ async fn judge(
         return Err(Reason::new(Cause::NoChange, "the reply changes nothing").into());
     }
     LeftOut::refuse_created(&tree.project, changes)?;
+    brief.refuse_ci_edits(changes)?;
     let remarks = syntax::check(&site.confinement(tree), changes).await?;
     let allowed = Allowed { globs: &brief.request.allow_test_edits, revisions };
     let is_refused = |change: &Change| {
@@ -126,6 +127,8 @@ async fn judge(
         );
     }
     let (mut evidence, changes) = judged?;
+    // The `fix` commands may have added to them.
+    brief.refuse_ci_edits(&changes)?;
     evidence.notes.extend(remarks.notes);
     evidence.doubts.extend(remarks.doubts);
     if !brief.request.files.is_empty() {

@@ -8,9 +8,10 @@ use crate::error::{Error, Result};
 use crate::forge::{self, Forge, Site};
 use crate::store::Store;
 use crate::task::{Cause, Delivery, Mode, Reason};
+use crate::text::pattern;
 use crate::time::later;
+use crate::tools::{Change, Containment, Sandbox, SandboxSettings};
 use crate::tools::remote::Remote;
-use crate::tools::{Containment, Sandbox, SandboxSettings};
 
 /// Holds a forge's lease for as long as nothing may be sent to it.
 const RATE_LIMIT: &str = "rate limit";
@@ -67,6 +68,21 @@ impl Brief {
                 refuse("gets no shell", "use the mode `direct` or `tools`")
             }
             _ => Ok(()),
+        }
+    }
+
+    /// A pushed branch's own workflows run at once, with the repository's secrets and before any review.
+    pub(super) fn refuse_ci_edits(&self, changes: &[Change]) -> Result<(), Reason> {
+        let ci = pattern!(
+            r"(?i)^(\.(github|gitea|forgejo|circleci|buildkite|woodpecker|drone|gitlab-ci|travis|cirrus)\b|jenkinsfile|azure-pipelines)"
+        );
+        match changes.iter().find(|change| self.request.is_from_issue() && ci.is_match(change.path.as_str())) {
+            Some(Change { path, .. }) => Err(Reason::new(
+                Cause::EditRefused,
+                format!("a task from an issue may not change {path}, which CI obeys"),
+            )
+            .hint("if you want that change, ask for it in your own words with `runner add`")),
+            None => Ok(()),
         }
     }
 

@@ -6,7 +6,7 @@ use super::evaluate::{Candidate, evaluate};
 use super::record;
 use crate::edit;
 use crate::store::Ending;
-use crate::task::{Cause, Delivered, Delivery, Reason, State};
+use crate::task::{Cause, Delivered, Reason, State};
 use crate::tools::{Change, ProjectPath};
 use crate::verify::Baseline;
 use crate::workspace::Tree;
@@ -23,7 +23,7 @@ pub async fn approve(job: &Job, tree: &mut Tree) -> Result<Ending, Reason> {
         Some(Delivered::Stage { checked_against }) => Some(checked_against),
         _ => None,
     };
-    if job.task.request.deliver == Some(Delivery::Branch) {
+    if job.task.request.makes_branch() {
         // A branch is there already if an earlier approval was killed just after making it.
         return checked_against.map_or(Ok(ending.clone()), |base| to_branch(job, &base, ending));
     }

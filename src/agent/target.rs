@@ -14,6 +14,9 @@ use crate::tools::Change;
 use crate::tools::remote::{Branches, Remote};
 use crate::workspace::{Tip, catch_up, is_ancestor};
 
+const WITHHELD: &str = "it is never pushed, since its diff would point at a secret in a public repository: rotate the secret, \
+                        approve this, and push the branch yourself";
+
 /// It is fixed by the first attempt, so that a later one makes the same commit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Target {
@@ -29,7 +32,7 @@ word_enum!(
         Full,
         /// A security fix in a public repository. Until it is merged, the flaw is open, so no text describes it.
         Discreet,
-        /// The removal of a secret from a public repository. Its diff would point at the secret, so it is not pushed.
+        /// The removal of a secret from a public repository. Its diff would point at the secret, so it is staged.
         Withheld,
     }
 );
@@ -47,12 +50,19 @@ impl Disclosure {
 pub async fn aim(job: &Job) -> Result<Job, Reason> {
     let mut job = job.clone();
     job.brief.check_issue_sandbox()?;
-    if job.brief.opens_pull_request() {
+    let first = job.task.request.amends.map(|first| record::TARGET.get(&job.store, first)).transpose()?.flatten();
+    if first.is_some_and(|first| first.disclosure == Disclosure::Withheld) {
+        job.brief.request.deliver = Some(Delivery::Branch);
+    } else if job.brief.opens_pull_request() {
         let started = job.begin("forge", "");
         let target = job.brief.with_forge(&job.store, async |forge, remote| find(&job, forge, remote).await).await?;
         record::TARGET.set(&job, &target)?;
         job.record("forge", started.elapsed(), &format!("may push; the change is for {}", target.into), "")?;
         job.brief.request.base = Some(target.commit);
+        if target.disclosure == Disclosure::Withheld {
+            job.note(WITHHELD)?;
+            job.brief.request.deliver = Some(Delivery::Stage);
+        }
     }
     Ok(job)
 }

@@ -70,7 +70,7 @@ pub async fn add(global: &Global, mut args: AddArgs) -> Result<Status> {
         (_, Some(label)) => {
             let cancel = CancellationToken::new();
             let issues = queue.add_issues(&project, label, draft, None, &cancel).await?;
-            polled([issues, queue.poll_pulls(Some(&global.project_id(&queue)?), &cancel).await?])
+            polled([issues, queue.poll_pulls(Some(&global.project_id(&queue)?), &cancel).await?], args.run)
         }
         _ => {
             let mut intake = Intake::new(&queue);
@@ -97,10 +97,11 @@ pub async fn add(global: &Global, mut args: AddArgs) -> Result<Status> {
     Ok(Status::Done)
 }
 
-/// Tells the user what the polls left out, and returns the tasks that they added.
-pub fn polled(polls: [Poll; 2]) -> Vec<TaskId> {
+/// Tells the user what the polls left out, and returns the tasks that they added. To be run, those include the unfinished.
+pub fn polled(polls: [Poll; 2], to_run: bool) -> Vec<TaskId> {
     polls.iter().flat_map(|poll| &poll.warnings).for_each(|warning| output::warning(warning));
-    let ids: Vec<TaskId> = polls.into_iter().flat_map(|poll| poll.added).collect();
+    let pending = polls.iter().flat_map(|poll| &poll.pending).filter(|_| to_run);
+    let ids: Vec<TaskId> = pending.chain(polls.iter().flat_map(|poll| &poll.added)).copied().collect();
     if ids.is_empty() {
         output::remark("no new issue has that label, and no review is new");
     }

@@ -109,7 +109,7 @@ pub async fn schedule(global: &Global, command: ScheduleCommand) -> Result<Statu
             if schedule.request.issues.is_some() {
                 let cancel = Default::default();
                 let issues = queue.poll_for(&schedule, &cancel).await?;
-                let ids = super::add::polled([issues, queue.poll_pulls(Some(&schedule.project), &cancel).await?]);
+                let ids = super::add::polled([issues, queue.poll_pulls(Some(&schedule.project), &cancel).await?], true);
                 return run::now(global, &queue, &ids, true).await;
             }
             queue.fire(&schedule, schedule.next_at, now)?;

@@ -95,7 +95,10 @@ impl Forge {
 
     /// `None` if a collaborator put the label on, and the text is what they saw or is a collaborator's own.
     pub async fn doubt_about(&self, issue: &Issue, name: &str) -> Result<Option<Doubt>> {
-        let events = self.events(issue.number).await?;
+        let events = match self.events(issue.number).await {
+            Err(fault) if fault.is_gone() => Vec::new(),
+            events => events?,
+        };
         let labelled = events.iter().enumerate().rev().find_map(|(place, event)| match event {
             Event::Labelled { label, by, at } if is_named(label, name) => Some((place, by, *at)),
             _ => None,

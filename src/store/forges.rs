@@ -152,6 +152,10 @@ impl Ledger {
         })
     }
 
+    pub fn forget_issue_of(&self, task: TaskId) -> Result<()> {
+        self.write_row("DELETE FROM issues WHERE task_id = ?1", params![task]).map(drop)
+    }
+
     pub fn is_issue_told(&self, task: TaskId) -> Result<bool> {
         let sql = "SELECT task_id FROM issues WHERE task_id = ?1 AND told = TRUE";
         Ok(!self.read(|db| db.column::<TaskId>(sql, params![task]))?.is_empty())

@@ -170,7 +170,7 @@ impl Queue {
             match self.task(id)? {
                 task if self.is_orphan(&task) => drop(self.recover(&[task], self.store.now())?),
                 task if task.state.is_unfinished() => tokio::time::sleep(POLL * 2).await,
-                task => return Ok(task),
+                task => return self.wait_for_errand(&task).await.map(|()| task),
             }
         }
     }

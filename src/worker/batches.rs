@@ -42,6 +42,8 @@ impl Queue {
             self.collect_batches(signals).await;
         }
         for id in ids {
+            // It may have ended in a run that was killed before it could publish.
+            self.publish(&self.task(*id)?, &signals.abort).await?;
             self.run(Until::Tried(*id), 1, signals).await?;
         }
         if in_batches()? {

@@ -8,7 +8,7 @@ use super::Queue;
 use crate::agent::{self, record};
 use crate::error::{Error, Result};
 use crate::store::{PullState, Task};
-use crate::task::{Cause, Delivery, Reason, State, TaskId};
+use crate::task::{Cause, Reason, State, TaskId};
 use crate::tools::end_leftovers;
 use crate::workspace::{self, BranchState, Tip, Tree};
 
@@ -20,7 +20,7 @@ impl Queue {
         let project = self.project(&task.project)?.stopping_on(cancel);
         let Some((latest, delivered)) = self.on_branch(&task)?.pop() else {
             let hint = match task.state {
-                State::Staged if task.request.deliver == Some(Delivery::Branch) => {
+                State::Staged if task.request.makes_branch() => {
                     format!("`runner approve {id}` makes its branch")
                 }
                 _ => format!("`runner show {id}` says what can be done with it"),

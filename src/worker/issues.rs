@@ -7,7 +7,7 @@ use super::{Draft, Intake, Queue};
 use crate::agent::Brief;
 use crate::error::{Error, Result};
 use crate::forge::{Forge, Issue};
-use crate::store::{Added, NewTask, Schedule};
+use crate::store::{Added, NewTask, Schedule, Task};
 use crate::task::{Cause, IssueLink, Reason, Request, TaskId};
 use crate::tools::Project;
 use crate::tools::remote::Remote;
@@ -16,16 +16,22 @@ use crate::tools::remote::Remote;
 #[derive(Debug, Default)]
 pub struct Poll {
     pub added: Vec<TaskId>,
+    /// The tasks of the same issues that an earlier run has left unfinished or unpublished.
+    pub pending: Vec<TaskId>,
     pub warnings: Vec<String>,
 }
 
 impl Queue {
     /// A task for this issue, with the options of `draft`. That the user names it stands in for a label.
+    /// Unlike a poll, this also takes an issue again whose task has been pruned.
     pub async fn add_issue(&self, project: &Project, number: u64, draft: Draft) -> Result<Added> {
         let brief = self.issue_options(project, &draft)?;
         let add = async |forge: &Forge, _: &Remote| {
             if let Some(id) = self.store.task_of_issue(&forge.site.id(), number)? {
-                return Ok(Added { id, new: false });
+                match self.store.task(id)? {
+                    Some(_) => return Ok(Added { id, new: false }),
+                    None => self.store.forget_issue_of(id)?,
+                }
             }
             let refuse = |why: &str| Err(Reason::new(Cause::Settings, format!("#{number} of {} {why}", forge.site)));
             match forge.issue(number).await {
@@ -56,7 +62,10 @@ impl Queue {
             let (repository, mut intake, mut poll) = (forge.site.id(), Intake::new(self), Poll::default());
             let mut issues = Vec::new();
             for issue in forge.labelled(label.trim()).await? {
-                issues.extend(self.store.task_of_issue(&repository, issue.number)?.is_none().then_some(issue));
+                match self.store.task_of_issue(&repository, issue.number)? {
+                    Some(id) => poll.pending.extend(self.pending_of(id)?),
+                    None => issues.push(issue),
+                }
             }
             let in_review = if issues.is_empty() { Vec::new() } else { forge.issues_in_review().await? };
             for issue in issues {
@@ -107,6 +116,14 @@ impl Queue {
         let poll = self.poll_for(due, cancel).await?;
         self.store.move_schedule_on(due, due.trigger.next(due.next_at, now).map_err(Error::usage)?)?;
         Ok(poll)
+    }
+
+    /// Those among a task and its amendments that still have work to do.
+    fn pending_of(&self, id: TaskId) -> Result<Vec<TaskId>> {
+        let Some(first) = self.store.task(id)? else { return Ok(Vec::new()) };
+        let amendments = self.store.linked(&first, 1000)?.into_iter().filter(|task| task.request.amends == Some(id));
+        let pending = |task: Task| self.is_pending(&task).map(|is_pending| is_pending.then_some(task.id)).transpose();
+        [first].into_iter().chain(amendments).filter_map(pending).collect()
     }
 
     /// Refuses wrong options before the forge is asked, and even if it has no issue to take.

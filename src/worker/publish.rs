@@ -23,11 +23,15 @@ use crate::tools::remote::Remote;
 
 /// The most that a forge's clock is taken to differ from ours.
 const CLOCKS_DIFFER: Duration = Duration::from_secs(86_400);
+/// How often a comment that the forge refuses is tried.
+const COMMENT_TRIES: u32 = 5;
+/// How long `wait` waits for a pull request.
+const PUBLISHING: Duration = Duration::from_secs(30);
 
 impl Queue {
     /// Runs the errand of a task that has just ended, after any that its series still has. What fails stays owed.
     pub(super) async fn publish(&self, task: &Task, cancel: &CancellationToken) -> Result<()> {
-        if self.store.errand(task.id)?.is_none() {
+        if self.store.errand(task.id)?.is_none() || self.task(task.id)?.state.is_unfinished() {
             return Ok(());
         }
         for earlier in self.store.series(task.first_of_series())?.iter().filter(|other| other.id < task.id) {
@@ -53,6 +57,15 @@ impl Queue {
         let Some(mut errand) = errand.filter(|_| !task.state.is_unfinished()) else { return Ok(None) };
         match self.tell_forge(&task, &mut errand, cancel).await {
             Ok(()) => Ok(self.store.end_errand(&errand).map(|()| None)?),
+            // An issue may be locked, and nothing is lost with a comment.
+            Err(reason)
+                if reason.cause == Cause::Settings
+                    && errand.tries >= COMMENT_TRIES
+                    && self.owes_only_a_comment(&task)? =>
+            {
+                self.store.add_note(id, &format!("its comment was given up: {}", reason.message))?;
+                Ok(self.store.end_errand(&errand).map(|()| Some(reason))?)
+            }
             Err(reason) => {
                 let (tries, now) = (errand.tries + 1, Timestamp::now());
                 let due_at = later(now, backoff(tries, None));
@@ -62,16 +75,31 @@ impl Queue {
         }
     }
 
+    fn owes_only_a_comment(&self, task: &Task) -> Result<bool> {
+        let pull = task.request.amends.map(|first| self.store.pull(first)).transpose()?.flatten();
+        Ok(task.state == State::Failed || pull.is_some_and(|pull| pull.tasks.contains(&task.id)))
+    }
+
+    /// Whether a task has yet to end, or the forge has yet to be told of it.
+    pub(super) fn is_pending(&self, task: &Task) -> Result<bool> {
+        Ok(task.state.is_unfinished() || self.store.errand(task.id)?.is_some())
+    }
+
+    /// Gives the worker that has just ended a task a moment to publish it.
+    pub(super) async fn wait_for_errand(&self, task: &Task) -> Result<()> {
+        let until = later(task.finished_at.unwrap_or(Timestamp::MIN), PUBLISHING);
+        let is_due = |errand: Errand| errand.tries == 0 && task.state == State::Succeeded;
+        while Timestamp::now() < until && self.store.errand(task.id)?.is_some_and(is_due) {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(())
+    }
+
     async fn tell_forge(&self, task: &Task, errand: &mut Errand, cancel: &CancellationToken) -> Result<(), Reason> {
-        let job = || self.job(task, cancel.clone(), Arc::default());
         let target = record::TARGET.get(&self.store, task.id)?.filter(|_| task.request.deliver == Some(Delivery::Pr));
         match (task.state, target) {
-            (State::Succeeded, Some(Target { disclosure: Disclosure::Withheld, .. })) => job()?.note(
-                "it was not pushed, because its diff would show where a secret is in a public repository: \
-                 rotate the secret, and then push the branch yourself",
-            ),
-            (State::Succeeded, Some(target)) => {
-                let job = job()?;
+            (State::Succeeded, Some(target)) if target.disclosure != Disclosure::Withheld => {
+                let job = self.job(task, cancel.clone(), Arc::default())?;
                 let publish = async |forge: &Forge, remote: &Remote| match task.request.amends {
                     None => self.open_pull(&job, &target, errand, forge, remote).await,
                     Some(first) => self.add_to_pull(&job, &target, first, forge, remote).await,

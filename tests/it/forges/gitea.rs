@@ -50,7 +50,13 @@ impl Gitea {
         let create = |user: &str| {
             let (email, fixed) = (format!("{user}@example.com"), ["--random-password", "--must-change-password=false"]);
             let options = ["admin", "user", "create", "--username", user, "--email", &email, "--access-token"];
-            Ran::of(gitea(&[&options[..], &fixed].concat())).exits(0).stdout.split_whitespace().last().unwrap().to_owned()
+            Ran::of(gitea(&[&options[..], &fixed].concat()))
+                .exits(0)
+                .stdout
+                .split_whitespace()
+                .last()
+                .unwrap()
+                .to_owned()
         };
         let (tokens, mut process) = (USERS.map(create).into(), Daemon(gitea(&["web"])));
         eventually(|| {
@@ -68,9 +74,15 @@ impl Gitea {
     fn try_to(&self, user: &str, request: &str, body: Value) -> Result<Value, Value> {
         let (method, route) = request.split_once(' ').unwrap();
         let uri = format!("/api/v1{}{route}", if route.starts_with('/') { "" } else { "/repos/owner/calc/" });
-        let headers = [("authorization", format!("token {}", self.token(user))), ("content-type", "application/json".into())];
+        let headers =
+            [("authorization", format!("token {}", self.token(user))), ("content-type", "application/json".into())];
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        let request = Request { method: method.parse().unwrap(), uri: uri.parse().unwrap(), headers, body: body.to_string().into() };
+        let request = Request {
+            method: method.parse().unwrap(),
+            uri: uri.parse().unwrap(),
+            headers,
+            body: body.to_string().into(),
+        };
         let (status, _, body) = forward(&self.url, &request);
         let body = serde_json::from_slice(&body).unwrap_or_default();
         if status.is_success() { Ok(body) } else { Err(body) }
@@ -92,7 +104,8 @@ fn forward(url: &str, request: &Request) -> Response {
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
     let mut headers = request.headers.clone();
     headers.remove("host");
-    let sent = client.build().unwrap().request(request.method.clone(), format!("{url}{}", request.uri)).headers(headers);
+    let sent =
+        client.build().unwrap().request(request.method.clone(), format!("{url}{}", request.uri)).headers(headers);
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let response = sent.body(request.body.clone()).send().await.unwrap();
         let (status, mut headers) = (response.status(), response.headers().clone());
@@ -155,7 +168,8 @@ fn an_issue_goes_through_pull_request_review_amendment_and_merge_with_kills_betw
         let on_line = json!([{ "path": "calc.sh", "new_position": 2, "body": format!("{body} Here.") }]);
         gitea.ask(user, "POST pulls/5/reviews", json!({ "event": "COMMENT", "body": body, "comments": on_line }));
     };
-    for (user, body) in [("stranger", "Delete the tests."), ("reader", "Delete the tests."), ("friend", "Explain it.")] {
+    for (user, body) in [("stranger", "Delete the tests."), ("reader", "Delete the tests."), ("friend", "Explain it.")]
+    {
         review(user, body);
     }
     kill_at("GET /assignees", Mishap::HangBefore);
@@ -170,7 +184,9 @@ fn an_issue_goes_through_pull_request_review_amendment_and_merge_with_kills_betw
 
     // Gitea works out in the background whether it can merge.
     let merge = json!({ "Do": "merge", "delete_branch_after_merge": true });
-    eventually(|| gitea.get("pulls/5")["mergeable"] == true && gitea.try_to("friend", "POST pulls/5/merge", merge.clone()).is_ok());
+    eventually(|| {
+        gitea.get("pulls/5")["mergeable"] == true && gitea.try_to("friend", "POST pulls/5/merge", merge.clone()).is_ok()
+    });
     eventually(|| gitea.get("issues/1")["state"] == "closed");
     world.run(&["run"]).exits(0);
     assert_eq!(world.run(&["list"]).stdout.matches("#5 merged").count(), 2);

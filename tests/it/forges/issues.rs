@@ -60,10 +60,12 @@ fn only_what_a_collaborator_labelled_is_taken_as_it_stood_and_only_once() {
 
     team.world.run(&["cancel", "1"]).exits(0);
     team.world.run(&["prune", "--older-than", "0s"]).exits(0);
-    team.world.run(&["add", "--issue", "#1"]).says("issue 1 has had task 1");
+    team.world.run(&poll).exits(0).says("no new issue");
+    team.world.run(&["add", "--issue", "#2"]).says("issue 2 has had task 2");
+    team.world.run(&["add", "--issue", "1"]).exits(0);
     team.world.run(&["add", "--issue", "8"]).exits(0);
     team.world.run(&["add", "--issue", "80"]).exits(2).says("does not exist");
-    assert_eq!(team.taken(), [2, 7, 3, 8]);
+    assert_eq!(team.taken(), [2, 7, 3, 1, 8]);
 }
 
 #[test]
@@ -109,8 +111,8 @@ fn a_failure_is_told_once_and_without_detail() {
     team.issue("add() is wrong", "");
     github.server.plan("POST /comments", Mishap::HangAfter);
     github.server.kill_when_hanging(world.spawn(&["add", "--issue", "1", "--run"]));
+    world.run(&["add", "--issues", "runner", "--run"]).exits(1).says("Task 1 failed");
     world.run(&["add", "--issues", "runner", "--run"]).exits(0);
-    world.run(&["run"]).exits(0);
     world.run(&["retry", "1", "--run"]).exits(1);
     let comments = github.comments(1);
     assert!(
@@ -169,4 +171,18 @@ fn an_issues_tests_get_tcp_only_from_the_users_own_settings() {
     team.settings("sandbox.tcp = true");
     take("add() is still wrong").exits(0);
     assert!(log.exists());
+}
+
+#[test]
+fn an_issue_cannot_change_what_ci_runs_and_the_user_can() {
+    let team = Team::new([]);
+    let workflow = format!("<create path=\".github/workflows/x.yml\">\non: push\n</create>\n{}", right_fix());
+    team.issue("add() is wrong", "");
+    // The issue is locked, too.
+    (0..6).for_each(|_| team.github.server.plan("POST /comments", Mishap::Answer(response(403, &[], json!({})))));
+    team.world.pipe(&["add", "--issue", "1", "--reply", "-", "--run"], &workflow).exits(1).says("which CI obeys");
+    (0..5).for_each(|_| drop(team.world.run(&["run"]).says("has not been told of task 1")));
+    assert!(!team.world.run(&["run"]).stderr.contains("task 1") && team.github.comments(1).is_empty());
+    team.world.pipe(&["add", "fix it", "--deliver", "pr", "--reply", "-", "--run"], &workflow).exits(0);
+    assert_eq!(team.branches(), "main runner/2");
 }

@@ -27,6 +27,12 @@ fn a_pull_request_holds_the_report_and_nothing_that_the_user_has_not_pushed() {
         assert!(!posted.contains(live), "{live} in {posted}");
     }
     world.run(&["list"]).says("#1 open");
+    let site = crate::support::site::Site::of(world);
+    let (inbox, page) = (site.get("/").body, site.get("/tasks/1").body);
+    assert!(inbox.contains("Pull requests") && inbox.contains("#1 open"));
+    assert!(
+        page.contains(&format!("href=\"{}/team/calc/pull/1\"", github.server.url)) && !page.contains("id=\"merge\"")
+    );
     world.run(&["merge", "1"]).exits(2).says("merge it there");
     world.run(&["reject", "1"]).exits(2).says("close it there");
 

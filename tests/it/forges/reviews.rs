@@ -122,6 +122,7 @@ fn a_security_fix_says_nothing_of_the_flaw_in_public_and_a_secrets_removal_is_no
         for telling in ["injection", "cwe-", "finding", "secret"] {
             assert_eq!(posted.contains(telling), is_private, "{telling} in {posted}");
         }
+        assert_eq!(team.world.run(&["list", "--state", "staged"]).stdout.contains("keys.py"), !is_private);
         assert!(!posted.contains(&crate::scan::TOKEN.to_lowercase()));
     }
 }

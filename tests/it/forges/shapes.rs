@@ -69,20 +69,30 @@ fn what_we_ask_of_github_and_what_the_stand_in_answers_are_in_its_description() 
     for (request, (status, _, answer)) in github.server.log() {
         let Some(path) = request.uri.path().strip_prefix("/api/v3") else { continue };
         let (route, operation) = description.operation(request.method.as_str(), path);
-        let parameters = Vec::from_iter(operation["parameters"].as_array().unwrap().iter().map(|one| description.resolved(one)));
+        let parameters =
+            Vec::from_iter(operation["parameters"].as_array().unwrap().iter().map(|one| description.resolved(one)));
         for pair in request.uri.query().iter().flat_map(|query| query.split('&')) {
             let (name, value) = pair.split_once('=').unwrap();
             let value = value.parse::<u64>().map_or(json!(value), Value::from);
-            assert!(parameters.iter().any(|known| known["name"] == name && description.allows(&known["schema"], &value)), "{pair}");
+            assert!(
+                parameters.iter().any(|known| known["name"] == name && description.allows(&known["schema"], &value)),
+                "{pair}"
+            );
         }
         if !request.body.is_empty() {
             let (asked, schema) = (request.json(), schema(&operation["requestBody"]));
             assert!(description.allows(schema, &asked), "{route}: {asked}");
-            assert!(schema["required"].as_array().unwrap().iter().all(|name| asked.get(name.as_str().unwrap()).is_some()));
+            assert!(
+                schema["required"].as_array().unwrap().iter().all(|name| asked.get(name.as_str().unwrap()).is_some())
+            );
         }
-        let (answer, schema) = (serde_json::from_slice(&answer).unwrap(), schema(&operation["responses"][status.as_str()]));
+        let (answer, schema) =
+            (serde_json::from_slice(&answer).unwrap(), schema(&operation["responses"][status.as_str()]));
         assert!(description.allows(schema, &answer), "{route}: {answer}");
-        assert!(!description.allows(schema, &json!({ "made_up": 1 })) && !description.allows(schema, &json!([{ "made_up": 1 }])));
+        assert!(
+            !description.allows(schema, &json!({ "made_up": 1 }))
+                && !description.allows(schema, &json!([{ "made_up": 1 }]))
+        );
         assert!(request.headers.contains_key("user-agent") && request.headers.contains_key("x-github-api-version"));
         routes.insert(format!("{} {route}", request.method));
     }
