@@ -40,8 +40,10 @@ impl Queue {
             match followed {
                 Ok(amendment) => poll.added.extend(amendment),
                 Err(reason) => {
-                    poll.warnings
-                        .push(format!("the pull request of task {first} was not looked at: {}", reason.message));
+                    let warning = format!("a pull request could not be followed: {}", reason.message);
+                    if !poll.warnings.contains(&warning) {
+                        poll.warnings.push(warning);
+                    }
                     out_of_reach.extend((reason.cause == Cause::ForgeDown).then_some(task.project));
                 }
             }

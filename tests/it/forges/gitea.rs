@@ -179,7 +179,7 @@ fn an_issue_goes_through_pull_request_review_amendment_and_merge_with_kills_betw
     let prompts = Vec::from_iter(model.requests().iter().map(|request| request.prompt()));
     assert!(prompts.len() == 2 && !prompts.concat().contains("Delete the tests"));
     assert!(prompts[1].contains("At calc.sh:2 (`echo $(($1 + $2))`): Explain it. Here."), "{}", prompts[1]);
-    let count = |route| gitea.get(route).as_array().unwrap().len();
+    let count = |route| gitea.get(route).as_array().map_or(0, Vec::len);
     assert_eq!([count("pulls?state=all"), count("branches"), count("issues/5/comments")], [1, 2, 1]);
 
     // Gitea works out in the background whether it can merge.
