@@ -1,7 +1,5 @@
 //! A task's way to its forge, and the limits on a task whose text a stranger may have written.
 
-use jiff::Timestamp;
-
 use super::Brief;
 use crate::config::Kind;
 use crate::error::{Error, Result};
@@ -10,8 +8,8 @@ use crate::store::Store;
 use crate::task::{Cause, Delivery, Mode, Reason};
 use crate::text::pattern;
 use crate::time::later;
-use crate::tools::{Change, Containment, Sandbox, SandboxSettings};
 use crate::tools::remote::Remote;
+use crate::tools::{Change, Containment, Sandbox, SandboxSettings};
 
 /// Holds a forge's lease for as long as nothing may be sent to it.
 const RATE_LIMIT: &str = "rate limit";
@@ -38,14 +36,14 @@ impl Brief {
         store: &Store,
         work: impl AsyncFnOnce(&Forge, &Remote) -> Result<T, Reason>,
     ) -> Result<T, Reason> {
-        let (remote, now) = (self.remote()?, Timestamp::now());
+        let (remote, now) = (self.remote()?, store.now());
         let forge = Forge::connect(Site::of(&remote, &self.settings)?, &self.cancel)?;
         if let Some(until) = store.leased_until(&forge.site.origin())?.filter(|until| *until > now) {
             return Err(forge::rate_limit(&forge.site, until));
         }
         match work(&forge, &remote).await.map_err(|reason| self.mask_reason(reason)) {
             Err(reason @ Reason { retry_after: Some(wait), .. }) => {
-                let now = Timestamp::now();
+                let now = store.now();
                 store.lease(&forge.site.origin(), RATE_LIMIT, later(now, wait), now)?;
                 Err(Reason { retry_after: None, ..reason })
             }

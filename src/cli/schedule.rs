@@ -183,7 +183,8 @@ fn show(global: &Global, queue: &Queue, schedules: &[Schedule], as_list: bool) -
     for schedule @ Schedule { project, name, trigger, paused, next_at, request, .. } in schedules {
         let last = LastRun::of(&queue.store, schedule)?;
         let next = if *paused { "paused".into() } else { next_at.map_or("on a change".into(), time::zoned) };
-        let result = last.as_ref().map_or("never run".into(), |LastRun { report, news }| {
+        let never = if request.issues.is_some() { "no task yet" } else { "never run" };
+        let result = last.as_ref().map_or(never.into(), |LastRun { report, news }| {
             let news = news.as_ref().map(|news| format!("\n{}", news.text)).unwrap_or_default();
             format!("task {} {}{news}", report.id, report.state_cell().text)
         });

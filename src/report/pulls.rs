@@ -9,6 +9,7 @@ use crate::agent::Disclosure;
 use crate::error::Result;
 use crate::store::{PullState, Store, Task};
 use crate::task::{Cause, Delivery, Reason, State};
+use crate::verify::Author;
 use crate::workspace::BranchState;
 
 /// GitHub takes 65,536 characters.
@@ -64,7 +65,9 @@ impl PullRequest {
 
     pub(super) fn sentence(&self) -> String {
         match (self.state, &self.obstacle) {
-            (PullState::Unpublished, Some(obstacle)) => format!("It is not published yet: {}.", obstacle.message),
+            (PullState::Unpublished, Some(obstacle)) => {
+                format!("It is not published yet: {}.", obstacle.message.trim_end_matches('.'))
+            }
             (PullState::Unpublished, None) => "It is not published yet.".into(),
             (PullState::Open, _) if self.draft => "Its pull request is a draft, for a person to check.".into(),
             (PullState::Open, _) => "Its pull request is open.".into(),
@@ -107,7 +110,9 @@ impl Report {
         (body.diff, body.notes, body.delivered) = Default::default();
         // What a stranger's test prints could be anything that it can read.
         let proofs = body.evidence.iter_mut().flat_map(|evidence| &mut evidence.proofs);
-        proofs.filter(|_| is_from_issue).for_each(|proof| proof.failure.clear());
+        for proof in proofs.filter(|_| is_from_issue) {
+            proof.failure = if proof.author == Author::Gate { "a failure".into() } else { String::new() };
+        }
         // The issue or the review is there to be read on the forge.
         if is_from_issue || is_answer {
             self.description = self.title();

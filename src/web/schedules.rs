@@ -61,7 +61,7 @@ fn card(schedule: &Schedule, last: Option<LastRun>) -> Markup {
                         span.quiet { (page::when(last.moment())) }
                         @if let Some(news) = news { br; span.(news.tone) { (prose(&news.text)) } }
                     } @else {
-                        span.quiet { "never" }
+                        span.quiet { (if schedule.request.issues.is_some() { "no task yet" } else { "never" }) }
                     }
                 }
                 dt { "Agent" } dd { (schedule.request.agent) }

@@ -37,6 +37,7 @@ fn overtaken(task: &Task) -> Error {
 
 impl Queue {
     pub async fn approve(&self, id: TaskId, cancel: &CancellationToken) -> Result<()> {
+        self.refuse_published(&self.task(id)?, "merge")?;
         // Approving for the second time is no mistake.
         let was_staged = self.store.attempts(id)?.last().is_some_and(|last| last.state == Some(State::Staged));
         if let Some((_, tip)) = self.on_branch(&self.task(id)?)?.pop().filter(|_| !was_staged) {

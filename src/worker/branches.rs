@@ -70,7 +70,7 @@ impl Queue {
     }
 
     /// What becomes of a pull request is decided on its forge, where others can see it.
-    fn refuse_published(&self, task: &Task, verb: &str) -> Result<()> {
+    pub(super) fn refuse_published(&self, task: &Task, verb: &str) -> Result<()> {
         let pull = self.store.pull(task.first_of_series())?.filter(|pull| pull.tasks.contains(&task.id));
         let hint = format!("{verb} it there; the next `runner run` sees that");
         match pull.map(|pull| (pull.state, pull.url)) {

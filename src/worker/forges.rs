@@ -7,7 +7,6 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::{Queue, Signals, Until};
@@ -92,7 +91,7 @@ impl Queue {
             machine = format!("{:x}", getrandom::u64().map_err(Error::unfinished)?);
             lock.write_all(machine.as_bytes()).map_err(failed)?;
         }
-        let now = Timestamp::now();
+        let now = self.store.now();
         let is_ours = !cancel.is_cancelled() && self.store.lease(&subject, &machine, later(now, LEASE), now)?;
         Ok(is_ours.then(|| Permit { queue: self, subject, machine, _lock: lock }))
     }
@@ -118,7 +117,7 @@ impl Rounds {
     }
 
     async fn chores(&mut self, queue: &Queue, is_lasting: bool, cancel: &CancellationToken) -> Result<Vec<String>> {
-        let (mut warnings, now) = (Vec::new(), Timestamp::now());
+        let (mut warnings, now) = (Vec::new(), queue.store.now());
         // A person who starts a run wants everything tried now.
         for errand in queue.store.errands()?.iter().filter(|errand| !is_lasting || errand.due_at <= now) {
             warnings.extend(

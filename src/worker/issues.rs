@@ -41,7 +41,7 @@ impl Queue {
                 Ok(issue) if !issue.is_open() => refuse("is closed"),
                 Ok(issue) => {
                     let task = task_for(&mut Intake::new(self), project, forge, &issue, draft)?;
-                    Ok(self.store.add_for_issue(&forge.site.id(), number, &task, None, Timestamp::now())?)
+                    Ok(self.store.add_for_issue(&forge.site.id(), number, &task, None, self.store.now())?)
                 }
             }
         };
@@ -81,7 +81,7 @@ impl Queue {
                         Ok(mut task) => {
                             task.request.environment =
                                 schedule.map_or(task.request.environment, |own| own.request.environment.clone());
-                            let (schedule, now) = (schedule.map(|schedule| schedule.id), Timestamp::now());
+                            let (schedule, now) = (schedule.map(|schedule| schedule.id), self.store.now());
                             let added = self.store.add_for_issue(&repository, issue.number, &task, schedule, now)?;
                             poll.added.extend(added.new.then_some(added.id));
                         }

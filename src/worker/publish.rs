@@ -67,7 +67,7 @@ impl Queue {
                 Ok(self.store.end_errand(&errand).map(|()| Some(reason))?)
             }
             Err(reason) => {
-                let (tries, now) = (errand.tries + 1, Timestamp::now());
+                let (tries, now) = (errand.tries + 1, self.store.now());
                 let due_at = later(now, backoff(tries, None));
                 self.store.save_errand(&Errand { tries, due_at, obstacle: Some(reason.clone()), ..errand })?;
                 Ok(Some(reason))
@@ -89,7 +89,7 @@ impl Queue {
     pub(super) async fn wait_for_errand(&self, task: &Task) -> Result<()> {
         let until = later(task.finished_at.unwrap_or(Timestamp::MIN), PUBLISHING);
         let is_due = |errand: Errand| errand.tries == 0 && task.state == State::Succeeded;
-        while Timestamp::now() < until && self.store.errand(task.id)?.is_some_and(is_due) {
+        while self.store.now() < until && self.store.errand(task.id)?.is_some_and(is_due) {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         Ok(())
@@ -144,7 +144,7 @@ impl Queue {
         let (tasks, reviews) = (vec![task.id], Default::default());
         // The next poll sees whether it has been merged or closed already.
         let pull = Pull { task: task.id, state: PullState::Open, number, url, branch, into, is_draft, tasks, reviews };
-        Ok(self.store.save_pull(&pull, Timestamp::now())?)
+        Ok(self.store.save_pull(&pull, self.store.now())?)
     }
 
     async fn add_to_pull(
@@ -177,7 +177,7 @@ impl Queue {
                 return self.redo(id, &pull.branch);
             }
             pull.tasks.push(id);
-            self.store.save_pull(&pull, Timestamp::now())?;
+            self.store.save_pull(&pull, self.store.now())?;
         }
         let (title, body) = self.describe(job, target)?;
         forge
@@ -194,7 +194,7 @@ impl Queue {
     fn redo(&self, id: TaskId, branch: &str) -> Result<(), Reason> {
         let reason = Reason::new(Cause::Conflict, format!("someone else changed {branch} before this could be pushed"))
             .hint(format!("`runner retry {id} --same-reply` checks it on top of their work, for free"));
-        self.store.reject_delivered(&[id], &reason, Timestamp::now())?;
+        self.store.reject_delivered(&[id], &reason, self.store.now())?;
         Ok(self.retry(id, Retry { same_reply: true, ..Retry::default() })?)
     }
 

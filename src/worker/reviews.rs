@@ -23,7 +23,7 @@ impl Queue {
     /// Looks at the pull requests of one project, or of all.
     pub async fn poll_pulls(&self, project: Option<&ProjectId>, cancel: &CancellationToken) -> Result<Poll> {
         let (mut poll, mut out_of_reach) = (Poll::default(), Vec::new());
-        for first in self.store.pulls_to_follow(Timestamp::now().checked_sub(MAY_REOPEN).unwrap_or(Timestamp::MIN))? {
+        for first in self.store.pulls_to_follow(self.store.now().checked_sub(MAY_REOPEN).unwrap_or(Timestamp::MIN))? {
             let task = self.task(first)?;
             if project.is_some_and(|project| task.project != *project)
                 || !self.works_on(&task.project)
@@ -65,7 +65,7 @@ impl Queue {
                     .hint("if it is reopened within a week, the next poll sees that");
             match (pull.state, state) {
                 (PullState::Open, PullState::Closed) => {
-                    self.store.reject_delivered(&pull.tasks, &closed, Timestamp::now())?
+                    self.store.reject_delivered(&pull.tasks, &closed, self.store.now())?
                 }
                 (PullState::Closed, PullState::Open | PullState::Merged) => {
                     self.store.reinstate(&pull.tasks, &closed)?
@@ -73,7 +73,7 @@ impl Queue {
                 _ => {}
             }
             pull = Pull { state, is_draft, ..pull };
-            self.store.save_pull(&pull, Timestamp::now())?;
+            self.store.save_pull(&pull, self.store.now())?;
         }
         if state == PullState::Open { self.take_reviews(pull, forge).await } else { Ok(None) }
     }
@@ -95,6 +95,6 @@ impl Queue {
                 Some(task)
             }
         };
-        Ok(self.store.take_reviews(&seen_before, &pull, amendment.as_ref(), Timestamp::now())?)
+        Ok(self.store.take_reviews(&seen_before, &pull, amendment.as_ref(), self.store.now())?)
     }
 }

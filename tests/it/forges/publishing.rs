@@ -154,7 +154,10 @@ fn the_token_reaches_no_test_prompt_file_command_line_or_other_host() {
         format!("#!/bin/sh\necho \"$@\" >> {seen:?}/arguments\nexec {} \"$@\"\n", real_git.trim()),
     );
     std::fs::set_permissions(bin.join("git"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    world.write("tests/run.sh", format!("env >> {seen:?}/environment\n{}", world.read("tests/run.sh")));
+    // The sandbox also keeps a test from reading the variables of the process that started it.
+    let parents = if std::env::var_os("RUNNER_NEEDS_SANDBOX").is_some() { "cat /proc/$PPID/environ" } else { ":" };
+    let tests = format!("{{ env; {parents}; }} >> {seen:?}/environment 2>&1\n{}", world.read("tests/run.sh"));
+    world.write("tests/run.sh", tests).write(".runner/config.toml", "test.command = 'exec sh tests/run.sh'");
     world.write(world.home.join(".gitconfig"), "[credential]\nhelper = store\n");
     let world =
         world.env("GH_TOKEN", TOKEN).env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
