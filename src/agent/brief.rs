@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use tokio_util::sync::CancellationToken;
 
 use super::site::Site;
@@ -175,8 +176,7 @@ pub fn known_secrets(project: &Project, settings: &Settings) -> Masks {
     let keys = settings.secret_variables().into_iter().flat_map(std::env::var);
     let keys = keys.chain(LOGIN.get().and_then(|login| login.password.clone()));
     keys.filter(|key| !is_word(key)).for_each(|key| masks.learn(&key));
-    let mut env_files = Vec::new();
-    find_env_files(project.root(), 3, &mut env_files);
+    let env_files = env_files(project.root(), 3);
     let paths = env_files.iter().filter_map(|path| project.relative(path));
     for path in paths.filter(|path| secrets::is_secret_file(path.as_str())) {
         project.bytes(&path).into_iter().flatten().for_each(|bytes| masks.learn_secret_file(&text::decode(&bytes)));
@@ -185,7 +185,8 @@ pub fn known_secrets(project: &Project, settings: &Settings) -> Masks {
 }
 
 /// Ignore files must not hide these, and every command waits for this, so it lists folders directly.
-fn find_env_files(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+fn env_files(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    let (mut found, mut folders) = (Vec::new(), Vec::new());
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name();
         if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
@@ -193,7 +194,9 @@ fn find_env_files(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
         } else if depth > 1
             && !["node_modules", ".git", "target", ".venv", "venv"].iter().any(|installed| name == *installed)
         {
-            find_env_files(&entry.path(), depth - 1, found);
+            folders.push(entry.path());
         }
     }
+    found.par_extend(folders.par_iter().flat_map_iter(|folder| env_files(folder, depth - 1)));
+    found
 }

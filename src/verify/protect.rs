@@ -74,7 +74,8 @@ pub fn off_limits(project: &Project, settings: &TestSettings, globs: &[String], 
     let folders: BTreeSet<ProjectPath> =
         shown.iter().flat_map(ProjectPath::folders).chain([ProjectPath::default()]).collect();
     let entries = folders.iter().flat_map(|folder| project.walk(folder).max_depth(Some(1)).build().flatten());
-    let files = entries.filter(|entry| entry.path().is_file()).filter_map(|entry| project.relative(entry.path()));
+    let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    let files = files.filter_map(|entry| project.relative(entry.path()));
     let allowed = Allowed { globs, revisions: &[] };
     let closed: BTreeSet<ProjectPath> = files.filter(|path| config::is_whole(path) && !allowed.lifts(path)).collect();
     closed.iter().map(ToString::to_string).chain(settings.protected.iter().map(ToString::to_string)).collect()
