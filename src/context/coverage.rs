@@ -24,12 +24,12 @@ const LONGEST_GUESSED: usize = 80 << 10;
 const FILES_OPENED: usize = 3;
 const OPENED_BYTES: usize = 100 << 10;
 /// The count and the bytes of the tests that are shown: usually, and when the task is about tests.
-const USUAL: (usize, usize) = (3, 1600);
+const USUAL: (usize, usize) = (2, 1200);
 const ABOUT_TESTS: (usize, usize) = (10, 8000);
 /// A test is shown if its score is at least this share of the best one's.
 const CLOSE: f32 = 0.7;
 const CLOSE_ELSEWHERE: f32 = 0.99;
-/// Of a test with more bytes than this, only the start, the end and the lines that match are shown.
+/// Of a test with more bytes than this, only the start and the lines that match best are shown.
 const LONGEST_TEST: usize = 1000;
 const IMPORTS_BYTES: usize = 600;
 const LAST_LINES: usize = 4;
@@ -89,10 +89,13 @@ impl Coverage {
         let (most, bytes) = if is_about_tests { ABOUT_TESTS } else { USUAL };
         let best = ranked.first().map_or(0.0, |(_, score)| *score);
         let close = if is_about_tests { CLOSE / 2.0 } else { CLOSE };
-        // A test from another file comes without its imports and helpers, so it has to be nearly the best.
         let home = opened.iter().map(|(file, _)| *file).find(|&file| cases.iter().any(|(id, _)| id.0 == file));
-        let least = |file| best * if Some(file) == home || is_about_tests { close } else { CLOSE_ELSEWHERE };
-        let chosen = ranked.iter().filter(|((file, _), score)| *score >= least(*file)).take(most);
+        // A long test comes in scraps, and one from another file without its imports, so these must be nearly the best.
+        let is_long = |id: PieceId| board.text(id).len() > LONGEST_TEST;
+        let least = |id: PieceId| {
+            best * if is_about_tests || Some(id.0) == home && !is_long(id) { close } else { CLOSE_ELSEWHERE }
+        };
+        let chosen = ranked.iter().filter(|(id, score)| *score >= least(*id)).take(most);
         let mut score_line = |line: &str| likeness(&bm25.score(&counter.count(line))).iter().sum::<f32>();
         let tests = Vec::from_iter(chosen.map(|&(id, _)| (id, excerpt(board, id, &mut score_line))));
         Self { snapshots: snapshots(board, &tests), home, tests, bytes }
@@ -174,10 +177,12 @@ fn rank_files(
         arguments.filter_map(|word| word.trim_matches(['"', '\'']).trim_start_matches("./").split("::").next()),
     );
     let is_run = |&test: &FileId| {
+        // Cargo names a file of tests without its folder and extension.
+        let is_named = arguments.windows(2).any(|pair| pair == ["--test", files[test].module_name()]);
         let rest = |argument: &&str| {
             board.path(test).strip_prefix(argument.trim_end_matches('/')).filter(|_| argument.len() > 1)
         };
-        arguments.iter().filter_map(rest).any(|rest| rest.is_empty() || rest.starts_with('/'))
+        is_named || arguments.iter().filter_map(rest).any(|rest| rest.is_empty() || rest.starts_with('/'))
     };
     let run = BTreeSet::from_iter(tests.iter().copied().filter(is_run));
     let is_cheap = is_asked || tests.iter().map(|&test| files[test].size).sum::<usize>() <= ALL_TESTS_BYTES;
@@ -220,15 +225,16 @@ fn relative(bm25: &Bm25, counts: &[Counts]) -> Vec<f32> {
     all.iter().map(|scores| (0..3).map(|kind| scores[kind] / best[kind] / 3.0).sum()).collect()
 }
 
-/// All of a short test. Of a long one, such as a table of cases, its start, its end and the rows that match best.
+/// All of a short test. Of a long one, such as a table of cases, its start and the rows that match best.
 fn excerpt(board: &Board, id: PieceId, score: &mut impl FnMut(&str) -> f32) -> Vec<Range<usize>> {
     let Range { start, end } = board.piece(id).lines;
     if board.text(id).len() <= LONGEST_TEST {
         return Vec::from_iter(Some(start..end));
     }
     let rows = board::best_first((start..).zip(board.text(id).lines().map(score)));
-    let rows = rows.into_iter().take(3).map(|(row, _)| row.saturating_sub(2).max(start)..end.min(row + 3));
-    [start..end.min(start + 3), end.saturating_sub(LAST_LINES).max(start)..end].into_iter().chain(rows).collect()
+    let close = rows.iter().take(3).filter(|(_, score)| *score >= rows[0].1 * CLOSE);
+    let around = close.map(|(row, _)| row.saturating_sub(3).max(start)..end.min(row + 4));
+    std::iter::once(start..end.min(start + 3)).chain(around).collect()
 }
 
 /// Snapshot files are named after their test file, and their entries after the tests.

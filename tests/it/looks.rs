@@ -230,6 +230,18 @@ fn a_rename_shows_every_place_in_a_short_prompt_and_changes_them_all() {
 }
 
 #[test]
+fn the_file_to_add_a_test_to_is_one_that_the_command_runs() {
+    let world = shop();
+    let prompt = |command: &str| {
+        world.run(&["context", TASK, "--file", "shop/prices.py", "--test", command, "--prompt"]).exits(0).stdout
+    };
+    world.write("tests/api.py", "def test_empty():\n    assert Cart([]).total() == 0\n");
+    for (command, is_run) in [("true tests/api.py", true), ("true --test api", true), ("true", false)] {
+        assert_eq!(prompt(command).contains("<file path=\"tests/api.py\">"), is_run, "{command}");
+    }
+}
+
+#[test]
 fn a_task_about_tests_gets_them_with_their_snapshots() {
     let world = shop();
     world.write("web/badge.js", "export function badge(count) {\n  return `${count} items`;\n}\n");
