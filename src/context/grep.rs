@@ -136,10 +136,11 @@ impl Hits {
     /// The hits that are not in `basket` already, in about `bytes`.
     pub fn render(&self, board: &Board, basket: &Basket, request: &str, bytes: usize) -> String {
         let total: usize = self.files.iter().map(|(.., hits)| hits.len()).sum();
-        let unseen =
-            Vec::from_iter(self.files.iter().map(|(file, _, hits)| {
-                Vec::from_iter(hits.iter().copied().filter(|&line| !basket.has_line(*file, line)))
-            }));
+        let reach = self.around.unwrap_or(0);
+        let unseen = Vec::from_iter(self.files.iter().map(|(file, lines, hits)| {
+            let wanted = |hit: usize| hit.saturating_sub(reach)..lines.len().min(hit + reach + 1);
+            Vec::from_iter(hits.iter().copied().filter(|&hit| !wanted(hit).all(|line| basket.has_line(*file, line))))
+        }));
         let fresh: usize = unseen.iter().map(Vec::len).sum();
         let mut tally = format!("{} in {}", text::count(total, "line"), text::count(self.files.len(), "file"));
         if self.more_files > 0 {

@@ -235,7 +235,7 @@ fn the_file_to_add_a_test_to_is_one_that_the_command_runs() {
     let prompt = |command: &str| {
         world.run(&["context", TASK, "--file", "shop/prices.py", "--test", command, "--prompt"]).exits(0).stdout
     };
-    world.write("tests/api.py", "def test_empty():\n    assert Cart([]).total() == 0\n");
+    world.write("tests/api.py", "def test_exports():\n    assert Cart\n");
     for (command, is_run) in [("true tests/api.py", true), ("true --test api", true), ("true", false)] {
         assert_eq!(prompt(command).contains("<file path=\"tests/api.py\">"), is_run, "{command}");
     }
