@@ -80,9 +80,11 @@ impl Ledger {
     /// Ends the leases that were not renewed in time.
     pub fn end_lapsed_leases(&self) -> Result<()> {
         let Some(server) = self.server().filter(|server| server.is_steady()) else { return Ok(()) };
-        let sql = format!("DELETE FROM workers WHERE {}", has_lapsed());
-        // No second try: after an outage, the others must first get their turn to renew.
-        server.waiting(Duration::ZERO).run(Access::Read, |db| db.run(&sql, params![]))
+        // After an outage, the others must first get their turn to renew. So there is no second try, and a statement
+        // that arrives late judges by the time when it was sent.
+        let sql = format!("DELETE FROM workers WHERE {} AND seen_at < ? - ?", has_lapsed());
+        let values = params![server.now(), LEASE.as_millis() as u64];
+        server.waiting(Duration::ZERO).run(Access::Read, |db| db.run(&sql, values))
     }
 
     /// Whether the database was out of reach a moment ago. A local queue never is.

@@ -94,6 +94,8 @@ impl Address {
             secret_files: [passfile, home.join(".postgresql")]
                 .into_iter()
                 .chain(options.get("sslkey").map(PathBuf::from))
+                // PGPASSFILE=/dev/null is a common way to say "none", and tests need that device.
+                .filter_map(|path| path.canonicalize().ok().filter(|path| path.is_file() || path.is_dir()))
                 .collect(),
         })
     }

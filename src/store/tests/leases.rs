@@ -8,11 +8,12 @@ fn fall_silent(server: &Postgres, seconds: u64) {
     server.psql(&format!("UPDATE workers SET seen_at = in_ms(now()) - {seconds} * 1000"));
 }
 
-fn pretend_long_uptime(server: &Postgres) {
-    server.psql(
+/// Also moves the server's clock on by `seconds`.
+fn pretend_long_uptime(server: &Postgres, seconds: u64) {
+    server.psql(&format!(
         "CREATE OR REPLACE FUNCTION in_ms(moment TIMESTAMPTZ) RETURNS BIGINT LANGUAGE sql STABLE
-         RETURN CASE WHEN moment = pg_postmaster_start_time() THEN 0 ELSE extract(epoch FROM moment) * 1000 END",
-    );
+         RETURN CASE WHEN moment = pg_postmaster_start_time() THEN 0 ELSE (extract(epoch FROM moment) + {seconds}) * 1000 END",
+    ));
 }
 
 #[test]
@@ -27,7 +28,11 @@ fn a_lease_outlasts_a_restart_and_once_lost_never_comes_back() {
         store.has_lease("worker").unwrap()
     };
     assert!(survives(3600), "the server has only just started");
-    pretend_long_uptime(&server);
+    fall_silent(&server, 0);
+    pretend_long_uptime(&server, 60);
+    store.end_lapsed_leases().unwrap();
+    assert!(store.has_lease("worker").unwrap(), "the statement was a minute on its way");
+    pretend_long_uptime(&server, 0);
     assert!(
         survives(10) && store.lease_holders().unwrap().len() == 1 && store.running_near("other").unwrap().is_empty()
     );
