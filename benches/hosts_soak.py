@@ -21,7 +21,7 @@ HOSTS = range(4)
 HUB = "10.77.0.1"
 # Longer than a lease.
 OUTAGE_SECONDS = 40
-KILLS = 40
+TASKS_FOR_EACH_KILL = 50
 
 
 def ip(words: str) -> None:
@@ -101,9 +101,10 @@ class Soak:
 
     def work_through_faults(self) -> None:
         """Hosts 0 and 1 are never killed here, so they must get over each fault by themselves."""
-        faults = {KILLS // 8: self.partition, KILLS * 3 // 8: self.crash_database, KILLS * 5 // 8: self.freeze}
-        for step in range(KILLS):
-            self.reach(self.tasks * 7 // 10 * (step + 1) // KILLS)
+        kills = max(3, self.tasks // TASKS_FOR_EACH_KILL)
+        faults = {kills // 8: self.partition, kills * 3 // 8: self.crash_database, kills * 6 // 8: self.freeze}
+        for step in range(kills):
+            self.reach(self.tasks * 7 // 10 * step // kills + 8)
             faults.get(step, lambda: None)()
             time.sleep(self.random.uniform(0.5, 2))
             self.restart(self.random.choice(HOSTS[2:]))

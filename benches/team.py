@@ -7,8 +7,10 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -64,7 +66,7 @@ def until(happened: Callable[[], bool], seconds: float, what: str) -> None:
     while not happened():
         if time.monotonic() > deadline:
             raise TimeoutError(f"after {seconds:.0f} s, still waiting for {what}")
-        time.sleep(0.5)
+        time.sleep(1)
 
 
 class Postgres:
@@ -178,6 +180,7 @@ def assembled(args: argparse.Namespace, host: str = "127.0.0.1") -> Iterator[Tea
     """After a failure the folder stays, for the workers' logs."""
     folder = Path(tempfile.mkdtemp(prefix="runner-team-"))
     folder.chmod(0o755)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
     print(f"working in {folder}", flush=True)
     with ExitStack() as stack:
         yield Team(args, folder, host, stack)
