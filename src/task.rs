@@ -319,7 +319,7 @@ pub struct Request {
     /// The first task of the series whose change this one builds on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub amends: Option<TaskId>,
-    /// The branch that the user was on. A pull request goes into it if the remote has it.
+    /// The branch that the user was on. If the remote has it, the change is meant for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub into: Option<String>,
     /// Amendments inherit it, and with it the limits on a stranger's text.

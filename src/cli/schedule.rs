@@ -11,7 +11,7 @@ use crate::store::Schedule;
 use crate::task::Request;
 use crate::time::{self, Span};
 use crate::trigger::Trigger;
-use crate::worker::Queue;
+use crate::worker::{Bases, Queue};
 use crate::{text, tools};
 
 const EXAMPLES: &str = "\
@@ -143,7 +143,7 @@ fn add(global: &Global, queue: &Queue, mut args: AddArgs) -> Result<Schedule> {
     let text = args.task.text(global, &project, args.text)?;
     let draft = args.task.draft(global, &project, text, args.model)?;
     let mut brief = Brief::taken_in(&queue.places, &project, Request { issues: args.issues, ..draft.request })?;
-    brief.check_later_base()?;
+    Bases::default().check_for_later(&mut brief)?;
     // Store the model now, so that a later run can tell a missing model from a project that never had one.
     brief.request.model = brief.model_if_any()?.map(|model| model.id);
     let new = Schedule {

@@ -1,11 +1,12 @@
 //! Checks what was asked for and turns it into a task, so that a mistake shows now and not at night.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use super::Queue;
+use super::bases::Bases;
 use crate::agent::{self, Brief, Event};
 use crate::config::{Kind, Places};
 use crate::error::{Error, Result};
@@ -36,9 +37,7 @@ pub struct Draft {
 pub struct Intake<'a> {
     queue: &'a Queue,
     briefs: HashMap<(PathBuf, String), Brief>,
-    warned: bool,
-    /// The commits that are known to have been pushed.
-    pushed: HashSet<String>,
+    bases: Bases,
 }
 
 impl Brief {
@@ -129,7 +128,7 @@ impl Brief {
 
 impl<'a> Intake<'a> {
     pub fn new(queue: &'a Queue) -> Self {
-        Self { queue, briefs: HashMap::new(), warned: false, pushed: HashSet::new() }
+        Self { queue, briefs: HashMap::new(), bases: Bases::default() }
     }
 
     /// The task to add, and the options that apply to it.
@@ -153,30 +152,8 @@ impl<'a> Intake<'a> {
             );
             (self.queue.observer)(Event::Warning(warning));
         }
-        let shared = brief.project.shared().cloned();
-        if brief.opens_pull_request()
-            || brief.request.deliver == Some(Delivery::Pr) && shared.is_none() && !brief.request.trial
-        {
-            self.aim_at_remote(&mut brief)?;
-        } else if let Some(base) = brief
-            .request
-            .base
-            .as_deref()
-            .or(((to_branch || shared.is_some()) && !(follows && to_branch) && brief.request.amends.is_none())
-                .then_some("HEAD"))
-        {
-            brief.request.base = Some(brief.site().commit(base)?);
-            if let Some(shared) = &shared {
-                brief.check_pushed(&shared.remote, &mut self.pushed)?;
-            }
-            if !project.is_workers()
-                && !std::mem::replace(&mut self.warned, true)
-                && !project.git().status().unwrap_or_default().is_empty()
-            {
-                (self.queue.observer)(Event::Warning(
-                    "you have uncommitted work, which a task that starts from a commit will not see".into(),
-                ));
-            }
+        if let Some(warning) = self.bases.choose(&mut brief, follows && to_branch)? {
+            (self.queue.observer)(Event::Warning(warning.into()));
         }
         let mut task = NewTask {
             priority: draft.priority.unwrap_or_default(),
@@ -203,34 +180,6 @@ impl<'a> Intake<'a> {
             brief.forge_site()?.token()?;
         }
         Ok((task, brief))
-    }
-
-    /// A pull request starts from the remote's branch as it is when the task runs, so only its name is noted now.
-    fn aim_at_remote(&mut self, brief: &mut Brief) -> Result<()> {
-        let git = brief.project.git();
-        if brief.project.shared().is_some() && brief.request.base.is_some() {
-            brief.check_later_base()?;
-        } else if let Some(base) = brief.request.base.clone() {
-            let is_remotes =
-                |name: &str| name != "HEAD" && git.commit_of(&format!("refs/remotes/origin/{name}")).is_ok();
-            let is_branch =
-                is_remotes(base.trim_start_matches("origin/")) || git.commit_of(&format!("refs/heads/{base}")).is_ok();
-            brief.request.base = Some(if is_branch { base } else { brief.site().commit(&base)? });
-        } else if brief.opens_pull_request() && brief.request.amends.is_none() && !brief.request.is_from_issue() {
-            brief.request.into.get_or_insert_with(|| git.followed_branch());
-            if let Some(shared) = brief.project.shared() {
-                super::portable::refuse_unpushed(&git, &shared.remote, &git.commit_of("HEAD")?, &mut self.pushed)?;
-            }
-            let unpushed =
-                || git.text(&["rev-list", "--max-count=1", "HEAD", "--not", "--remotes"]).unwrap_or_default();
-            if !std::mem::replace(&mut self.warned, true)
-                && !(unpushed() + &git.status().unwrap_or_default()).is_empty()
-            {
-                let warning = "you have work that is not pushed, which a pull request will neither see nor publish";
-                (self.queue.observer)(Event::Warning(warning.into()));
-            }
-        }
-        Ok(())
     }
 }
 

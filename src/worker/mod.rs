@@ -3,6 +3,7 @@
 mod actions;
 mod adding;
 mod again;
+mod bases;
 mod batches;
 mod branches;
 mod forges;
@@ -28,6 +29,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use again::Retry;
+pub use bases::Bases;
 pub use intake::{Draft, Intake};
 pub use issues::Poll;
 pub use pool::{Signals, Until};

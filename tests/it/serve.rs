@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::support::site::{Response, Site, send};
 use crate::support::{CALC, Ran, World, eventually, right_fix, wrong_fix};
 
-const PAGES: [&str; 5] = ["/", "/tasks", "/findings", "/schedules", "/stats"];
+const PAGES: [&str; 6] = ["/", "/tasks", "/findings", "/schedules", "/workers", "/stats"];
 
 fn staged(world: World) -> (Site, World) {
     world.apply(&right_fix(), &["--deliver", "stage"]).exits(0);

@@ -7,6 +7,7 @@ mod publishing;
 mod reviews;
 mod server;
 mod shapes;
+mod shared;
 
 use github::{Github, TOKEN};
 

@@ -3,9 +3,10 @@
 use std::fs;
 
 use super::team;
+use crate::support::site::Site;
 use crate::support::{eventually, signal};
 
-const TASKS: usize = 9;
+const TASKS: usize = 6;
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -31,10 +32,11 @@ fn three_workers_finish_each_task_once_though_two_are_killed() {
     eventually(|| workers().len() == 3);
     assert!(workers().iter().filter(|worker| worker["tasks"][0]["id"].is_number()).count() >= 2);
     team.person.run(&["workers"]).exits(0).says("add() is wrong");
+    Site::of(&team.person).get("/workers").is(200).shows("add() is wrong").shows("remotes/calc");
     drop(doomed);
     [in_tests, in_push].iter().for_each(|gate| fs::remove_file(gate).unwrap());
 
-    eventually(|| team.database.psql("SELECT count(*) FROM tasks WHERE finished_at IS NULL").trim() == "0");
+    team.person.run(&["wait", "1", "2", "3", "4", "5", "6"]).exits(0);
     let reports = Vec::from_iter((1..=TASKS as u32).map(|id| team.person.report(id)));
     assert!(reports.iter().all(|report| report["state"] == "succeeded" && report["verdict"] == "proven"));
     assert_eq!(reports.iter().filter(|report| report["attempts"].as_array().unwrap().len() == 2).count(), 2);

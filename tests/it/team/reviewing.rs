@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::team;
-use crate::support::{CALC, right_fix};
+use crate::support::site::Site;
+use crate::support::{CALC, reply, right_fix};
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -69,7 +70,14 @@ fn a_change_that_needs_a_person_is_pushed_only_once_it_is_approved() {
     team.person.run(&["add", "add() is wrong", "--no-test"]).exits(0);
     team.host().run(&["run"]).exits(0).says("staged");
     assert!(team.task_branches().is_empty());
-    colleague.run(&["approve", "1"]).exits(0);
+    Site::of(&team.host()).post("/tasks/1/approve", "").is(409).shows("needs a clone of");
+    let site = Site::of(&colleague);
+    site.get("/").is(200).shows("add() is wrong");
+    site.post("/tasks/1/approve", "").is(303);
+    site.get("/tasks/1").is(200).shows("ada@example.com").shows("/tasks/1/merge");
+    for page in ["/tasks", "/findings", "/schedules", "/workers", "/stats"] {
+        site.get(page).is(200);
+    }
     assert_eq!(team.git(&["rev-parse", "runner/1^"]), team.git(&["rev-parse", "main"]));
     assert_eq!(colleague.read("calc.sh"), CALC);
 }
@@ -88,4 +96,23 @@ fn a_task_that_a_person_runs_publishes_none_of_their_commits_and_takes_no_ones_b
     person.run(&["schedule", "run", "nightly"]).exits(0);
     assert_eq!(team.git(&["rev-parse", "runner/2^"]), team.git(&["rev-parse", "main"]));
     team.colleague().run(&["schedule", "list"]).exits(0).says("task 2");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_branch_that_no_longer_merges_is_brought_up_to_date_by_a_worker() {
+    let team = team();
+    let person = &team.person;
+    person.git(&["switch", "-qc", "develop"]);
+    person.git(&["push", "-qu", "origin", "develop"]);
+    person.run(&["add", "add() is wrong"]).exits(0);
+    team.host().run(&["run"]).exits(0);
+    person.write("calc.sh", CALC.replace("$2))", "$2)) # mine")).commit().git(&["push", "-q"]);
+    person.run(&["merge", "1"]).exits(1).says("conflicts");
+
+    let mended = reply("calc.sh", "    echo $(($1 - $2)) # mine", "    echo $(($1 + $2)) # mine");
+    person.pipe(&["amend", "1", "bring it up to date", "--reply", "-"], mended).exits(0);
+    team.host().run(&["run"]).exits(0);
+    person.run(&["merge", "1"]).exits(0).says("merged into develop");
+    assert!(person.read("calc.sh").contains("$1 + $2)) # mine"));
 }
