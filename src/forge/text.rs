@@ -20,8 +20,13 @@ pub fn inert(text: &str) -> String {
             None => format!("{start}{JOINER}{last}"),
         }
     };
+    // One trigger can end where another starts, as in `&#64`, and one pass finds only the first.
+    let mut text = printable(text);
+    while triggers.is_match(&text) {
+        text = triggers.replace_all(&text, split).into_owned();
+    }
     // `runner` finds its own comments by their marks, so other text must not hold one.
-    triggers.replace_all(&printable(text), split).replace("<!--", &format!("<{JOINER}!--"))
+    text.replace("<!--", &format!("<{JOINER}!--"))
 }
 
 /// An unseen line by which a later run knows that this was posted.
