@@ -6,7 +6,8 @@ use crate::secrets::{Kind, Secret};
 use crate::task::Severity;
 
 /// Folders of maintainers' own tools and of examples: wherever they are, and at the top of a project.
-const TOOL_FOLDERS: &str = "scripts script .github .ci .devcontainer examples example benches benchmarks migrations";
+const TOOL_FOLDERS: &str = "scripts script .github .ci .devcontainer examples example benches benchmarks migrations \
+    playwright cypress";
 const TOP_TOOL_FOLDERS: &str =
     "tools tooling hack ci dev devtools extra extras contrib docs doc samples xtask packaging";
 const TOOL_NAMES: &str = "setup.py noxfile.py fabfile.py manage.py build.rs magefile.go gulpfile.js gruntfile.js";
@@ -54,7 +55,8 @@ impl Purpose {
 }
 
 /// Whether a secret is nearly sure to be made up, or to open nothing but a developer's own services. A token in the
-/// form that its issuer gives it is taken seriously unless a test calls it a fake, and so is a private key outside tests.
+/// form that its issuer gives it is taken seriously unless it is a test's fake or in a page that a test keeps. So is a
+/// private key outside tests.
 pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
     let value = &text[secret.start..secret.end()];
     let before = &text[text.floor_char_boundary(secret.start.saturating_sub(300))..secret.start];
@@ -63,7 +65,8 @@ pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
     if secret.kind == Kind::PrivateKey || secret.is_issued(text) {
         let near = before.rsplit('\n').take(2).collect::<String>().to_ascii_lowercase();
         let is_called_fake = ["fake", "dummy", "not real", "not a real"].iter().any(|words| near.contains(words));
-        return is_in_test && (secret.kind == Kind::PrivateKey || is_called_fake);
+        let is_saved_page = name.ends_with(".html");
+        return is_in_test && (secret.kind == Kind::PrivateKey || is_called_fake || is_saved_page);
     }
     // Such files start services of their own, with passwords that a person made up.
     let starts_services = Purpose::of(path) == Purpose::Tool

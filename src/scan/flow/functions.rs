@@ -146,8 +146,10 @@ impl<'s, 'r> Walk<'s, 'r> {
         let returned = std::mem::take(&mut function.returned);
         let is_abstract = function.summary.result.is_none() && self.spelling(node).contains("NotImplemented")
             || field("body").is_none_or(|body| self.spelling(body).ends_with("...") || self.text(body) == "pass");
+        // A route is called by its framework. A call of its name means something else, and must not get its request.
+        let is_route = function.route.is_some();
         let summary = self.finish(function, result_type);
-        if !name.is_empty() && !is_abstract {
+        if !name.is_empty() && !is_abstract && !is_route {
             let (owner, name) = if is_constructor { ("", owner) } else { (owner, name) };
             self.meaning(owner, name).functions.push(summary);
         }

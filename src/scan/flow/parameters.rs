@@ -41,7 +41,12 @@ impl<'s> Walk<'s, '_> {
         };
         if let Some(receiver) = receiver {
             self.function.receiver = self.first_word(receiver);
-            let value = self.typed(receiver, unknown(Origin::Unknown, receiver).in_slot(slot(None)));
+            let mut value = unknown(Origin::Unknown, receiver);
+            // A class holds none of the data of the object that a class method is called on.
+            if self.function.receiver != "cls" {
+                value = value.in_slot(slot(None));
+            }
+            let value = self.typed(receiver, value);
             self.bind(names_of(receiver)[0], value, true);
         } else if is_method && self.language != Language::Python {
             self.function.receiver = "this";
