@@ -49,7 +49,7 @@ pub fn needs_more(proposal: &Proposal) -> Reason {
     Reason::new(Cause::NeedsMore, format!("the model needs more code: {}", proposal.summary))
 }
 
-/// The revisions that the reply declares, and one for each file in which a rename changes a test.
+/// The revisions that the reply declares, and one for each file whose tests a rename changes or that only gain cases.
 fn revisions(proposal: &Proposal, changes: &[Change], material: &Material<'_>) -> Result<Vec<Revision>, Reason> {
     let mut revisions = Vec::new();
     for Revision { path, reason } in &proposal.revisions {
@@ -66,6 +66,12 @@ fn revisions(proposal: &Proposal, changes: &[Change], material: &Material<'_>) -
             {
                 revisions.push(Revision { path: change.path.to_string(), reason: reason.clone() });
             }
+        }
+    }
+    for change in changes {
+        let path = change.path.to_string();
+        if revisions.iter().all(|revision| revision.path != path) && verify::only_gains_cases(change) {
+            revisions.push(Revision { path, reason: "existing tests gain rows or assertions".into() });
         }
     }
     Ok(revisions)

@@ -21,7 +21,7 @@ pub use baseline::Baseline;
 pub use checks::{Checks, find_checks};
 pub use evidence::{Author, Evidence, LISTED, Proof, Rejection};
 pub use judge::Candidate;
-pub use protect::{Allowed, off_limits, protect};
+pub use protect::{Allowed, off_limits, only_gains_cases, protect};
 pub use report::Status;
 pub use results::Results;
 pub use run::{Event, Tester};

@@ -2,6 +2,7 @@
 
 mod additions;
 mod build_files;
+mod cases;
 mod config;
 mod definitions;
 mod edit;
@@ -21,6 +22,7 @@ use crate::lang::{self, Language};
 use crate::task::{Cause, Reason, Revision};
 use crate::text;
 use crate::tools::{Change, Project, ProjectPath};
+pub use cases::only_gains_cases;
 pub use definitions::words;
 pub use edit::Edit;
 use outline::Outline;
