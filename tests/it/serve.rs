@@ -176,7 +176,7 @@ fn the_example_database_opens_and_holds_no_path_but_its_own() {
         site.get(&format!("/tasks/{id}")).is(200);
     }
     for page in PAGES {
-        assert!(!site.get(page).is(200).body.contains("class=\"empty\""), "{page}");
+        assert_eq!(site.get(page).is(200).body.contains("class=\"empty\""), page.ends_with("/workers"), "{page}");
     }
     let text = String::from_utf8_lossy(&example);
     for place in ["/tmp/", "/root/", "/usr/", "/Users/", "/var/"] {
