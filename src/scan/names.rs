@@ -36,7 +36,7 @@ pub fn expanded(patterns: &[NamePattern]) -> impl Iterator<Item = &str> {
 }
 
 pub fn last_segment(name: &str) -> &str {
-    name.rsplit('.').next().unwrap_or(name)
+    name.bytes().rposition(|byte| byte == b'.').map_or(name, |dot| &name[dot + 1..])
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

@@ -56,16 +56,18 @@ impl<'r> Prefilter<'r> {
         let mut gates = Vec::new();
         for (rule, sink) in rules.iter().flat_map(|rule| rule.sinks.iter().map(move |sink| (rule, sink))) {
             let calls = expanded(&sink.calls).map(|pattern| (pattern, CALLED));
-            let patterns = calls.chain(expanded(&sink.sets).map(|pattern| (pattern, SET)));
+            // What a route returns is judged when the route is read.
+            let sets = expanded(&sink.sets).filter(|pattern| !pattern.ends_with(".return"));
+            let patterns = calls.chain(sets.map(|pattern| (pattern, SET)));
             let patterns = patterns.map(|(pattern, usage)| words.needs(pattern, usage)).collect();
             gates.push(Gate { sink, needs_source: sink.severity.unwrap_or(rule.severity).needs_source(), patterns });
         }
         let (mut sources, mut request_pairs, mut entries) = (Vec::new(), HashSet::new(), HashMap::new());
         for flow in flows {
             let with = |effect| flow.calls.get(&effect).into_iter().flat_map(|patterns| expanded(patterns));
-            let named = expanded(&flow.request).chain(expanded(&flow.input)).chain(with(Effect::Leads));
-            sources.extend(named.map(|pattern| words.needs(pattern, MENTIONED)));
-            sources.extend(with(Effect::Routes).map(|pattern| words.needs(pattern, CALLED)));
+            let named = expanded(&flow.request).chain(expanded(&flow.input));
+            let usage = |pattern: &str| if pattern.contains('.') { MENTIONED } else { CALLED };
+            sources.extend(named.map(|pattern| words.needs(pattern, usage(pattern))));
             let requests = expanded(&flow.request).map(|pattern| words.needs(pattern, MENTIONED));
             request_pairs.extend(requests.filter_map(|needs| Some((needs.get(1)?.0, needs[0].0))));
             for effect in [Effect::Routes, Effect::Leads, Effect::Handles] {
@@ -105,7 +107,7 @@ impl<'r> Prefilter<'r> {
             }
             for needs in met {
                 match needs.first() {
-                    Some(&(word, way)) if way != USED || uses[word] & RENAMED == 0 => {
+                    Some(&(word, way)) if way != USED || gate.needs_source || uses[word] & RENAMED == 0 => {
                         *sink_words.entry(word).or_insert(0) |= if way == MENTIONED { MENTIONED } else { USED };
                     }
                     _ => return Candidates::Anywhere,
@@ -187,7 +189,7 @@ impl<'r> Words<'r> {
     fn needs(&mut self, pattern: &'r str, usage: Uses) -> Needs {
         let name = pattern.trim_start_matches("*.");
         let last = match name.contains(['.', '-']) {
-            _ if usage == MENTIONED || pattern.ends_with('*') || pattern.ends_with(".return") => MENTIONED,
+            _ if usage == MENTIONED || pattern.ends_with('*') => MENTIONED,
             true => USED,
             false if name == pattern => usage | BARE,
             false => usage,

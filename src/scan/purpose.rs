@@ -1,9 +1,9 @@
 //! What a file is for, which decides how much a finding in it matters.
 
 use super::flow::Origin;
-use crate::lang;
 use crate::secrets::{Kind, Secret};
 use crate::task::Severity;
+use crate::{lang, text};
 
 /// Folders of maintainers' own tools and of examples: wherever they are, and at the top of a project.
 const TOOL_FOLDERS: &str = "scripts script .github .ci .devcontainer examples example benches benchmarks migrations \
@@ -48,7 +48,8 @@ impl Purpose {
     pub fn rank(self, severity: Severity, origin: Option<Origin>) -> Option<Severity> {
         match self {
             Self::Test if severity == Severity::Low => None,
-            Self::Tool | Self::Test if origin != Some(Origin::Request) => Some(Severity::Low),
+            Self::Test => Some(Severity::Low),
+            Self::Tool if origin != Some(Origin::Request) => Some(Severity::Low),
             _ => Some(severity),
         }
     }
@@ -61,7 +62,10 @@ pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
     let value = &text[secret.start..secret.end()];
     let before = &text[text.floor_char_boundary(secret.start.saturating_sub(300))..secret.start];
     let name = path.rsplit('/').next().unwrap_or_default();
-    let is_in_test = lang::may_be_test(path) || name.ends_with(".test");
+    let is_in_test = lang::may_be_test(path) || name.ends_with(".test") || is_in_test_module(&text[..secret.start]);
+    if is_named_as_sample(before) {
+        return true;
+    }
     if secret.kind == Kind::PrivateKey || secret.is_issued(text) {
         let near = before.rsplit('\n').take(2).collect::<String>().to_ascii_lowercase();
         let is_called_fake = ["fake", "dummy", "not real", "not a real"].iter().any(|words| near.contains(words));
@@ -74,13 +78,14 @@ pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
         || name.contains("compose")
         || name.ends_with("-ci.yml");
     let is_for_ci = path.split(['/', '.', '-', '_']).any(|word| word == "ci")
-        && (name.contains("compose") || before.contains("localhost"));
+        && (name.contains("compose") || name == "ci.py" || before.contains("localhost"));
     let says_so = value
         .split(|c: char| !c.is_alphabetic())
         .any(|word| is_listed(word, "test dev development insecure demo fake local"));
     is_in_test
         || is_for_ci
         || holds_samples(path, name)
+        || is_translation(name) && value.contains(' ') && !value.starts_with(|c: char| c.is_ascii_lowercase())
         || is_sample_line(before.rsplit('\n').next().unwrap_or_default().trim_start())
         || is_in_enumeration(&text[..secret.start])
         || !secret.is_random(text) && (starts_services || says_so)
@@ -94,6 +99,27 @@ fn holds_samples(path: &str, name: &str) -> bool {
         || lang::vendor_folder(path).is_some()
         || path.split('/').any(|folder| folder == ".yarn")
         || name.ends_with("js.map")
+}
+
+/// Whether `before` ends in a Rust module of tests, which only a brace at the start of a line closes.
+fn is_in_test_module(before: &str) -> bool {
+    let near = &before[before.floor_char_boundary(before.len().saturating_sub(50_000))..];
+    near.rsplit_once("\n#[cfg(test)]").is_some_and(|(_, after)| {
+        after.trim_start().lines().next().is_some_and(|line| line.starts_with("mod ") && line.ends_with('{'))
+            && !after.contains("\n}")
+    })
+}
+
+/// Whether the name that `before` ends with says so, as `EXAMPLE_TOKEN =` and `fixturePassword:` do.
+fn is_named_as_sample(before: &str) -> bool {
+    text::pattern!(r#"\b(?i:example|sample|fixture|fake|dummy|mock)([A-Z_]\w*)?(: &?\w+)?["']? ?:?[:=] ?["']?$"#)
+        .is_match(before)
+}
+
+/// Whether a file is named for a language, as `pt-BR.json` and `messages_de.properties` are.
+fn is_translation(name: &str) -> bool {
+    text::pattern!(r"^(\w*(messages|strings)\w*[_.-])?[a-z]{2}([_-][A-Za-z]{2,4})?\.(json|properties|ftl|arb)$")
+        .is_match(name)
 }
 
 /// Whether a line is a comment, or sets something that is named as a test's.

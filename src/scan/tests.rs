@@ -89,6 +89,23 @@ fn leaving_functions_unparsed_hides_no_finding() {
 }
 
 #[test]
+fn a_secret_ranks_low_only_where_its_place_says_that_it_is_made_up() {
+    let (value, module) = ("k7Qw2ZpL9xVb4NcR8tYs", "\n#[cfg(test)]\nmod tests {\n");
+    for (path, text, severity) in [
+        ("a.rs", format!("const API_TOKEN: &str = \"{value}\";"), Severity::High),
+        ("a.rs", format!("const EXAMPLE_TOKEN: &str = \"{value}\";"), Severity::Low),
+        ("a.rs", format!("{module}    const API_TOKEN: &str = \"{value}\";\n}}"), Severity::Low),
+        ("a.rs", format!("{module}}}\nconst API_TOKEN: &str = \"{value}\";"), Severity::High),
+        ("a.js", format!("const fixturePassword = '{value}'"), Severity::Low),
+        ("a.js", format!("const mockingbirdPassword = '{value}'"), Severity::High),
+        ("strings/el.json", "{\"ChangePassword\": \"Αλλαγή Κωδικού Πρόσβασης Root\"}".into(), Severity::Low),
+        ("config/db.json", format!("{{\"password\": \"{value}\"}}"), Severity::High),
+    ] {
+        assert_eq!(Vec::from_iter(findings(path, &text).iter().map(|found| found.severity)), [severity], "{text}");
+    }
+}
+
+#[test]
 fn a_file_with_too_many_findings_keeps_its_worst() {
     let found = findings("a.py", &("eval(x)\n".repeat(1001) + "eval(request.body)\n"));
     assert_eq!((found.len(), found[999].severity), (1000, Severity::Critical));

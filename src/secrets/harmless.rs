@@ -12,7 +12,7 @@ use super::shapes::is_sample_url;
 const PREFIXES: &[&str] = &[
     "pbkdf2", "scrypt:", "argon2", "bcrypt", "md5$", "md5:", "sha1$", "sha1:", "sha256:", "sha256-", "sha256$",
     "sha384-", "sha512:", "sha512-", "scram-sha-", "enc(", "enc:", "encrypted:", "aqica", "u2fsdgvkx1", "vault:",
-    "env:", "file:", "ssm:", "secretref:", "@microsoft.keyvault",
+    "env:", "file:", "ssm:", "secretref:", "@microsoft.keyvault", r"\u003c",
 ];
 /// Words in a setting's name that say the same of its value.
 const NAMES: &[&str] = &["encrypted", "sealed", "checksum", "digest", "hash", "existing", "pullsecret", "tlssecret"];
@@ -46,7 +46,8 @@ fn is_unusable(before: &str, value: &str) -> bool {
     let letters = |text: &str| text.to_ascii_lowercase().replace(['_', '-'], "");
     is_flag
         || PREFIXES.iter().any(starts)
-        || name.is_some_and(|name| letters(name) == letters(value))
+        || value.contains("EXAMPLE")
+        || name.is_some_and(|name| [letters(value), letters(value) + "key"].contains(&letters(name)))
         || name.is_some_and(|name| NAMES.iter().any(|word| name.contains(word)))
 }
 

@@ -1,9 +1,8 @@
 //! Gives values to variables: assignments, and the patterns that take a value apart.
 
-use tree_sitter::Node;
-
 use super::Walk;
-use super::form::{Form, children, form};
+use super::form::{Form, form};
+use super::syntax::Node;
 use super::value::{ITEM, Origin, Value, extended};
 use crate::lang::Language;
 use crate::scan::names::last_segment;
@@ -27,7 +26,7 @@ impl<'s> Walk<'s, '_> {
         if self.is_in_class_body() && !is_function {
             self.define_if_restricted(node, self.text(target));
         }
-        if let Some(kind) = node.child_by_field_name("type").map(|kind| self.type_of(kind)) {
+        if let Some(kind) = node.field("type").map(|kind| self.type_of(kind)) {
             if self.is_in_class_body()
                 && !self.text(node).contains("readonly ")
                 && !self.text(target).starts_with(char::is_uppercase)
@@ -49,7 +48,7 @@ impl<'s> Walk<'s, '_> {
             return value;
         }
         // Rust's `let … else`.
-        if let Some(otherwise) = node.child_by_field_name("alternative") {
+        if let Some(otherwise) = node.field("alternative") {
             self.branch(&[], true, |walk| walk.eval(otherwise));
         }
         self.bind(target, value.clone(), declares || node.kind() == "variable_declarator" && !self.is_hoisted(node));
@@ -72,14 +71,14 @@ impl<'s> Walk<'s, '_> {
 
     /// Java's variables, fields and resources.
     pub(super) fn declare(&mut self, node: Node<'_>, kind: Node<'_>) -> Value {
-        let mut declarators: Vec<_> = node.children_by_field_name("declarator", &mut node.walk()).collect();
+        let mut declarators: Vec<_> = node.fields("declarator").collect();
         declarators.extend(declarators.is_empty().then_some(node));
         let is_final = node.kind() == "constant_declaration"
             || self.source[node.start_byte()..kind.start_byte()].contains("final ");
         for declarator in declarators {
-            let Some(name) = declarator.child_by_field_name("name").map(|name| self.text(name)) else { continue };
+            let Some(name) = declarator.field("name").map(|name| self.text(name)) else { continue };
             let outer = std::mem::replace(&mut self.target, name);
-            let given = declarator.child_by_field_name("value").map(|value| self.eval(value));
+            let given = declarator.field("value").map(|value| self.eval(value));
             self.target = outer;
             let is_fixed = is_final && given.is_some();
             let value = self.of_declared_type(kind, given.unwrap_or_default());
@@ -122,7 +121,7 @@ impl<'s> Walk<'s, '_> {
     pub(super) fn append(&mut self, node: Node<'_>, target: Node<'_>, value: Node<'_>) -> Value {
         let (old, added) = (self.eval(target), self.eval(value));
         let new = if old.fields.is_some() { old.then_text(ITEM) } else { old.clone() }.then(&added);
-        let target = if target.kind() == "expression_list" { target.named_child(0).unwrap_or(target) } else { target };
+        let target = if target.kind() == "expression_list" { target.first().unwrap_or(target) } else { target };
         match form(target, self.language) {
             Form::Name => self.scopes.set(self.text(target), new),
             _ => self.store(node, target, &added, new),
@@ -135,7 +134,7 @@ impl<'s> Walk<'s, '_> {
     }
 
     fn bind_pattern(&mut self, target: Node<'_>, mut value: Value, declares: bool) {
-        let field = |name: &str| target.child_by_field_name(name);
+        let field = |name: &str| target.field(name);
         match target.kind() {
             "identifier" | "shorthand_property_identifier_pattern" | "shorthand_field_identifier" => {
                 let name = self.text(target);
@@ -145,15 +144,15 @@ impl<'s> Walk<'s, '_> {
                 if declares { self.scopes.declare(name, value) } else { self.scopes.set(name, value) }
             }
             "object_pattern" | "struct_pattern" => {
-                for entry in children(target).into_iter().filter(|&entry| Some(entry) != field("type")) {
-                    let key = ["key", "left", "name"].iter().find_map(|name| entry.child_by_field_name(name));
-                    let pattern = ["value", "pattern"].iter().find_map(|name| entry.child_by_field_name(name));
+                for entry in target.children().filter(|&entry| Some(entry) != field("type")) {
+                    let key = ["key", "left", "name"].iter().find_map(|name| entry.field(name));
+                    let pattern = ["value", "pattern"].iter().find_map(|name| entry.field(name));
                     let member = self.member(&value, self.text(key.unwrap_or(entry)), "");
                     self.bind(pattern.or(key).unwrap_or(entry), member, declares);
                 }
             }
             "assignment_pattern" | "match_pattern" => {
-                if let Some(pattern) = target.named_child(0) {
+                if let Some(pattern) = target.first() {
                     self.bind(pattern, value, declares);
                 }
             }
@@ -162,7 +161,7 @@ impl<'s> Walk<'s, '_> {
                 self.store(target, target, &value.clone(), value);
             }
             _ => {
-                let parts: Vec<_> = children(target).into_iter().filter(|&part| Some(part) != field("type")).collect();
+                let parts: Vec<_> = target.children().filter(|&part| Some(part) != field("type")).collect();
                 let is_pair = (parts.len() > 1 || target.kind() == "array_pattern")
                     && value.holes.iter().all(|hole| !hole.derived);
                 for (position, part) in parts.iter().enumerate() {

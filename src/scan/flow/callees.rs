@@ -7,21 +7,24 @@ use super::summary::{Arguments, Checked, Summary};
 use super::value::{CLEANED, HOLE, Hole, Origin, Proof, Step, Value, datum, extended};
 use crate::lang::Language;
 use crate::scan::names::last_segment;
-use crate::scan::program::{DefinitionId, Mention, is_scripting};
+use crate::scan::program::{DefinitionId, Mention, Targets, is_common_method, is_scripting};
 
 /// What a call may run.
 #[derive(Default)]
 pub struct Callees<'s, 'r> {
     pub summaries: Vec<(DefinitionId, &'s Summary<'r>)>,
+    /// Whether it may well run none of them.
+    pub is_doubtful: bool,
     /// A definition that has not been parsed yet.
     pub unread: Option<DefinitionId>,
 }
 
 impl<'s, 'r> Walk<'s, 'r> {
-    pub(super) fn resolve(&mut self, name: &str, is_call: bool, is_imported: bool) -> Vec<DefinitionId> {
-        let ids = self.definitions.resolve(&Mention { file: self.file, owner: self.owner, name, is_call, is_imported });
-        self.analysis.used.extend(&ids);
-        ids
+    pub(super) fn resolve(&mut self, name: &str, is_call: bool, is_imported: bool) -> Targets {
+        let mention = Mention { file: self.file, owner: self.owner, name, is_call, is_imported };
+        let targets = self.definitions.resolve(&mention);
+        self.analysis.used.extend(&targets.ids);
+        targets
     }
 
     pub(super) fn callees(&mut self, call: &Call<'_, '_>) -> Callees<'s, 'r> {
@@ -31,7 +34,11 @@ impl<'s, 'r> Walk<'s, 'r> {
         }
         // Celery runs `task.delay(…)` as `task(…)`.
         let name = name.strip_suffix(".delay").filter(|_| self.language == Language::Python).unwrap_or(name);
-        let mut ids = self.resolve(name, true, *imported);
+        let Targets { mut ids, is_by_name_alone } = self.resolve(name, true, *imported);
+        // An object that came with the request is the framework's own.
+        let is_foreign = call.receiver.as_ref().is_some_and(Value::is_tainted);
+        let is_common = is_common_method(last_segment(name));
+        let is_doubtful = is_by_name_alone && (is_foreign || ids.len() > if is_common { 1 } else { 2 });
         if ids.is_empty() && *imported && !call.spelt.contains('.') {
             // A default export goes by whatever its importer calls it, and a wildcard import names no member.
             let exports = [call.spelt, "default"]
@@ -42,7 +49,7 @@ impl<'s, 'r> Walk<'s, 'r> {
                 exports.chain(self.glob_imports.iter().map(|module| format!("{module}.{name}"))).collect();
             ids = others
                 .iter()
-                .map(|name| self.resolve(name, true, true))
+                .map(|name| self.resolve(name, true, true).ids)
                 .find(|ids| !ids.is_empty())
                 .unwrap_or_default();
         }
@@ -52,7 +59,7 @@ impl<'s, 'r> Walk<'s, 'r> {
         if holes().any(|hole| hole.origin == Origin::Request) {
             self.analysis.wanted.extend(needed);
         } else if call.arguments.iter().flat_map(|(_, value)| &value.holes).any(|hole| hole.slot.is_some()) {
-            self.outermost().summary.needs.extend(needed);
+            self.outermost().summary.leads.needs.extend(needed);
         }
         let (definitions, count) = (self.definitions, call.arguments.len());
         let mut summaries: Vec<_> = ids
@@ -63,12 +70,13 @@ impl<'s, 'r> Walk<'s, 'r> {
         if matches!(self.language, Language::Java | Language::Go | Language::Rust) {
             summaries.retain(|(_, summary)| summary.parameters.len() == count || is_variadic(summary));
         }
-        Callees { summaries, unread: ids.into_iter().find(|&id| !definitions.all[id].unread.is_empty()) }
+        Callees { summaries, is_doubtful, unread: ids.into_iter().find(|&id| !definitions.all[id].unread.is_empty()) }
     }
 
     /// Runs the callees as their summaries say. Sinks for the `reported` CWEs are left out, as the call itself is one.
     pub(super) fn run_callees(&mut self, call: &Call<'s, '_>, callees: &Callees<'s, 'r>, reported: &[u32]) -> Value {
-        let results = callees.summaries.iter().map(|(id, summary)| self.run_callee(call, *id, summary, reported));
+        let results =
+            callees.summaries.iter().map(|callee| self.run_callee(call, *callee, callees.is_doubtful, reported));
         let results: Vec<_> = results.flatten().collect();
         results.into_iter().reduce(Value::either).unwrap_or_else(|| {
             self.scopes.exit();
@@ -79,8 +87,8 @@ impl<'s, 'r> Walk<'s, 'r> {
     fn run_callee(
         &mut self,
         call: &Call<'s, '_>,
-        id: DefinitionId,
-        summary: &Summary<'r>,
+        (id, summary): (DefinitionId, &Summary<'r>),
+        is_doubtful: bool,
         reported: &[u32],
     ) -> Option<Value> {
         let (callee, here) =
@@ -99,8 +107,8 @@ impl<'s, 'r> Walk<'s, 'r> {
         if is_untyped && receiver.fields.is_none() && receiver.holes.iter().all(|hole| hole.derived) {
             receiver.holes.iter_mut().for_each(|hole| hole.origin = Origin::Unknown);
         }
-        let given =
-            Arguments { function: summary.start, call: here, receiver, values: by_position(call, summary), enclosing };
+        let values = by_position(call, summary);
+        let given = Arguments { function: summary.start, call: here, receiver, values, enclosing, is_doubtful };
         for reach in summary.reaches.iter().filter(|reach| !reported.contains(&reach.site.rule.cwe)) {
             if reach.value.holes.is_empty() {
                 self.judge_purpose(&reach.site, call.node.byte_range());
@@ -164,7 +172,7 @@ impl<'s, 'r> Walk<'s, 'r> {
 
     /// `value`, or what the project gives to the variable or field of its name.
     pub(super) fn with_definition(&mut self, mut value: Value) -> Value {
-        let Some(&id) = self.resolve(&value.name, false, value.imported).first() else { return value };
+        let Some(&id) = self.resolve(&value.name, false, value.imported).ids.first() else { return value };
         let definition = &self.definitions.all[id];
         if definition.is_function && self.language != Language::Java {
             return value;
@@ -188,12 +196,12 @@ impl<'s, 'r> Walk<'s, 'r> {
             known.holes.iter_mut().for_each(|hole| hole.datum = datum((hole.datum, id)));
             return known;
         }
-        // A field may be given anything by a caller, so it keeps its own holes.
-        known
-            .holes
-            .iter()
-            .filter(|hole| hole.origin == Origin::Request && !is_given)
-            .for_each(|hole| value.add(hole.clone()));
+        // A field may be given anything by a caller, so it keeps its own holes. What some method stored there may have
+        // gone to another object of the class.
+        let is_doubtful = !CARRIERS.contains(&definition.owner.as_str()) && definition.owner != self.owner;
+        for hole in known.holes.iter().filter(|hole| hole.origin == Origin::Request && !is_given) {
+            value.add(Hole { is_doubtful: is_doubtful || hole.is_doubtful, ..hole.clone() });
+        }
         match known.is_instance() {
             true if known.text.starts_with(HOLE) => Value { name, imported: false, text: known.text.clone(), ..value },
             true => Value { name, imported: false, ..value },

@@ -1,11 +1,10 @@
 //! Calls: what they give back, what they change, and what they prove.
 
-use tree_sitter::Node;
-
 use super::Walk;
 use super::expressions::placeholder;
-use super::form::{Form, children, form};
+use super::form::{Form, form};
 use super::imports::module;
+use super::syntax::Node;
 use super::value::{Value, extended};
 use crate::lang::Language;
 use crate::scan::catalog::Role;
@@ -48,7 +47,7 @@ fn as_receiver(object: Value) -> Option<Value> {
 
 impl<'s> Walk<'s, '_> {
     pub(super) fn call_at(&mut self, node: Node<'_>, callee: Node<'_>, arguments: Option<Node<'_>>) -> Value {
-        if callee.child_by_field_name("type_arguments").is_some_and(|types| self.are_harmless(types))
+        if callee.field("type_arguments").is_some_and(|types| self.are_harmless(types))
             && self.spelling(callee).contains(".parse::")
         {
             return Value::cleaned([&self.eval(callee)]);
@@ -57,7 +56,7 @@ impl<'s> Walk<'s, '_> {
             (callee.kind(), self.language),
             ("generic_function", _) | ("generic_type" | "index_expression", Language::Go)
         );
-        let callee = callee.named_child(0).filter(|_| has_types).unwrap_or(callee);
+        let callee = callee.first().filter(|_| has_types).unwrap_or(callee);
         let spelt = self.spelling(callee);
         let (receiver, target, callee) = match form(callee, self.language) {
             Form::Member { object, property } => {
@@ -74,9 +73,7 @@ impl<'s> Walk<'s, '_> {
             Call { node, end: node.end_byte(), callee, spelt, receiver, arguments: Vec::new(), target, spread: None };
         let result = self.complete_call(call, arguments);
         // An anonymous Java class.
-        if let Some(body) =
-            children(node).pop().filter(|last| self.language == Language::Java && last.kind() == "class_body")
-        {
+        if let Some(body) = node.last().filter(|last| self.language == Language::Java && last.kind() == "class_body") {
             self.eval(body);
         }
         result
@@ -104,7 +101,7 @@ impl<'s> Walk<'s, '_> {
         };
         let call =
             Call { node, end: node.end_byte(), callee, spelt, receiver, arguments: Vec::new(), target, spread: None };
-        self.complete_call(call, node.child_by_field_name("arguments"))
+        self.complete_call(call, node.field("arguments"))
     }
 
     /// The variable that a method of `object` changes: `sql` in both calls of `sql.append(a).append(b)`.
@@ -123,7 +120,7 @@ impl<'s> Walk<'s, '_> {
             }
             Some(only) if only.kind() == "generator_expression" => vec![only],
             Some(only) if call.node.kind() == "type_conversion_expression" => vec![only],
-            _ => arguments.map(children).unwrap_or_default(),
+            _ => arguments.into_iter().flat_map(Node::children).collect(),
         };
         if call.receiver.is_none() {
             call.target = nodes.first().map_or("", |&first| self.spelling(first));
@@ -192,7 +189,7 @@ impl<'s> Walk<'s, '_> {
     }
 
     fn token_call(&mut self, node: Node<'_>, callee: Value, receiver: Option<Value>, tree: Node<'_>) -> Value {
-        let tokens: Vec<_> = tree.children(&mut tree.walk()).filter(|token| !token.is_extra()).collect();
+        let tokens: Vec<_> = tree.tokens().collect();
         let inside = tokens.get(1..tokens.len().saturating_sub(1)).unwrap_or_default();
         let mut arguments = Vec::new();
         for group in inside.split(|token| [",", ";"].contains(&token.kind())).filter(|group| !group.is_empty()) {

@@ -1,10 +1,9 @@
 //! What a file defines for other files: classes, their fields, and variables at the top level.
 
-use tree_sitter::Node;
-
 use super::Walk;
-use super::form::{Form, children, form};
+use super::form::{Form, form};
 use super::summary::Meaning;
+use super::syntax::Node;
 use super::value::{CLEANED, Hole, Origin, Value, datum};
 use crate::lang::Language;
 use crate::scan::rules::Effect;
@@ -30,7 +29,7 @@ impl<'s, 'r> Walk<'s, 'r> {
     }
 
     pub(super) fn class(&mut self, node: Node<'_>, body: Node<'_>) -> Value {
-        let named = ["name", "type"].iter().find_map(|field| node.child_by_field_name(field));
+        let named = ["name", "type"].iter().find_map(|field| node.field(field));
         let name = named.map_or("default", |named| self.text(named).split('<').next().unwrap_or_default());
         let header = named.and_then(|named| self.source.get(named.end_byte()..body.start_byte())).unwrap_or_default();
         let bases = match node.kind() {
@@ -40,9 +39,9 @@ impl<'s, 'r> Walk<'s, 'r> {
         };
         self.meaning("", name).bases = bases.into_iter().map(str::to_owned).collect();
         let outer = (std::mem::replace(&mut self.owner, name), self.class_depth.replace(self.outer.len()));
-        for part in children(node).into_iter().filter(|part| Some(*part) != named) {
+        for part in node.children().filter(|part| Some(*part) != named) {
             match part.kind() {
-                "formal_parameters" => children(part).into_iter().for_each(|component| self.declare_fields(component)),
+                "formal_parameters" => part.children().for_each(|component| self.declare_fields(component)),
                 _ => drop(self.eval(part)),
             }
         }
@@ -53,12 +52,12 @@ impl<'s, 'r> Walk<'s, 'r> {
 
     /// A Go type. Its methods are declared elsewhere.
     pub(super) fn go_type(&mut self, node: Node<'_>) -> Option<Value> {
-        let name = self.text(node.child_by_field_name("name")?);
+        let name = self.text(node.field("name")?);
         self.meaning("", name);
-        let fields = node.child_by_field_name("type").filter(|kind| kind.kind() == "struct_type")?.named_child(0)?;
+        let fields = node.field("type").filter(|kind| kind.kind() == "struct_type")?.first()?;
         let outer = std::mem::replace(&mut self.owner, name);
-        for field in children(fields) {
-            if field.child_by_field_name("name").is_none() {
+        for field in fields.children() {
+            if field.field("name").is_none() {
                 let embedded = base_names(self.text(field)).into_iter().take(1).map(str::to_owned);
                 self.meaning("", name).bases.extend(embedded);
             }
@@ -70,9 +69,8 @@ impl<'s, 'r> Walk<'s, 'r> {
 
     /// Notes the type of the fields that `node` names.
     pub(super) fn declare_fields(&mut self, node: Node<'_>) {
-        let Some(kind) = node.child_by_field_name("type").map(|kind| self.type_of(kind)) else { return };
-        let names =
-            ["name", "pattern"].map(|field| Vec::from_iter(node.children_by_field_name(field, &mut node.walk())));
+        let Some(kind) = node.field("type").map(|kind| self.type_of(kind)) else { return };
+        let names = ["name", "pattern"].map(|field| Vec::from_iter(node.fields(field)));
         for name in names.concat() {
             self.define_typed(self.text(name), kind.clone());
             self.define_if_restricted(node, self.text(name));
@@ -98,7 +96,7 @@ impl<'s, 'r> Walk<'s, 'r> {
         if value.imported && value.name.starts_with("_.") {
             return;
         }
-        let mut value = exported(value);
+        let mut value = exported(value).simplified(datum(name));
         if value.is_blank() {
             value.add(Value::from(Origin::Unknown, datum(name)).holes.remove(0));
         }
@@ -124,7 +122,7 @@ impl<'s, 'r> Walk<'s, 'r> {
     /// The owner and the name of what an assignment to `target` defines.
     pub(super) fn named_by(&self, target: Node<'_>) -> Option<(&'s str, &'s str)> {
         let text = self.text(target);
-        if target.named_child_count() == 0 {
+        if target.children().count() == 0 {
             return Some((self.owner, text));
         }
         matches!(form(target, self.language), Form::Member { .. }).then_some(())?;

@@ -10,7 +10,15 @@ use super::value::{HOLE, ITEM, Value, extended};
 use super::{CROSS_SITE_SCRIPTING, PATH_TRAVERSAL, SQL_INJECTION, UNRESOLVED_PATH, Walk};
 use crate::lang::Language;
 use crate::scan::catalog::Role;
+use crate::scan::names::last_segment;
 use crate::scan::rules::Effect;
+
+/// Whether a function's name starts as those do that fetch stored data.
+fn asks_for_data(name: &str) -> bool {
+    const VERBS: &str = "get find fetch load_ lookup query select search list first retrieve delete";
+    let name = name.trim_start_matches('_');
+    VERBS.split(' ').any(|verb| name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb)))
+}
 
 impl<'s, 'r> Walk<'s, 'r> {
     pub(super) fn apply(&mut self, call: &Call<'s, '_>) -> Value {
@@ -118,7 +126,10 @@ impl<'s, 'r> Walk<'s, 'r> {
             self.outermost().summary.is_opaque = true;
             self.function.summary.is_opaque = true;
         }
-        Value::derived(call.operands(), call.node.start_byte())
+        let result = Value::derived(call.operands(), call.node.start_byte());
+        // What is looked up by a key is mostly stored data, and none of the key.
+        let is_of_key = call.receiver.as_ref().is_none_or(|object| !object.is_tainted());
+        if is_of_key && asks_for_data(last_segment(name)) { result.doubtful() } else { result }
     }
 
     fn effect(&mut self, effect: Effect, call: &Call<'s, '_>) -> Value {

@@ -1,8 +1,7 @@
 //! The values of names, members, strings, collections and operators.
 
-use tree_sitter::Node;
-
-use super::form::{Form, children, form};
+use super::form::{Form, form};
+use super::syntax::Node;
 use super::value::{Origin, Proof, Value, datum, extended};
 use super::{NOSQL_INJECTION, OPEN_REDIRECT, PATH_TRAVERSAL, REQUEST_FORGERY, Walk};
 use crate::lang::Language;
@@ -126,7 +125,7 @@ impl<'s> Walk<'s, '_> {
 
     pub(super) fn string(&mut self, node: Node<'_>) -> Value {
         let mut value = Value::default();
-        for part in children(node) {
+        for part in node.children() {
             value = match part.kind() {
                 "string_start" | "string_end" => value,
                 "string" => value.then(&self.eval(part)),
@@ -139,8 +138,8 @@ impl<'s> Walk<'s, '_> {
     }
 
     pub(super) fn collection(&mut self, node: Node<'_>, body: Node<'_>) -> Value {
-        let entries = children(body).into_iter().map(|entry| self.entry(entry)).collect();
-        let name = node.child_by_field_name("type").map(|kind| self.type_of(kind).name).unwrap_or_default();
+        let entries = body.children().map(|entry| self.entry(entry)).collect();
+        let name = node.field("type").map(|kind| self.type_of(kind).name).unwrap_or_default();
         Value { name, ..Value::collection(entries) }
     }
 
@@ -161,7 +160,7 @@ impl<'s> Walk<'s, '_> {
     }
 
     pub(super) fn binary(&mut self, left: Node<'_>, operator: &str, right: Node<'_>) -> Value {
-        if let Some(tested) = left.child_by_field_name("argument").filter(|_| self.text(left).starts_with("typeof")) {
+        if let Some(tested) = left.field("argument").filter(|_| self.text(left).starts_with("typeof")) {
             // What is a string or a number is no query operator.
             let (tested, is_object) = (self.eval(tested), self.text(right).contains("object"));
             return Value::boolean(tested.proofs_of(operator.starts_with('=') != is_object, Some(NOSQL_INJECTION)));

@@ -1,7 +1,6 @@
 //! The grammars, reduced to the few forms that matter to the flow of values.
 
-use tree_sitter::Node;
-
+use super::syntax::Node;
 use crate::lang::Language;
 
 pub enum Form<'t> {
@@ -92,18 +91,12 @@ pub enum Form<'t> {
     Sequence,
 }
 
-pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.named_children(&mut node.walk()).filter(|child| !child.is_extra() || child.is_error()).collect()
-}
-
 pub fn form(node: Node<'_>, language: Language) -> Form<'_> {
     known_form(node, language).unwrap_or(Form::Sequence)
 }
 
 fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
-    let field = |name: &str| node.child_by_field_name(name);
-    let first = || children(node).first().copied();
-    let last = || children(node).last().copied();
+    let field = |name: &str| node.field(name);
     let member = |object, property| Some(Form::Member { object: field(object)?, property: field(property)? });
     let assign = |target, value, declares| Some(Form::Assign { target: field(target)?, value: field(value), declares });
     let is_python = language == Language::Python;
@@ -139,13 +132,13 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         "scoped_identifier" | "scoped_type_identifier" => member("path", "name")?,
         "qualified_type" => member("package", "name")?,
         "nested_type_identifier" => member("module", "name")?,
-        "slice_expression" if first() == last() => Form::Wrapper(first()?),
+        "slice_expression" if node.first() == node.last() => Form::Wrapper(node.first()?),
         "subscript" | "subscript_expression" | "index_expression" | "slice_expression" => {
-            Form::Index { object: first()?, key: last()? }
+            Form::Index { object: node.first()?, key: node.last()? }
         }
         "call" | "call_expression" => Form::Call { callee: field("function")?, arguments: field("arguments") },
         "new_expression" => Form::Call { callee: field("constructor")?, arguments: field("arguments") },
-        "macro_invocation" => Form::Macro { name: field("macro")?, tokens: last()? },
+        "macro_invocation" => Form::Macro { name: field("macro")?, tokens: node.last()? },
 
         "as_expression"
         | "satisfies_expression"
@@ -153,27 +146,31 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         | "type_assertion_expression"
         | "generic_function"
         | "generic_type"
-        | "interpolation" => Form::Wrapper(first()?),
+        | "interpolation" => Form::Wrapper(node.first()?),
         // Go's `decode[Order](r)` reads like a conversion.
         "type_conversion_expression" if field("type")?.kind() == "generic_type" => {
             Form::Call { callee: field("type")?, arguments: field("operand") }
         }
-        "type_conversion_expression" | "reference_expression" | "type_assertion" => Form::Wrapper(last()?),
-        "expression_list" if node.named_child_count() == 1 => Form::Wrapper(first()?),
-        "not_operator" => Form::Not(last()?),
-        "unary_expression" if node.child(0)?.kind() == "!" => Form::Not(last()?),
-        "unary_expression" if ["+", "-", "~", "typeof"].contains(&node.child(0)?.kind()) => Form::Number(last()?),
+        "type_conversion_expression" | "reference_expression" | "type_assertion" => Form::Wrapper(node.last()?),
+        "expression_list" if node.children().count() == 1 => Form::Wrapper(node.first()?),
+        "not_operator" => Form::Not(node.last()?),
+        "unary_expression" if node.tokens().next()?.kind() == "!" => Form::Not(node.last()?),
+        "unary_expression" if ["+", "-", "~", "typeof"].contains(&node.tokens().next()?.kind()) => {
+            Form::Number(node.last()?)
+        }
         "binary_operator" | "boolean_operator" | "binary_expression" => {
             Form::Binary { left: field("left")?, operator: field("operator")?, right: field("right")? }
         }
-        "comparison_operator" if children(node).len() > 2 => Form::Sequence,
-        "comparison_operator" => Form::Binary { left: first()?, operator: field("operators")?, right: last()? },
+        "comparison_operator" if node.children().count() > 2 => Form::Sequence,
+        "comparison_operator" => {
+            Form::Binary { left: node.first()?, operator: field("operators")?, right: node.last()? }
+        }
 
         "list" | "tuple" | "set" | "dictionary" | "array" | "object" | "array_expression" | "tuple_expression"
         | "expression_list" | "literal_value" => Form::Collection(node),
         "composite_literal" | "struct_expression" => Form::Collection(field("body")?),
         "pair" | "keyword_argument" | "keyed_element" | "field_initializer" | "jsx_attribute" => {
-            Form::Pair { key: first()?, value: last()? }
+            Form::Pair { key: node.first()?, value: node.last()? }
         }
 
         "assignment_statement" if field("operator")?.kind() != "=" => {
@@ -187,18 +184,19 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         "named_expression" | "variable_declarator" => assign("name", "value", false)?,
         "var_spec" | "const_spec" | "const_item" | "static_item" => assign("name", "value", true)?,
         "let_declaration" | "let_condition" => assign("pattern", "value", true)?,
-        "as_pattern" => Form::Assign { target: field("alias")?, value: first(), declares: false },
+        "as_pattern" => Form::Assign { target: field("alias")?, value: node.first(), declares: false },
 
         "if_statement" | "if_expression" | "elif_clause" | "ternary_expression" => Form::If {
             condition: field("condition")?,
             then: field("consequence")?,
             otherwise: match node.kind() {
-                "elif_clause" => std::iter::successors(node.next_named_sibling(), Node::next_named_sibling)
-                    .find(|next| !next.is_extra()),
+                "elif_clause" => node.next_named_sibling(),
                 _ => field("alternative"),
             },
         },
-        "conditional_expression" => Form::If { condition: *children(node).get(1)?, then: first()?, otherwise: last() },
+        "conditional_expression" => {
+            Form::If { condition: node.children().nth(1)?, then: node.first()?, otherwise: node.last() }
+        }
         "switch_statement" | "match_expression" => Form::Cases { subject: field("value"), arms: field("body")? },
         "match_statement" => Form::Cases { subject: field("subject"), arms: field("body")? },
         "expression_switch_statement" | "type_switch_statement" | "select_statement" => {
@@ -239,7 +237,7 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
         "export_statement" => Form::DefaultExport(field("value")?),
         "yield" | "yield_expression" => Form::Yield,
         "import_statement" | "import_from_statement" | "import_spec" | "use_declaration" => Form::Import,
-        "assert_statement" => Form::Assert(first()?),
+        "assert_statement" => Form::Assert(node.first()?),
         "return_statement" | "return_expression" => Form::Return,
         "raise_statement" | "throw_statement" => Form::Exit,
         "continue_statement" | "continue_expression" => Form::Continue,
@@ -258,7 +256,7 @@ fn known_form(node: Node<'_>, language: Language) -> Option<Form<'_>> {
 
 /// The forms that Java does not share with the other grammars.
 fn java_form(node: Node<'_>) -> Option<Form<'_>> {
-    let field = |name: &str| node.child_by_field_name(name);
+    let field = |name: &str| node.field(name);
     Some(match node.kind() {
         "integral_type" | "floating_point_type" | "boolean_type" | "void_type" => Form::Name,
         "decimal_integer_literal"
@@ -269,7 +267,7 @@ fn java_form(node: Node<'_>) -> Option<Form<'_>> {
         | "class_literal" => Form::Literal,
         "field_access" => Form::Member { object: field("object")?, property: field("field")? },
         "scoped_identifier" | "scoped_type_identifier" | "method_reference" => {
-            Form::Member { object: node.named_child(0)?, property: children(node).pop()? }
+            Form::Member { object: node.first()?, property: node.last()? }
         }
         "array_access" => Form::Index { object: field("array")?, key: field("index")? },
         "method_invocation" => Form::Method { object: field("object"), name: field("name")? },
@@ -297,7 +295,7 @@ fn java_form(node: Node<'_>) -> Option<Form<'_>> {
 /// Whether a statement only defines something, which runs after the statements around it if it runs at all.
 pub fn is_definition(node: Node<'_>) -> bool {
     match node.kind() {
-        "export_statement" => node.child_by_field_name("declaration").is_some_and(is_definition),
+        "export_statement" => node.field("declaration").is_some_and(is_definition),
         kind => matches!(
             kind,
             "function_definition"

@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use tree_sitter::Node;
-
 use super::Walk;
-use super::form::{Form, children, form};
+use super::form::{Form, form};
 use super::parameters::annotations;
 use super::scopes::Layer;
 use super::summary::{Callers, Checked, Summary};
-use super::value::{Origin, Value, extended};
+use super::syntax::Node;
+use super::value::{Origin, Value, datum, extended};
 use crate::lang::Language;
 use crate::scan::program::DefinitionId;
 use crate::scan::rules::Effect;
@@ -56,8 +55,8 @@ impl<'s, 'r> Walk<'s, 'r> {
 
     /// A function or a class hides a built-in or an import of the same name.
     pub(super) fn declare_definition(&mut self, node: Node<'_>) {
-        let inner = ["definition", "declaration"].iter().find_map(|field| node.child_by_field_name(field));
-        let name = inner.unwrap_or(node).child_by_field_name("name").map(|name| self.text(name));
+        let inner = ["definition", "declaration"].iter().find_map(|field| node.field(field));
+        let name = inner.unwrap_or(node).field("name").map(|name| self.text(name));
         // A method is not in scope in its neighbours.
         if let Some(name) = name.filter(|_| node.kind() != "method_declaration" && !self.is_in_class_body()) {
             self.scopes.declare(name, Value::named(extended("", &[".", name]), true));
@@ -66,13 +65,13 @@ impl<'s, 'r> Walk<'s, 'r> {
 
     /// Runs the arguments of a decorator, an annotation or an attribute, and gives its name.
     pub(super) fn decorator(&mut self, node: Node<'_>) -> String {
-        let Some(inner) = node.named_child(0) else { return String::new() };
+        let Some(inner) = node.first() else { return String::new() };
         let named = match form(inner, self.language) {
             Form::Call { callee, .. } => {
                 self.eval(inner);
                 Some(callee)
             }
-            _ if self.language == Language::Rust => inner.named_child(0),
+            _ if self.language == Language::Rust => inner.first(),
             _ => Some(inner),
         };
         named.map(|named| self.eval(named).name).unwrap_or_default()
@@ -94,9 +93,9 @@ impl<'s, 'r> Walk<'s, 'r> {
 
     /// Walks a function and gives what it returns. A callback's first parameter may be `given`.
     pub(super) fn function(&mut self, node: Node<'_>, given: Option<&Value>) -> Value {
-        let field = |name: &str| node.child_by_field_name(name);
+        let field = |name: &str| node.field(name);
         let (mut decorators, assigned) = (std::mem::take(&mut self.decorators), self.assigned.take());
-        decorators.extend(annotations(node).into_iter().map(|annotation| self.decorator(annotation)));
+        decorators.extend(annotations(node).map(|annotation| self.decorator(annotation)));
         let route = decorators.into_iter().find(|name| self.catalog.has_effect(name, Effect::Routes));
         let name_range = field("name").map_or(self.function.name_range.clone(), |name| name.byte_range());
         let receiver_type = field("receiver")
@@ -163,7 +162,10 @@ impl<'s, 'r> Walk<'s, 'r> {
             // Java may leave out `this`.
             let field = field.or((self.language == Language::Java && is_method).then_some(variable));
             if let Some(field) = field.filter(|field| !field.contains(['.', '(', '['])) {
-                function.summary.stores.push((field.to_owned(), Value { proofs: Vec::new(), ..value.clone() }));
+                function
+                    .summary
+                    .stores
+                    .push((field.to_owned(), Value { proofs: Vec::new(), ..value.clone() }.simplified(datum(field))));
             }
         }
         function.summary.stores.iter().for_each(|(field, value)| self.define(self.owner, field, value));
@@ -174,11 +176,12 @@ impl<'s, 'r> Walk<'s, 'r> {
         if reads_request {
             self.analysis.wanted.extend(&constants);
         }
-        summary.needs.extend(constants);
+        summary.leads.sources.extend(constants);
         let Some(result) = &mut summary.result else { return summary };
+        *result = std::mem::take(result).simplified(datum(summary.start));
         // Of Go's several results, the first is the one that counts.
         let declared = result_type.and_then(|kind| match kind.kind() {
-            "parameter_list" => kind.named_child(0)?.child_by_field_name("type"),
+            "parameter_list" => kind.first()?.field("type"),
             _ => Some(kind),
         });
         if let Some(kind) = declared.map(|kind| self.type_of(kind)) {
@@ -191,11 +194,11 @@ impl<'s, 'r> Walk<'s, 'r> {
         if !result.is_instance() && (!result.imported || result.name.starts_with("_.")) {
             (result.name, result.imported) = (String::new(), false);
         }
-        summary.needs.extend(result.holes.iter().filter_map(|hole| hole.unread));
+        summary.leads.sources.extend(result.holes.iter().filter_map(|hole| hole.unread));
         if route.is_none()
             && result.holes.iter().any(|hole| hole.origin == Origin::Request && !hole.derived && hole.slot.is_none())
         {
-            summary.callers = Some(Callers::GetRequestData);
+            summary.leads.callers = Some(Callers::GetRequestData);
         }
         summary
     }
@@ -215,7 +218,7 @@ impl<'s, 'r> Walk<'s, 'r> {
         // Of Go's several results, the last says whether the call went well.
         let several = value.fields.as_ref().filter(|_| {
             self.language == Language::Go
-                && children(node).iter().any(|list| list.kind() == "expression_list" && list.named_child_count() > 1)
+                && node.children().any(|list| list.kind() == "expression_list" && list.children().count() > 1)
         });
         let outcome = several.and_then(|fields| fields.last()).map_or(&value, |(_, last)| last);
         let truth = match outcome.text.as_str() {

@@ -1,9 +1,7 @@
 //! Binds imported names to the dotted names that rules use.
 
-use tree_sitter::Node;
-
 use super::Walk;
-use super::form::children;
+use super::syntax::Node;
 use super::value::{MOST_PARTS, Value, extended};
 use crate::lang::Language;
 use crate::scan::names::last_segment;
@@ -18,7 +16,7 @@ impl<'s> Walk<'s, '_> {
         match self.language {
             Language::Python => self.python_import(node),
             Language::Go => self.go_import(node),
-            Language::Rust => children(node).into_iter().for_each(|tree| self.rust_use(tree, ("", ""))),
+            Language::Rust => node.children().for_each(|tree| self.rust_use(tree, ("", ""))),
             Language::JavaScript | Language::TypeScript | Language::Tsx => self.javascript_import(node, ""),
             Language::Java => self.java_import(node),
             _ => {}
@@ -26,7 +24,7 @@ impl<'s> Walk<'s, '_> {
     }
 
     fn field_text(&self, node: Node<'_>, field: &str) -> Option<&'s str> {
-        node.child_by_field_name(field).map(|child| self.text(child).trim_matches(['"', '\'', '`']))
+        node.field(field).map(|child| self.text(child).trim_matches(['"', '\'', '`']))
     }
 
     fn alias(&mut self, local: &'s str, name: &str) {
@@ -38,7 +36,7 @@ impl<'s> Walk<'s, '_> {
 
     fn python_import(&mut self, node: Node<'_>) {
         let from = self.field_text(node, "module_name");
-        for item in children(node).into_iter().skip(usize::from(from.is_some())) {
+        for item in node.children().skip(usize::from(from.is_some())) {
             let (name, alias) =
                 (self.field_text(item, "name").unwrap_or(self.text(item)), self.field_text(item, "alias"));
             match (from, alias) {
@@ -71,7 +69,7 @@ impl<'s> Walk<'s, '_> {
                 self.alias(self.field_text(node, "alias").unwrap_or(self.text(node)), from)
             }
             (_, Some(name)) => self.alias(self.field_text(node, "alias").unwrap_or(name), &format!("{from}.{name}")),
-            _ => children(node).into_iter().for_each(|child| self.descend(|walk| walk.javascript_import(child, from))),
+            _ => node.children().for_each(|child| self.descend(|walk| walk.javascript_import(child, from))),
         }
     }
 
@@ -80,7 +78,7 @@ impl<'s> Walk<'s, '_> {
         let path = self.field_text(tree, "path").filter(|_| tree.kind() != "scoped_identifier");
         let path = path.unwrap_or(self.text(tree));
         if tree.kind() == "use_list" {
-            return children(tree).into_iter().for_each(|item| self.descend(|walk| walk.rust_use(item, outer)));
+            return tree.children().for_each(|item| self.descend(|walk| walk.rust_use(item, outer)));
         }
         let last = path.rsplit("::").next().unwrap_or(path);
         let (full, last) = match outer {
@@ -88,7 +86,7 @@ impl<'s> Walk<'s, '_> {
             ("", _) => (path.replace("::", "."), last),
             (before, _) => (extended(before, &[".", &path.replace("::", ".")]), last),
         };
-        match tree.child_by_field_name("list") {
+        match tree.field("list") {
             Some(list) => self.descend(|walk| walk.rust_use(list, (&extended(&full, &[]), last))),
             None => self.alias(self.field_text(tree, "alias").unwrap_or(last), &full),
         }

@@ -18,25 +18,27 @@ mod records;
 mod scopes;
 mod sinks;
 mod summary;
+mod syntax;
 mod value;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use tree_sitter::Node;
-
 pub use self::classes::base_names;
-use self::form::{Form, children, form, is_definition};
+use self::form::{Form, form, is_definition};
 use self::functions::Function;
 pub use self::parameters::VIEW_METHODS;
 use self::scopes::{Layer, Scopes};
 pub use self::sinks::Hit;
-pub use self::summary::{Callers, Meaning};
+use self::summary::Summary;
+pub use self::summary::{Callers, Leads, Meaning};
+use self::syntax::Node;
+pub use self::syntax::Syntax;
 pub use self::value::{Origin, Step};
 use self::value::{Proof, Value};
 use super::catalog::Catalog;
-use super::program::{DefinitionId, Definitions};
+use super::program::{DefinitionId, Definitions, Staleness};
 use crate::lang::Language;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Syntax nested deeper than this is not followed.
 pub const DEEPEST: usize = 1000;
@@ -57,6 +59,8 @@ const NOSQL_INJECTION: u32 = 943;
 #[derive(Default)]
 pub struct Analysis<'r> {
     pub hits: Vec<Hit<'r>>,
+    /// Whether a sink was checked, even if nothing dangerous arrived there.
+    pub meets_sink: bool,
     pub too_deep: bool,
     /// What the file defines, by owner and name.
     pub defined: BTreeMap<(String, String), Meaning<'r>>,
@@ -65,6 +69,16 @@ pub struct Analysis<'r> {
     pub wanted: FxHashSet<DefinitionId>,
     /// The offset of each calling function, with the definition that it calls and where that starts.
     pub calls: FxHashSet<(Option<usize>, DefinitionId, Step)>,
+    /// The ids of `defined`, once the project has taken those in.
+    pub defines: Option<Vec<DefinitionId>>,
+    pub staleness: Staleness,
+}
+
+impl<'r> Analysis<'r> {
+    pub fn summaries(&self) -> impl Iterator<Item = (DefinitionId, &Summary<'r>)> {
+        let meanings = self.defines.iter().flatten().zip(self.defined.values());
+        meanings.flat_map(|(id, meaning)| meaning.functions.iter().map(|summary| (*id, summary)))
+    }
 }
 
 /// Gives what was seen outside functions. Each outermost function that is not among `functions` yet is walked, and added.
@@ -96,7 +110,7 @@ pub fn analyse<'r>(
         file_matches: FxHashMap::default(),
         at: 0,
         depth: 0,
-        steps_left: root.descendant_count() * STEPS_PER_NODE,
+        steps_left: root.size() * STEPS_PER_NODE,
         analysis: Analysis::default(),
         walked: functions,
     };
@@ -232,7 +246,7 @@ impl<'s> Walk<'s, '_> {
         let mut last = Value::default();
         let mut definitions = Vec::new();
         let mut decorators = Vec::new();
-        for child in children(node) {
+        for child in node.children() {
             if matches!(child.kind(), "decorator" | "attribute_item") {
                 decorators.push(self.decorator(child));
             } else if is_definition(child) {
@@ -277,7 +291,7 @@ impl<'s> Walk<'s, '_> {
         then: Node<'_>,
         otherwise: Option<Node<'_>>,
     ) -> Value {
-        if let Some(initializer) = node.child_by_field_name("initializer") {
+        if let Some(initializer) = node.field("initializer") {
             self.eval(initializer);
         }
         let proofs = self.eval(condition).proofs;
@@ -295,8 +309,8 @@ impl<'s> Walk<'s, '_> {
         let equal: Vec<_> = value.proofs_of(true, None).collect();
         let (mut result, mut layers, mut is_exhaustive) =
             (Value::default(), Vec::new(), self.language == Language::Rust);
-        for arm in children(arms).into_iter().filter(|&arm| Some(arm) != subject) {
-            let pattern = children(arm).first().copied().filter(|_| !arm.kind().contains("default"));
+        for arm in arms.children().filter(|&arm| Some(arm) != subject) {
+            let pattern = arm.first().filter(|_| !arm.kind().contains("default"));
             let spelt = pattern.map_or("_", |pattern| self.text(pattern));
             is_exhaustive |= ["_", "default"].contains(&spelt);
             let is_literal =
@@ -322,19 +336,19 @@ impl<'s> Walk<'s, '_> {
         if items.name.ends_with("enumerate()") || self.language == Language::Go && self.is_position(target) {
             item = Value::collection(vec![(None, Value::harmless()), (None, item)]);
         }
-        match children(target).as_slice() {
-            [only] if self.language == Language::Go && self.is_position(target) => {
-                self.bind(*only, Value::harmless(), true)
+        match target.first() {
+            Some(only) if self.language == Language::Go && self.is_position(target) && target.last() == Some(only) => {
+                self.bind(only, Value::harmless(), true)
             }
             _ => {
-                if let Some(kind) = node.child_by_field_name("type") {
+                if let Some(kind) = node.field("type") {
                     item = self.of_declared_type(kind, item);
                 }
                 self.bind(target, item, self.language == Language::Java)
             }
         }
         // Python's loops may have an `else`.
-        let parts = ["body", "alternative"].into_iter().filter_map(|field| node.child_by_field_name(field));
+        let parts = ["body", "alternative"].into_iter().filter_map(|field| node.field(field));
         parts.fold(Value::default(), |_, part| self.optional(|walk| walk.eval(part)))
     }
 
@@ -344,14 +358,14 @@ impl<'s> Walk<'s, '_> {
     }
 
     fn comprehension(&mut self, node: Node<'_>) -> Value {
-        let parts = children(node);
-        let Some((body, clauses)) = parts.split_first() else { return Value::default() };
+        let mut clauses = node.children();
+        let Some(body) = clauses.next() else { return Value::default() };
         let run = |walk: &mut Self| {
             for clause in clauses {
-                let proofs = walk.eval(*clause).proofs;
+                let proofs = walk.eval(clause).proofs;
                 walk.scopes.assume(&proofs, true);
             }
-            Value::default().then(&walk.eval(*body))
+            Value::default().then(&walk.eval(body))
         };
         self.branch(&[], true, run).0
     }

@@ -1,9 +1,7 @@
 //! Where the parameters of a function come from, and what their types say about them.
 
-use tree_sitter::Node;
-
 use super::expressions::unknown;
-use super::form::children;
+use super::syntax::Node;
 use super::value::{Origin, Slot, Value, datum, extended};
 use super::{NOSQL_INJECTION, Walk};
 use crate::lang::Language;
@@ -23,10 +21,10 @@ const LONGEST_DECLARATION: usize = 600;
 impl<'s> Walk<'s, '_> {
     /// Declares the parameters of the function that has just been entered. A callback's first may be `given`.
     pub(super) fn parameters(&mut self, function: Node<'_>, is_method: bool, given: Option<&Value>) {
-        let field = |name: &str| function.child_by_field_name(name);
+        let field = |name: &str| function.field(name);
         let mut nodes = match field("parameters").or(field("parameter")) {
             Some(only) if only.kind() == "identifier" => vec![only],
-            list => list.map(children).unwrap_or_default(),
+            list => list.into_iter().flat_map(Node::children).collect(),
         };
         nodes.retain(|node| !node.kind().ends_with("_separator") && node.kind() != "self_parameter");
         // Nest gives a route only what each parameter's own decorator asks for.
@@ -37,7 +35,7 @@ impl<'s> Walk<'s, '_> {
         let receiver = if has_self && self.language == Language::Python {
             Some(nodes.remove(0))
         } else {
-            field("receiver").and_then(|list| list.named_child(0))
+            field("receiver").and_then(|list| list.first())
         };
         if let Some(receiver) = receiver {
             self.function.receiver = self.first_word(receiver);
@@ -55,7 +53,7 @@ impl<'s> Walk<'s, '_> {
         for (node, name) in nodes.into_iter().flat_map(|node| names_of(node).into_iter().map(move |name| (node, name)))
         {
             let position = self.function.summary.parameters.len();
-            if let Some(default) = ["value", "right"].iter().find_map(|field| node.child_by_field_name(field)) {
+            if let Some(default) = ["value", "right"].iter().find_map(|field| node.field(field)) {
                 self.eval(default);
             }
             self.at = node.start_byte();
@@ -84,7 +82,7 @@ impl<'s> Walk<'s, '_> {
             };
             let value = self.typed(node, value);
             if self.function.summary.is_constructor
-                && children(node).iter().any(|part| part.kind() == "accessibility_modifier")
+                && node.children().any(|part| part.kind() == "accessibility_modifier")
             {
                 // TypeScript makes a field of such a parameter.
                 self.function.summary.stores.push((self.text(name).to_owned(), value.clone()));
@@ -151,7 +149,7 @@ impl<'s> Walk<'s, '_> {
             // Parameters with the same annotation hold different data.
             value = self.sourced(Value { name, ..value }, "").told_apart(node.start_byte());
         }
-        if let Some(kind) = node.child_by_field_name("type").map(|kind| self.type_of(kind)) {
+        if let Some(kind) = node.field("type").map(|kind| self.type_of(kind)) {
             // TypeScript does not check what a request holds against the type.
             let is_enforced = !value.is_tainted() || !is_scripting(self.language);
             if kind.is_tainted() || kind.holes.is_empty() && is_enforced {
@@ -177,14 +175,14 @@ impl<'s> Walk<'s, '_> {
         while let "type" | "type_annotation" | "pointer_type" | "reference_type" | "slice_type" | "annotated_type" =
             node.kind()
         {
-            let Some(inner) = children(node).pop() else { break };
+            let Some(inner) = node.last() else { break };
             node = inner;
         }
         let name = match self.language {
             Language::Python => self.python_type(node),
-            _ => self.eval(node.child_by_field_name("element").unwrap_or(node)).name,
+            _ => self.eval(node.field("element").unwrap_or(node)).name,
         };
-        let arguments = children(node).pop().filter(|last| last.kind() == "type_arguments");
+        let arguments = node.last().filter(|last| last.kind() == "type_arguments");
         if self.catalog.has_effect(&name, Effect::Cleans) || arguments.is_some_and(|types| self.are_harmless(types)) {
             return Value::harmless();
         }
@@ -221,18 +219,17 @@ impl<'s> Walk<'s, '_> {
 
 /// The names or patterns that a parameter declares. Go's `a, b string` has two.
 fn names_of(parameter: Node<'_>) -> Vec<Node<'_>> {
-    let names: Vec<_> = parameter.children_by_field_name("name", &mut parameter.walk()).collect();
+    let names: Vec<_> = parameter.fields("name").collect();
     let inner = match parameter.kind() {
-        "typed_parameter" => parameter.named_child(0),
-        "spread_parameter" => children(parameter).pop().and_then(|last| last.child_by_field_name("name")),
-        _ => parameter.child_by_field_name("pattern"),
+        "typed_parameter" => parameter.first(),
+        "spread_parameter" => parameter.last().and_then(|last| last.field("name")),
+        _ => parameter.field("pattern"),
     };
     if names.is_empty() { vec![inner.unwrap_or(parameter)] } else { names }
 }
 
 /// The decorators of a TypeScript parameter, or the annotations of a Java parameter or method.
-pub(super) fn annotations(node: Node<'_>) -> Vec<Node<'_>> {
-    let mut parts = node.named_child(0).filter(|first| first.kind() == "modifiers").map(children).unwrap_or_default();
-    parts.extend(node.children_by_field_name("decorator", &mut node.walk()));
-    parts
+pub(super) fn annotations(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let modifiers = node.first().filter(|first| first.kind() == "modifiers");
+    modifiers.into_iter().flat_map(Node::children).chain(node.fields("decorator"))
 }

@@ -1,10 +1,8 @@
 //! Classes whose code is generated from their fields: records, data classes, forms, schemas, and Lombok's classes.
 
-use tree_sitter::Node;
-
 use super::calls::Call;
-use super::form::children;
 use super::summary::Summary;
+use super::syntax::Node;
 use super::value::{Origin, Slot, Value, datum, extended};
 use super::{NOSQL_INJECTION, Walk};
 use crate::lang::Language;
@@ -14,17 +12,17 @@ impl<'s> Walk<'s, '_> {
     /// Gives a Java record or a Python data class the constructor that stores each argument in its field.
     pub(super) fn define_generated_constructor(&mut self, class: Node<'_>, body: Node<'_>) {
         let fields: Vec<_> = match class.kind() {
-            "record_declaration" if children(body).iter().all(|member| !member.kind().contains("constructor")) => {
-                let components = class.child_by_field_name("parameters").map(children).unwrap_or_default();
-                components.iter().filter_map(|component| component.child_by_field_name("name")).collect()
+            "record_declaration" if body.children().all(|member| !member.kind().contains("constructor")) => {
+                let components = class.field("parameters").into_iter().flat_map(Node::children);
+                components.filter_map(|component| component.field("name")).collect()
             }
             "class_definition" if self.has_only_own_fields(body) => {
-                let typed = |statement: &Node<'_>| statement.child_by_field_name("type").is_some();
-                let statements = children(body).into_iter().map(|statement| match statement.kind() {
-                    "expression_statement" => statement.named_child(0).unwrap_or(statement),
+                let typed = |statement: &Node<'_>| statement.field("type").is_some();
+                let statements = body.children().map(|statement| match statement.kind() {
+                    "expression_statement" => statement.first().unwrap_or(statement),
                     _ => statement,
                 });
-                statements.filter(typed).filter_map(|field| field.child_by_field_name("left")).collect()
+                statements.filter(typed).filter_map(|field| field.field("left")).collect()
             }
             _ => Vec::new(),
         };
@@ -71,7 +69,7 @@ impl<'s> Walk<'s, '_> {
         }
         let field = ["get", "set", "is"].iter().find_map(|verb| method.strip_prefix(verb)).unwrap_or(method);
         let field = field.get(..1)?.to_ascii_lowercase() + field.get(1..)?;
-        self.resolve(&extended(&object.name, &[".", &field]), false, false).first()?;
+        self.resolve(&extended(&object.name, &[".", &field]), false, false).ids.first()?;
         match &call.arguments[..] {
             [] => Some(self.member(object, &field, "")),
             [(_, value)] if !object.is_tainted() || object.fields.is_some() => {

@@ -1,7 +1,9 @@
 //! Variables, and what has been proven, along one path through the code. Each branch writes to a layer of its own,
 //! so that joining branches costs only as much as they changed.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::summary::Checked;
 use super::value::{Origin, Proof, Slot, Value, datum};
@@ -10,9 +12,9 @@ use super::value::{Origin, Proof, Slot, Value, datum};
 pub struct Layer<'s> {
     variables: BTreeMap<&'s str, Value>,
     /// The variables that end with this layer.
-    declared: HashSet<&'s str>,
+    declared: FxHashSet<&'s str>,
     /// The CWEs that each datum is safe from. `None` is all of them.
-    proven: HashMap<u64, BTreeSet<Option<u32>>>,
+    proven: FxHashMap<u64, BTreeSet<Option<u32>>>,
     exited: bool,
     is_function: bool,
 }
@@ -30,12 +32,12 @@ pub struct Scopes<'s> {
     /// What was written on paths that went on to the next round of their loop.
     carried: Vec<(&'s str, Value)>,
     /// The parameter that each proven datum is, if it is one.
-    slots: HashMap<u64, Slot>,
+    slots: FxHashMap<u64, Slot>,
 }
 
 impl<'s> Scopes<'s> {
     pub fn new() -> Self {
-        Self { top: Layer::default(), below: Vec::new(), carried: Vec::new(), slots: HashMap::new() }
+        Self { top: Layer::default(), below: Vec::new(), carried: Vec::new(), slots: FxHashMap::default() }
     }
 
     fn layers(&self) -> impl Iterator<Item = &Layer<'s>> {

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use tree_sitter::Node;
-
 use super::Walk;
 use super::calls::Call;
 use super::summary::{Callers, Reach};
+use super::syntax::Node;
 use super::value::{HOLE, Hole, ITEM, Origin, Slot, Step, Trail, Value};
 use crate::scan::names::last_segment;
+use crate::scan::program::DefinitionId;
 use crate::scan::rules::{Argument, Pattern, Ranking, Rule, Sink};
 use crate::task::Severity;
 
@@ -17,8 +17,8 @@ use crate::task::Severity;
 const NEAR: usize = 1500;
 /// How many sinks the summary of one function lists.
 const MOST_REACHES: usize = 48;
-/// How many calls up from a finding the callers of a Python function are read for its sake.
-const FARTHEST_CALLER: usize = 2;
+/// After more steps than this, what came out of an unknown call is seldom still the data that went in.
+const LONG_WAY: usize = 8;
 
 /// A dangerous call or assignment.
 #[derive(Clone)]
@@ -44,10 +44,14 @@ pub struct Hit<'r> {
     /// `None` if the place is dangerous whatever reaches it.
     pub origin: Option<Origin>,
     pub trail: Trail,
+    /// Whether the value may well not get here.
+    pub is_doubtful: bool,
     /// The function that was being walked.
     pub entry: Option<usize>,
     /// The function whose parameter this is. If its callers are known, what they pass is judged instead.
     pub unless_called: Option<usize>,
+    /// A definition that would say more about the value, and has not been parsed yet.
+    pub unread: Option<DefinitionId>,
     /// What makes this hit the one that it is, besides its own text: its function, and the value that reaches it.
     pub context: String,
 }
@@ -125,6 +129,7 @@ impl<'r> Walk<'_, 'r> {
         {
             return Arrival::default();
         }
+        self.analysis.meets_sink = true;
         let (function, name) = (self.function.range.clone(), self.function.name_range.clone());
         let (site, first) = (Site { file: self.file, range, function, name, rule, sink }, self.analysis.hits.len());
         if sink.purpose.is_some() {
@@ -185,7 +190,6 @@ impl<'r> Walk<'_, 'r> {
             if site.is_safe(hole) || holds(&sink.after, &hole.before) == Some(false) {
                 continue;
             }
-            self.analysis.wanted.extend(hole.unread);
             if !sink.direct || !hole.derived || is_built(hole) {
                 self.hit(site, severity, Some(hole));
                 worst = worst.max(Some((severity, hole.origin)));
@@ -197,20 +201,16 @@ impl<'r> Walk<'_, 'r> {
     fn hit(&mut self, site: &Site<'r>, severity: Severity, hole: Option<&Hole>) {
         let trail = hole.map(|hole| hole.trail.clone()).unwrap_or_default();
         let unless_called = hole.and_then(|hole| Some(hole.slot?.function));
-        if let Some(function) =
-            unless_called.filter(|_| trail.steps().len() <= FARTHEST_CALLER).and_then(|start| self.function_at(start))
-        {
-            let purpose = if severity == Severity::Low { Callers::DecideLowFinding } else { Callers::DecideFinding };
-            function.summary.callers = function.summary.callers.max(Some(purpose));
-        }
         let (origin, entry) = (hole.map(|hole| hole.origin), self.function.start());
         self.analysis.hits.push(Hit {
             site: site.clone(),
             severity,
             origin,
+            is_doubtful: hole.is_some_and(|hole| hole.is_doubtful || hole.derived && trail.steps().len() > LONG_WAY),
             trail,
             entry,
             unless_called,
+            unread: hole.and_then(|hole| hole.unread),
             context: String::new(),
         });
     }
@@ -224,7 +224,7 @@ impl<'r> Walk<'_, 'r> {
             let value = Value { holes: holes.cloned().collect(), ..Value::constant(&value.text) };
             self.add_reach(start, Reach { site: site.clone(), value });
         }
-        self.outermost().summary.needs.extend(open().filter_map(|hole| hole.unread));
+        self.outermost().summary.leads.needs.extend(open().filter_map(|hole| hole.unread));
         !functions.is_empty()
     }
 
@@ -249,7 +249,7 @@ impl<'r> Walk<'_, 'r> {
                 hit.trail = hit.trail.then(&[Step { file: self.file, offset: range.start }]);
             }
         } else if let Some(start) = self.outermost().start().filter(|_| is_here) {
-            self.outermost().summary.callers.get_or_insert(Callers::DecideFinding);
+            self.outermost().summary.leads.callers.get_or_insert(Callers::DecideFinding);
             self.add_reach(start, Reach { site: site.clone(), value: Value::default() });
         }
     }

@@ -35,9 +35,23 @@ pub struct Summary<'r> {
     pub is_constructor: bool,
     /// Whether it hands a parameter to a call that nothing is known about, which may be a check.
     pub is_opaque: bool,
-    /// The definitions that it takes to follow a value through this function.
+    pub leads: Leads,
+}
+
+/// What else is worth parsing for a function's sake. Leads always compare equal, since they change nothing for a caller.
+#[derive(Clone, Default)]
+pub struct Leads {
+    /// The definitions that it takes to follow its parameters.
     pub needs: BTreeSet<DefinitionId>,
+    /// Those that its result may come from.
+    pub sources: BTreeSet<DefinitionId>,
     pub callers: Option<Callers>,
+}
+
+impl PartialEq for Leads {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Why the callers of a function are worth reading.
@@ -64,6 +78,12 @@ impl Meaning<'_> {
         self.functions.extend(other.functions.iter().cloned());
         self.bases.extend(other.bases.iter().cloned());
         other.value.iter().for_each(|value| self.give(value.clone()));
+    }
+
+    /// The types that it is known to give, which decide what the methods of its results mean.
+    pub fn types(&self) -> impl Iterator<Item = &str> {
+        let values = self.functions.iter().flat_map(|summary| &summary.result).chain(&self.value);
+        values.map(|value| value.name.as_str()).filter(|name| !name.is_empty())
     }
 
     /// Notes one more value that the variable or field is given.
@@ -95,6 +115,8 @@ pub struct Arguments {
     pub values: Vec<Value>,
     /// The functions around the call, whose own slots a closure may refer to.
     pub enclosing: Vec<usize>,
+    /// Whether the call may well mean another function.
+    pub is_doubtful: bool,
 }
 
 impl Arguments {
@@ -141,7 +163,8 @@ impl Arguments {
                 // A program's own arguments and settings are ranked highly only in the function that reads them.
                 let origin = if inner.origin == Origin::Input { Origin::Parameter } else { inner.origin };
                 let trail = inner.trail.then(&[self.call]).then(hole.trail.steps());
-                Hole { origin, trail, unread: hole.unread.or(inner.unread), ..inner }
+                let is_doubtful = inner.is_doubtful || hole.is_doubtful || self.is_doubtful;
+                Hole { origin, trail, is_doubtful, unread: hole.unread.or(inner.unread), ..inner }
             };
             given.holes = given.holes.into_iter().map(passed).collect();
             if template.text == HOLE && template.holes.len() == 1 && !hole.derived {
@@ -171,7 +194,7 @@ impl Arguments {
 
     /// A hole that the callee did not get from this call.
     fn foreign(&self, hole: &Hole) -> Hole {
-        let hole = Hole { before: String::new(), ..hole.clone() };
+        let hole = Hole { before: String::new(), is_doubtful: hole.is_doubtful || self.is_doubtful, ..hole.clone() };
         if hole.slot.is_some_and(|slot| self.enclosing.contains(&slot.function)) {
             return hole;
         }
@@ -184,7 +207,7 @@ impl Hole {
     pub fn detached(self) -> Self {
         match self.origin {
             Origin::Request if self.slot.is_none() => self,
-            _ => Self { origin: Origin::Unknown, slot: None, trail: Trail::default(), ..self },
+            _ => Self { origin: Origin::Unknown, slot: None, trail: Trail::default(), is_doubtful: false, ..self },
         }
     }
 }

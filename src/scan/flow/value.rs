@@ -72,6 +72,8 @@ pub struct Hole {
     pub datum: u64,
     /// Whether the datum has passed through a call that nothing is known about.
     pub derived: bool,
+    /// Whether some step on its way is only a guess, so that it may well not be here.
+    pub is_doubtful: bool,
     pub before: String,
     /// The CWEs that it has been made safe from.
     pub safe_from: Vec<u32>,
@@ -154,8 +156,8 @@ impl Value {
     }
 
     pub fn from(origin: Origin, datum: u64) -> Self {
-        let (derived, before, safe_from, slot, trail, unread) = Default::default();
-        let hole = Hole { origin, datum, derived, before, safe_from, slot, trail, unread };
+        let (derived, is_doubtful, before, safe_from, slot, trail, unread) = Default::default();
+        let hole = Hole { origin, datum, derived, is_doubtful, before, safe_from, slot, trail, unread };
         Self { holes: vec![hole], ..Self::constant(HOLE) }
     }
 
@@ -167,6 +169,18 @@ impl Value {
     /// The same value as a datum of its own, so that a test of it says nothing about the original.
     pub fn told_apart(mut self, by: usize) -> Self {
         self.holes.iter_mut().for_each(|hole| hole.datum = datum((hole.datum, by)));
+        self
+    }
+
+    /// The same value, with all that is simply unknown as one datum. A summary then stops changing sooner.
+    pub fn simplified(mut self, place: u64) -> Self {
+        for hole in std::mem::take(&mut self.holes) {
+            let is_plain = hole.origin == Origin::Unknown && hole.slot.is_none();
+            self.add(if is_plain { Hole { datum: place, ..hole } } else { hole });
+        }
+        for (key, field) in self.fields.iter_mut().flat_map(Arc::make_mut) {
+            *field = std::mem::take(field).simplified(datum((place, &key)));
+        }
         self
     }
 
@@ -341,6 +355,11 @@ impl Value {
             result.add(Hole { origin, derived: true, before: String::new(), ..hole.clone() });
         }
         if result.holes.is_empty() { Self::from(Origin::Unknown, datum(place)) } else { result }
+    }
+
+    pub fn doubtful(mut self) -> Self {
+        self.holes.iter_mut().for_each(|hole| hole.is_doubtful = true);
+        self
     }
 
     pub fn safe_from(mut self, cwe: u32) -> Self {

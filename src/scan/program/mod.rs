@@ -7,13 +7,12 @@
 mod definitions;
 mod demand;
 mod outline;
+mod repeats;
 mod reports;
 mod resolve;
 #[cfg(test)]
 mod tests;
 mod unit;
-
-use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,18 +20,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::definitions::Module;
 pub use self::definitions::{DefinitionId, Definitions};
 use self::demand::Demand;
-pub use self::resolve::{Mention, is_scripting};
+pub use self::repeats::Staleness;
+pub use self::resolve::{Mention, Targets, is_common_method, is_scripting};
 use self::unit::Unit;
 use super::catalog::Catalogs;
 use super::finding::Outcome;
-use super::flow::Meaning;
 use crate::lang::Language;
 
-const MOST_ROUNDS: usize = 24;
+const MOST_ROUNDS: usize = 48;
+/// For this many rounds, code that has not been read goes before any repeat, since it makes more walks stale.
+const READING_ROUNDS: usize = 8;
 /// Functions that call each other may never settle, so a summary is changed no more often than this.
 const MOST_REVISIONS: usize = 10;
-/// Syntax trees take tens of times the memory of their text. Past this much text, they are parsed again when needed.
-const MOST_KEPT_TEXT: usize = 8 << 20;
 
 /// A file in a language that the rules cover.
 pub struct Code {
@@ -68,10 +67,8 @@ impl<'t, 'r> Program<'t, 'r> {
         let modules: Vec<_> = files.par_iter().map(|code| Module::new(&code.path, code.language)).collect();
         let unit = |(code, module): (&'t Code, &Module)| Unit::new(code, catalogs.of(code.language), module.is_test);
         let mut units: Vec<_> = files.par_iter().zip(&modules).map(unit).collect();
-        let (mut definitions, mut size) = (Definitions::new(modules), 0);
+        let mut definitions = Definitions::new(modules);
         for (file, unit) in units.iter_mut().enumerate() {
-            size += unit.code.text.len();
-            unit.keeps_tree = size <= MOST_KEPT_TEXT;
             for declared in unit.outline.iter_mut().flat_map(|outline| std::mem::take(&mut outline.declarations)) {
                 let entry = unit.ids.entry((declared.owner.into(), declared.name.into()));
                 let id = *entry.or_insert_with(|| definitions.add(file, declared.owner, declared.name));
@@ -85,15 +82,17 @@ impl<'t, 'r> Program<'t, 'r> {
     }
 
     fn settle(mut self) -> Self {
-        let mut changed = FxHashSet::default();
         for round in 0..MOST_ROUNDS {
+            if round >= READING_ROUNDS || self.units.iter().all(|unit| !unit.is_due) {
+                repeats::choose(&mut self.units, &self.definitions);
+            }
             let due: Vec<_> = (0..self.units.len()).filter(|&file| self.units[file].is_due).collect();
             if due.is_empty() {
                 return self;
             }
             let units = self.units.par_iter_mut().enumerate().filter(|(_, unit)| unit.is_due);
             units.for_each(|(file, unit)| unit.walk(file, &self.definitions));
-            changed.clear();
+            let mut changed = FxHashMap::default();
             for &file in &due {
                 let has_new_names = self.take_definitions(file, &mut changed);
                 let unit = &mut self.units[file];
@@ -101,30 +100,33 @@ impl<'t, 'r> Program<'t, 'r> {
                     unit.contexts = reports::contexts(unit.hits());
                 }
                 // Without an outline, the first round knew no definition at all.
-                if has_new_names || round == 0 && unit.outline.is_none() {
-                    unit.forget_all();
+                if round == 0 && unit.outline.is_none() {
+                    Vec::from_iter(unit.walks().map(|(start, _)| start))
+                        .into_iter()
+                        .for_each(|start| unit.repeat(start));
+                } else if has_new_names {
+                    unit.mark_stale(|_| Staleness::Values);
                 }
             }
-            for unit in &mut self.units {
-                unit.forget_uses(&changed);
-            }
-            self.demand.meet(&due, &mut self.units, &self.definitions);
+            self.units.par_iter_mut().for_each(|unit| {
+                unit.mark_stale(|walk| {
+                    walk.used.iter().filter_map(|id| changed.get(id).copied()).max().unwrap_or_default()
+                })
+            });
+            self.demand.meet(&mut self.units, &self.definitions);
         }
-        self.unsettled.extend(changed);
+        let stale = self.units.iter().flat_map(Unit::analyses).filter(|walk| walk.staleness != Staleness::Fresh);
+        self.unsettled.extend(stale.flat_map(|walk| &walk.used));
         self
     }
 
     /// Notes what a walk has learnt of its file's definitions. Returns whether any of them was not known before.
-    fn take_definitions(&mut self, file: usize, changed: &mut FxHashSet<DefinitionId>) -> bool {
+    fn take_definitions(&mut self, file: usize, changed: &mut FxHashMap<DefinitionId, Staleness>) -> bool {
         let (unit, count) = (&mut self.units[file], self.definitions.all.len());
-        let mut defined = BTreeMap::<_, Meaning<'r>>::new();
-        for (key, meaning) in unit.analyses().flat_map(|analysis| &analysis.defined) {
-            defined.entry(key.clone()).or_default().add(meaning);
-        }
-        for ((owner, name), meaning) in defined {
-            self.definitions.add_bases(&name, &meaning.bases);
-            let entry = unit.ids.entry((owner.into(), name.into()));
-            let id = *entry.or_insert_with_key(|(owner, name)| self.definitions.add(file, owner, name));
+        for (id, meaning) in unit.new_meanings(|owner, name| self.definitions.add(file, owner, name)) {
+            if !meaning.bases.is_empty() {
+                self.definitions.add_bases(&self.definitions.all[id].name.clone(), &meaning.bases);
+            }
             let definition = &mut self.definitions.all[id];
             definition.is_function |= !meaning.functions.is_empty();
             // A field is known only once every method that sets it has been read.
@@ -132,14 +134,15 @@ impl<'t, 'r> Program<'t, 'r> {
                 continue;
             }
             definition.unread.clear();
-            if definition.meaning != meaning {
-                if *self.revisions.entry(id).and_modify(|count| *count += 1).or_default() < MOST_REVISIONS {
-                    definition.meaning = meaning;
-                    changed.insert(id);
-                } else {
+            let staleness = Staleness::between(&definition.meaning, &meaning);
+            if staleness != Staleness::Fresh {
+                if *self.revisions.entry(id).and_modify(|count| *count += 1).or_default() >= MOST_REVISIONS {
                     self.unsettled.insert(id);
+                    continue;
                 }
+                changed.insert(id, staleness);
             }
+            definition.meaning = meaning;
         }
         self.definitions.all.len() > count
     }

@@ -74,7 +74,8 @@ impl Program<'_, '_> {
     fn draft(&self, hits: &[(usize, &Hit<'_>)], line_starts: &mut HashMap<usize, Vec<usize>>) -> Option<Draft> {
         let severity = |(file, hit): &(usize, &Hit<'_>)| {
             let [caller, sink] = [*file, hit.site.file].map(|file| Purpose::of(&self.units[file].code.path));
-            caller.max(sink).rank(hit.severity, hit.origin)
+            let most = if hit.is_doubtful { Severity::Medium } else { Severity::Critical };
+            caller.max(sink).rank(hit.severity.min(most), hit.origin)
         };
         let ranked = hits.iter().filter_map(|seen| Some((severity(seen)?, seen.1)));
         let (severity, hit): (Severity, &Hit<'_>) =
@@ -96,7 +97,7 @@ impl Program<'_, '_> {
         };
         let context = unit.contexts.get(&(site.range.start, site.rule.id.as_str()));
         Some(Draft {
-            message: format!("{}{}{others}", site.rule.title, hit.origin.map_or("", describe)),
+            message: format!("{}{}{others}", site.rule.title, describe(hit)),
             function: site.function.clone(),
             context: context.map_or_else(|| unit.code.text[site.name.clone()].to_owned(), String::clone),
             flow,
@@ -119,8 +120,10 @@ fn unread_reason(unit: &Unit<'_, '_>) -> Option<String> {
     unit.has_syntax_error.then(|| "has syntax that could not be parsed: findings near it may be missed".into())
 }
 
-fn describe(origin: Origin) -> &'static str {
+fn describe(hit: &Hit<'_>) -> &'static str {
+    let Some(origin) = hit.origin else { return "" };
     match origin {
+        Origin::Request if hit.is_doubtful => ": the value may come from a request",
         Origin::Request => ": the value comes from a request",
         Origin::Input => ": the value comes from the command line, the environment or standard input",
         Origin::Parameter => ": the value comes from a parameter",

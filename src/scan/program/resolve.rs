@@ -37,6 +37,14 @@ pub struct Mention<'a> {
     pub is_imported: bool,
 }
 
+/// The definitions that a name may mean.
+#[derive(Default)]
+pub struct Targets {
+    pub ids: Vec<DefinitionId>,
+    /// Whether nothing but a method's name speaks for them.
+    pub is_by_name_alone: bool,
+}
+
 struct Search<'a, 'r> {
     definitions: &'a Definitions<'r>,
     mention: &'a Mention<'a>,
@@ -51,11 +59,11 @@ struct Search<'a, 'r> {
 
 impl Definitions<'_> {
     /// The best fits, and among those the nearest in the tree.
-    pub fn resolve(&self, mention: &Mention<'_>) -> Vec<DefinitionId> {
+    pub fn resolve(&self, mention: &Mention<'_>) -> Targets {
         let (qualifier, name) = mention.name.rsplit_once('.').unwrap_or(("", mention.name));
         let candidates = self.named(name);
         if candidates.is_empty() {
-            return Vec::new();
+            return Targets::default();
         }
         let is_filler = |word: &&str| ["", "@", "~", "js", "ts", "mjs", "cjs", "index", "crate"].contains(word);
         let words = qualifier.split(['.', '/']).map(|word| word.trim_end_matches(['(', ')', '<', '>']));
@@ -67,15 +75,20 @@ impl Definitions<'_> {
         if ranked.is_empty() && mention.is_call && !is_own(&search.words) && !search.is_library_type() {
             let object = plain(class).replace("svc", "service");
             let object = if object == "db" { "database" } else { &object };
-            let is_common = COMMON_METHODS.split(' ').any(|common| common.eq_ignore_ascii_case(name));
+            let is_common = is_common_method(name);
             let guess = |id: &usize| Some(((search.guess(&self.all[*id], object, is_common)?, 0), *id));
             ranked = candidates.iter().filter_map(guess).collect();
         }
         let ranked: Vec<_> = ranked.into_iter().map(|(fit, id)| ((fit, search.nearness(&self.all[id])), id)).collect();
         let best = ranked.iter().map(|(rank, _)| *rank).max();
-        let targets: Vec<_> = ranked.into_iter().filter(|(rank, _)| Some(*rank) == best).map(|(_, id)| id).collect();
-        if targets.len() <= MOST_TARGETS { targets } else { Vec::new() }
+        let ids: Vec<_> = ranked.into_iter().filter(|(rank, _)| Some(*rank) == best).map(|(_, id)| id).collect();
+        let is_by_name_alone = best.is_some_and(|((fit, _), _)| fit == Fit::RareMethodName);
+        if ids.len() <= MOST_TARGETS { Targets { ids, is_by_name_alone } } else { Targets::default() }
     }
+}
+
+pub fn is_common_method(name: &str) -> bool {
+    COMMON_METHODS.split(' ').any(|common| common.eq_ignore_ascii_case(name))
 }
 
 /// Whether a qualifier is empty, or is the object or class that the code is in.

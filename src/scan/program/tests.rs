@@ -69,6 +69,11 @@ fn each_framework_is_read_in_its_usual_forms() {
     check(include_str!("samples/frameworks.txt"));
 }
 
+#[test]
+fn a_flow_that_rests_on_a_guess_ranks_medium() {
+    check(include_str!("samples/doubts.txt"));
+}
+
 const HELPER: &str = "--- shell.py\nimport os\n\ndef run(name):\n    os.system('ls ' + name)\n";
 const VIEW: &str =
     "--- views.py\nimport shell\n\ndef index(request):\n    name = request.GET['name']\n    shell.run(name)\n";

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use tree_sitter::{Range, Tree};
+use rustc_hash::FxHashMap;
+use tree_sitter::Range;
 
 use super::outline::{self, Outline};
-use super::{Code, DefinitionId, Definitions};
+use super::{Code, DefinitionId, Definitions, Staleness};
 use crate::lang::Language;
 use crate::scan::catalog::Catalog;
-use crate::scan::flow::{self, Analysis, Hit};
+use crate::scan::flow::{self, Analysis, Hit, Meaning, Syntax};
 use crate::scan::prefilter::Candidates;
 
 pub struct Unit<'t, 'r> {
@@ -23,9 +23,8 @@ pub struct Unit<'t, 'r> {
     covered: Option<Vec<Range>>,
     /// Those of the places whose functions have yet to be walked, or walked again.
     pending: Vec<usize>,
-    /// The latest tree, with the stretches that it was made from.
-    tree: Option<(Tree, Option<Vec<Range>>)>,
-    pub keeps_tree: bool,
+    /// Each tree so far, with the stretches that it was made from. The last holds all that is covered outside functions.
+    trees: Vec<(Syntax, Option<Vec<Range>>)>,
     pub has_syntax_error: bool,
     pub is_due: bool,
     /// What was seen outside functions, and in each outermost function by its offset.
@@ -60,8 +59,7 @@ impl<'t, 'r> Unit<'t, 'r> {
             places: Vec::new(),
             covered: Some(Vec::new()),
             pending: Vec::new(),
-            tree: None,
-            keeps_tree: false,
+            trees: Vec::new(),
             has_syntax_error: false,
             is_due: false,
             top: Analysis::default(),
@@ -81,6 +79,11 @@ impl<'t, 'r> Unit<'t, 'r> {
         self.functions.values().chain([&self.top])
     }
 
+    /// Each outermost function by its offset, and then the code outside them.
+    pub fn walks(&self) -> impl Iterator<Item = (Option<usize>, &Analysis<'r>)> {
+        self.functions.iter().map(|(start, analysis)| (Some(*start), analysis)).chain([(None, &self.top)])
+    }
+
     pub fn hits(&self) -> impl Iterator<Item = &Hit<'r>> {
         self.analyses().flat_map(|analysis| &analysis.hits)
     }
@@ -98,36 +101,70 @@ impl<'t, 'r> Unit<'t, 'r> {
         self.is_due = true;
     }
 
-    /// Has the next round walk every function again.
-    pub fn forget_all(&mut self) {
-        self.pending.extend(std::mem::take(&mut self.functions).into_keys());
+    /// Has the next round walk a function again. The code outside functions is walked whenever any of them is.
+    pub fn repeat(&mut self, start: Option<usize>) {
+        self.pending.extend(start.filter(|start| self.functions.remove(start).is_some()));
         self.is_due = true;
     }
 
-    /// Has the next round walk the functions again that relied on any of `changed`.
-    pub fn forget_uses(&mut self, changed: &FxHashSet<DefinitionId>) {
-        if !self.top.used.is_disjoint(changed) {
-            return self.forget_all();
+    pub fn mark_stale(&mut self, staleness: impl Fn(&Analysis<'r>) -> Staleness) {
+        for analysis in self.functions.values_mut().chain([&mut self.top]) {
+            analysis.staleness = analysis.staleness.max(staleness(analysis));
         }
-        let stale = self.functions.extract_if(.., |_, analysis| !analysis.used.is_disjoint(changed));
-        self.pending.extend(stale.map(|(start, _)| start));
-        self.is_due |= !self.pending.is_empty();
+    }
+
+    /// The meanings, from the whole file, of whatever its latest walk has defined. `id_of` is for names that are new.
+    pub fn new_meanings(
+        &mut self,
+        mut id_of: impl FnMut(&str, &str) -> DefinitionId,
+    ) -> BTreeMap<DefinitionId, Meaning<'r>> {
+        let mut meanings = BTreeMap::<_, Meaning<'r>>::new();
+        for analysis in self.functions.values_mut().chain([&mut self.top]).filter(|walk| walk.defines.is_none()) {
+            let ids = analysis.defined.keys().map(|(owner, name)| {
+                let entry = self.ids.entry((owner.clone().into(), name.clone().into()));
+                *entry.or_insert_with(|| id_of(owner, name))
+            });
+            meanings.extend(analysis.defines.insert(ids.collect()).iter().map(|&id| (id, Meaning::default())));
+        }
+        for analysis in self.analyses() {
+            for (id, meaning) in analysis.defines.iter().flatten().zip(analysis.defined.values()) {
+                meanings.entry(*id).and_modify(|whole| whole.add(meaning));
+            }
+        }
+        meanings
     }
 
     pub fn walk(&mut self, file: usize, definitions: &Definitions<'r>) {
-        let pending = std::mem::take(&mut self.pending);
-        let kept = self.tree.take().filter(|(_, ranges)| pending.iter().all(|&offset| holds(ranges.as_ref(), offset)));
-        let parsed = kept.or_else(|| self.parse(pending));
-        self.has_syntax_error = parsed.as_ref().is_none_or(|(tree, _)| tree.root_node().has_error());
-        if let Some((tree, _)) = &parsed {
-            self.top =
-                flow::analyse(self.catalog, definitions, file, &self.code.text, tree.root_node(), &mut self.functions);
+        let mut pending = std::mem::take(&mut self.pending);
+        let unparsed = pending.extract_if(.., |at| self.trees.iter().all(|(_, ranges)| !holds(ranges.as_ref(), *at)));
+        let unparsed: Vec<_> = unparsed.collect();
+        if !unparsed.is_empty() || self.trees.is_empty() {
+            let parsed = self.parse(unparsed);
+            self.has_syntax_error = parsed.as_ref().is_none_or(|(tree, _)| tree.has_error);
+            self.trees.extend(parsed);
         }
-        (self.tree, self.is_due) = (parsed.filter(|_| self.keeps_tree), false);
+        for (age, (tree, ranges)) in self.trees.iter().rev().enumerate() {
+            let count = pending.len();
+            pending.retain(|&offset| !holds(ranges.as_ref(), offset));
+            if age > 0 && pending.len() == count {
+                continue;
+            }
+            let top = flow::analyse(self.catalog, definitions, file, &self.code.text, tree.root(), &mut self.functions);
+            if age == 0 {
+                // The functions that were walked earlier saw the earlier values of the file's variables.
+                let both = self.top.defined.iter().filter_map(|(key, old)| Some((old, top.defined.get(key)?)));
+                let staleness = both.map(|(old, new)| Staleness::between(old, new)).max().unwrap_or_default();
+                for earlier in self.functions.values_mut().filter(|function| function.defines.is_some()) {
+                    earlier.staleness = earlier.staleness.max(staleness);
+                }
+                self.top = top;
+            }
+        }
+        self.is_due = false;
     }
 
     /// Parses the functions at `offsets`, or the whole file if those do not parse apart from it.
-    fn parse(&mut self, mut offsets: Vec<usize>) -> Option<(Tree, Option<Vec<Range>>)> {
+    fn parse(&mut self, mut offsets: Vec<usize>) -> Option<(Syntax, Option<Vec<Range>>)> {
         let Code { text, language, .. } = self.code;
         if let Some(outline) = self.outline.as_ref().filter(|_| self.covered.is_some()) {
             // A function may hide a dangerous built-in of its name, and its decorator may be a finding.
@@ -136,10 +173,10 @@ impl<'t, 'r> Unit<'t, 'r> {
             offsets.sort_unstable();
             let ranges = outline.around(&self.places, &offsets);
             if let Some(tree) = outline::parse(text, &ranges) {
-                return Some((tree, Some(ranges)));
+                return Some((Syntax::new(&tree, *language), Some(ranges)));
             }
         }
         self.covered = None;
-        Some((language.parse(text)?, None))
+        Some((Syntax::new(&language.parse(text)?, *language), None))
     }
 }
