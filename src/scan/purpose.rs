@@ -85,7 +85,7 @@ pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
     is_in_test
         || is_for_ci
         || holds_samples(path, name)
-        || is_translation(name) && value.contains(' ') && !value.starts_with(|c: char| c.is_ascii_lowercase())
+        || is_translation(name, value) && !secret.is_random(text)
         || is_sample_line(before.rsplit('\n').next().unwrap_or_default().trim_start())
         || is_in_enumeration(&text[..secret.start])
         || !secret.is_random(text) && (starts_services || says_so)
@@ -116,10 +116,11 @@ fn is_named_as_sample(before: &str) -> bool {
         .is_match(before)
 }
 
-/// Whether a file is named for a language, as `pt-BR.json` and `messages_de.properties` are.
-fn is_translation(name: &str) -> bool {
-    text::pattern!(r"^(\w*(messages|strings)\w*[_.-])?[a-z]{2}([_-][A-Za-z]{2,4})?\.(json|properties|ftl|arb)$")
-        .is_match(name)
+/// Whether a value is a phrase in a file of a program's messages, such as `messages_de.properties` or `pt-BR.json`.
+fn is_translation(name: &str, value: &str) -> bool {
+    let is_phrase = value.contains(' ') && !value.starts_with(|c: char| c.is_ascii_lowercase());
+    text::pattern!(r"(?i)(messages|strings)([_.-][a-z]{2,4})*\.(json|properties|xml)$").is_match(name)
+        || is_phrase && text::pattern!(r"^[a-z]{2}([_-][A-Za-z]{2,4})?\.(json|properties|ftl|arb)$").is_match(name)
 }
 
 /// Whether a line is a comment, or sets something that is named as a test's.

@@ -8,7 +8,8 @@ use regex::Regex;
 pub const LONGEST: usize = 400;
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let mark = r"((?i-u:runner: ?ignore|nosec|nosemgrep|gitleaks:allow))(?-u:\b)";
+    let linters = r"noqa:[ A-Z0-9,]*S[0-9]{3}[ A-Z0-9,]*|nolint:[a-z,]*gosec";
+    let mark = format!(r"((?i-u:runner: ?ignore|nosec|nosemgrep|gitleaks:allow)|{linters})(?-u:\b)");
     Regex::new(&format!(r"(?:#|//|/\*|<!--|--|;)[ \t#]*{mark}(?:\[([^\]]*)\])?")).expect("the pattern is fixed")
 });
 
@@ -40,6 +41,9 @@ pub fn find(line: &str, rule: &[&str], cwe: Option<u32>) -> Option<usize> {
             (Some(rules), _) => rules.as_str().split(',').map(str::trim).collect(),
             (None, "gitleaks:allow") => vec!["secret"],
             (None, "nosec" | "nosemgrep") => checks_named(rest),
+            (None, mark) if mark.starts_with("noqa:") => {
+                comment[1].split([':', ',', ' ']).filter(|code| code.starts_with('S')).collect()
+            }
             (None, _) => Vec::new(),
         };
         let covers = |check: &&str| rule.contains(check) || comment.get(2).is_none() && is_check_for(check, cwe);
@@ -61,6 +65,9 @@ fn checks_named(rest: &str) -> Vec<&str> {
 pub fn is_check_for(check: &str, cwe: Option<u32>) -> bool {
     // The folders in a Semgrep rule's name say little about the rule.
     let name = check.rsplit('.').next().unwrap_or(check).to_ascii_lowercase();
+    // Ruff's `S602` is Bandit's `B602`.
+    let ruff = name.strip_prefix('s').filter(|number| number.parse::<u16>().is_ok());
+    let name = ruff.map_or_else(|| name.clone(), |number| format!("b{number}"));
     let kinds = CHECKS.iter().filter(|(cwes, _)| cwe.is_some_and(|cwe| cwes.contains(&cwe)));
     kinds.flat_map(|(_, words)| words.split(' ')).any(|word| name.contains(&word.to_ascii_lowercase()))
 }

@@ -55,6 +55,12 @@ fn a_waiver_that_names_a_check_covers_only_that_kind_of_flaw() {
         ("nosec B605", true),
         ("nosec: B108, B605", true),
         ("nosemgrep: python.lang.security.dangerous-system-call", true),
+        ("noqa: E501, S605 -- a fixed program", true),
+        ("nolint:errcheck,gosec", true),
+        ("noqa", false),
+        ("noqa: E501", false),
+        ("noqa: S108", false),
+        ("nolint:errcheck", false),
         ("nosec B108", false),
         ("nosec hardcoded_tmp_directory", false),
         ("nosemgrep: python.lang.security.audit.md5-used", false),
@@ -99,10 +105,13 @@ fn a_secret_ranks_low_only_where_its_place_says_that_it_is_made_up() {
         ("a.js", format!("const fixturePassword = '{value}'"), Severity::Low),
         ("a.js", format!("const mockingbirdPassword = '{value}'"), Severity::High),
         ("strings/el.json", "{\"ChangePassword\": \"Αλλαγή Κωδικού Πρόσβασης Root\"}".into(), Severity::Low),
+        ("messages.properties", "User.usersPassword=User's Password".into(), Severity::Low),
         ("config/db.json", format!("{{\"password\": \"{value}\"}}"), Severity::High),
     ] {
         assert_eq!(Vec::from_iter(findings(path, &text).iter().map(|found| found.severity)), [severity], "{text}");
     }
+    let row = |next: &str| format!("{{\"password\": \"9f2b7c41d8e0a6355b1c9d7e42f8a0b3\", \"{next}\": \"x\"}}");
+    assert_eq!([row("salt"), row("user")].map(|row| findings("users.json", &row).len()), [0, 1]);
 }
 
 #[test]

@@ -31,11 +31,18 @@ pub fn exposed(path: &str, text: &str) -> Vec<Secret> {
             Kind::Assignment => {
                 block.is_some_and(|block| block.contains(&secret.start))
                     || crate::lang::is_lock_file(path)
+                    || is_salted_hash(value, &text[secret.end()..])
                     || is_unusable(&text[..secret.start], value)
             }
         }
     });
     secrets
+}
+
+/// Whether a value is a long hexadecimal number with a salt as the next field.
+fn is_salted_hash(value: &str, after: &str) -> bool {
+    let near = &after[..after.floor_char_boundary(50)];
+    value.len() >= 32 && value.bytes().all(|byte| byte.is_ascii_hexdigit()) && near.contains("\"salt\"")
 }
 
 fn is_unusable(before: &str, value: &str) -> bool {

@@ -170,9 +170,10 @@ impl<'s> Walk<'s, '_> {
             let goes_on_if = matches!(operator, "and" | "&&");
             let right = self.branch(&left.proofs, goes_on_if, |walk| walk.eval(right)).0;
             let both = left.proofs.iter().chain(&right.proofs);
-            let holds = |proof: &&Proof| {
-                proof.when == goes_on_if || left.proofs.contains(proof) && right.proofs.contains(proof)
+            let shows = |side: &Value, proof: &Proof| {
+                side.proofs.contains(proof) || side.proofs.contains(&Proof { cwe: None, ..*proof })
             };
+            let holds = |proof: &&Proof| proof.when == goes_on_if || shows(&left, proof) && shows(&right, proof);
             let proofs = Value::boolean(both.filter(holds).copied()).proofs;
             return Value { proofs, ..if goes_on_if { right } else { left.or(right) } };
         }
@@ -226,6 +227,8 @@ pub(super) fn compared(left: &Value, right: &Value) -> Value {
         _ if !left.proofs.is_empty() && right.text == "0" => left.negated(),
         _ if right.holes.is_empty() => Value::boolean(equal(left)),
         _ if left.holes.is_empty() => Value::boolean(equal(right)),
+        // A path that is its own folder has not left it.
+        _ if !right.is_tainted() => Value::boolean(left.proofs_of(true, Some(PATH_TRAVERSAL))),
         _ => Value::harmless(),
     }
 }

@@ -124,6 +124,7 @@ impl<'s, 'r> Walk<'s, 'r> {
         let outer_owner = std::mem::replace(&mut self.owner, if owner.is_empty() { name } else { owner });
         let outer_target = std::mem::replace(&mut self.target, name);
 
+        let conditions = self.conditions.len();
         self.scopes.enter(true);
         self.parameters(node, is_method, given);
         self.target = "";
@@ -136,6 +137,7 @@ impl<'s, 'r> Walk<'s, 'r> {
             }
         }
         let layer = self.scopes.leave();
+        self.conditions.truncate(conditions);
         let mut function = std::mem::replace(&mut self.function, self.outer.pop().unwrap_or_default());
         self.summarise_stores(&mut function, &layer, is_method);
         (self.owner, self.target) = (outer_owner, outer_target);

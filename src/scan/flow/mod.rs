@@ -38,6 +38,7 @@ use self::value::{Proof, Value};
 use super::catalog::Catalog;
 use super::program::{DefinitionId, Definitions, Staleness};
 use crate::lang::Language;
+use crate::text::pattern;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Syntax nested deeper than this is not followed.
@@ -295,11 +296,16 @@ impl<'s> Walk<'s, '_> {
             self.eval(initializer);
         }
         let proofs = self.eval(condition).proofs;
+        let around = self.conditions.len();
         self.conditions.push(self.text(condition));
         let (if_true, taken) = self.branch(&proofs, true, |walk| walk.eval(then));
         let (if_false, not_taken) =
             self.branch(&proofs, false, |walk| otherwise.map(|node| walk.eval(node)).unwrap_or_default());
-        self.conditions.pop();
+        // An option for certificates that ends the function early is a condition of all that follows.
+        let is_option =
+            || pattern!(r"(?i)insecure|verify(_ssl|_tls)?$|self.?signed").is_match(self.spelling(condition));
+        let is_guard = taken.has_exited() && is_option();
+        self.conditions.truncate(around + usize::from(is_guard));
         self.scopes.join(vec![taken, not_taken]);
         if_true.or(if_false)
     }

@@ -20,6 +20,10 @@ pub struct Layer<'s> {
 }
 
 impl<'s> Layer<'s> {
+    pub fn has_exited(&self) -> bool {
+        self.exited
+    }
+
     /// The variables from outside this layer that were given a value in it.
     pub fn written(&self) -> impl Iterator<Item = (&'s str, &Value)> {
         self.variables.iter().filter(|(name, _)| !self.declared.contains(*name)).map(|(name, value)| (*name, value))
