@@ -139,10 +139,8 @@ impl Series {
             delivered = edit::joined(if merges(task.id)? { &[] } else { &delivered }, &store.patch(task.id)?);
         }
         if !delivered.is_empty() && !merges(id)? {
-            job.note(&format!(
-                "the diff includes what task {} delivered; `--patch` and `undo` do not",
-                self.latest.id
-            ))?;
+            let others = if job.task.request.makes_branch() { "`--patch` does" } else { "`--patch` and `undo` do" };
+            job.note(&format!("the diff includes what task {} delivered; {others} not", self.latest.id))?;
         } else {
             delivered.clear();
         }

@@ -86,8 +86,14 @@ fn commit_message(job: &Job, ending: &Ending) -> Result<String, Reason> {
     let pushes_a_fix = job.brief.pushes_branch_to().is_some() && job.brief.request.fixes.is_some();
     let usual = if pushes_a_fix { Disclosure::Discreet } else { Disclosure::Full };
     let disclosure = record::TARGET.get(&job.store, job.task.id)?.map_or(usual, |target| target.disclosure);
-    let subject = disclosure.subject(&job.task, &ending.patch, 72);
-    let summary = ending.summary.as_deref().filter(|_| disclosure != Disclosure::Discreet).unwrap_or_default();
+    // An amendment's commit also holds the staged changes that it took the place of.
+    let mut tasks = job.task.request.amends.map(|first| job.store.series(first)).transpose()?.unwrap_or_default();
+    tasks.retain(|task| task.id < job.task.id);
+    let held = &tasks[tasks.iter().rposition(|task| task.state == State::Succeeded).map_or(0, |last| last + 1)..];
+    let subject = disclosure.subject(held.first().unwrap_or(&job.task), &ending.patch, 72);
+    let remarks = held.iter().chain([&job.task]).skip(1).map(|task| text::headline(&task.request.description, 200));
+    let body = Vec::from_iter(remarks.chain(ending.summary.clone())).join("\n\n");
+    let summary = if disclosure == Disclosure::Discreet { "" } else { &body };
     let message = format!("{subject}\n\n{summary}\n\nVerdict: {}", ending.verdict.unwrap_or(Verdict::Unverified));
     let message = text::printable(&text::head_and_tail(&job.brief.masks.mask(&message), 8000));
     // A forge also obeys a commit's "fixes #1".

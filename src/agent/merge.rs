@@ -8,8 +8,8 @@ use crate::text;
 use crate::tools::ProjectPath;
 use crate::workspace::{Merge, Source, Tip};
 
-/// Returns the name of the current branch. `job` is the latest task on `tip`.
-pub async fn merge(job: &Job, tip: &Tip) -> Result<String, Reason> {
+/// Returns the name of the current branch, and whether it lacked the change. `job` is the latest task on `tip`.
+pub async fn merge(job: &Job, tip: &Tip) -> Result<(String, bool), Reason> {
     let (project, id, git) = (&job.brief.project, job.task.id, job.brief.project.git());
     let refused =
         |why: &dyn std::fmt::Display| Reason::new(Cause::Conflict, format!("{} was not merged: {why}", tip.name));
@@ -20,7 +20,7 @@ pub async fn merge(job: &Job, tip: &Tip) -> Result<String, Reason> {
     })?;
     let head = git.commit_of("HEAD")?;
     if git.answer(&["merge-base", "--is-ancestor", &tip.commit, &head])?.0 {
-        return Ok(into);
+        return Ok((into, false));
     }
     let merge = Merge::plan(project, &head, tip).map_err(|error| refused(&error))?;
     let needs_amending = |why: String| {
@@ -45,7 +45,7 @@ pub async fn merge(job: &Job, tip: &Tip) -> Result<String, Reason> {
     }
     let message = format!("Merge {}: {}", tip.name, text::headline(&job.task.request.description, 60));
     merge.land(project, &text::printable(&message)).map_err(|error| refused(&error))?;
-    Ok(into)
+    Ok((into, true))
 }
 
 /// Tests the result in a private copy, and returns what an amendment would have to mend.

@@ -10,7 +10,7 @@ use crate::config::CopySettings;
 use crate::error::{Error, Result};
 use crate::task::{Cause, Delivery, Reason, Request};
 use crate::tools::{Project, atomic};
-use crate::verify::{self, Baseline, Suite, Tester};
+use crate::verify::{self, Baseline, Found, Suite, Tester};
 use crate::{lang, secrets, text};
 
 pub async fn init(global: &Global) -> Result<Status> {
@@ -32,13 +32,22 @@ pub async fn init(global: &Global) -> Result<Status> {
             output::remark(&format!("trying {}", secrets::redact(&command)));
         }
     });
+    let found = verify::find_checks(&tester.project, &tester.confinement.env);
     let tables = async {
         let mut tables = Vec::new();
         if !existing.contains_key("test") {
-            tables.push(("test", tests(&tester, &brief.site().suites(&tree, &[])).await?));
+            let mut suites = brief.site().suites(&tree, &[]);
+            // A linter in the test script would keep the tests from running, and would run again with each of them.
+            if let ([suite], false) = (&mut suites[..], existing.contains_key("checks")) {
+                let gates = Vec::from_iter(found.iter().filter_map(|found| found.gate.clone()));
+                if let Some(command) = verify::without_gates(&suite.to_string(), project.root(), &gates) {
+                    *suite = Suite::at_top(&command);
+                }
+            }
+            tables.push(("test", tests(&tester, &suites).await?));
         }
         if !existing.contains_key("checks") {
-            tables.push(("checks", checks(&tester).await?));
+            tables.push(("checks", checks(&tester, &found).await?));
         }
         tables.extend(carry(&project).filter(|_| !existing.contains_key("copy")).map(|lines| ("copy", lines)));
         Ok::<_, Reason>(tables)
@@ -97,9 +106,9 @@ async fn tests(tester: &Tester, suites: &[Suite]) -> Result<String, Reason> {
 }
 
 /// A fix command rewrites files, so it is tried through its tool's gate and not run itself.
-async fn checks(tester: &Tester) -> Result<String, Reason> {
+async fn checks(tester: &Tester, tools: &[Found]) -> Result<String, Reason> {
     let (mut fixes, mut gates) = (String::new(), String::new());
-    for found in verify::find_checks(&tester.project, &tester.confinement.env) {
+    for found in tools {
         let missing = tester.try_out(&found.probe).await?;
         let failure = match found.gate.as_ref().filter(|_| missing.is_none()) {
             Some(gate) => tester.try_out(gate).await?,

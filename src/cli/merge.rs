@@ -11,7 +11,7 @@ pub async fn merge(global: &Global, Ids { ids }: Ids) -> Result<Status> {
     for &id in &ids {
         match queue.merge(id, &cancel).await {
             Ok(_) if global.json => {}
-            Ok(into) => output::styled(&crate::text::printable(&format!("task {id} is merged into {into}\n")))?,
+            Ok(news) => output::styled(&crate::text::printable(&format!("{news}\n")))?,
             Err(error) if ids.len() == 1 || cancel.is_cancelled() => return Err(error),
             Err(error) => {
                 output::error(&error, false);

@@ -30,7 +30,11 @@ pub fn commands(
     match (task.state, delivered) {
         (State::Queued, _) => vec![next("runner run".into(), "work the queue"), cancel],
         (State::Running, _) => vec![on_task("wait", "", "wait until it has ended"), cancel],
-        (State::Staged, _) => vec![on_task("approve", "", "apply the change"), on_task("reject", "", "drop it"), amend],
+        (State::Staged, _) => {
+            let purpose =
+                if task.request.makes_branch() { "commit the change to its branch" } else { "apply the change" };
+            vec![on_task("approve", "", purpose), on_task("reject", "", "drop it"), amend]
+        }
         (State::Succeeded, Some(Delivered::Tree { .. })) => vec![on_task("undo", "", "take the change back"), amend],
         (State::Succeeded, _) if listed.pull_state() == Some(PullState::Unpublished) => {
             vec![next("runner run".into(), "publish it, with no model call"), on_task("reject", "", "drop the branch")]

@@ -52,7 +52,7 @@ impl Report {
     fn links(&self, body: &Body) -> Block<'_> {
         let link = |linked: &Report| {
             let relation = match Some(linked.id) {
-                id if id == self.parent => "made this one",
+                id if id == self.parent => "led to this one",
                 id if id == self.after => "comes first",
                 _ if linked.parent == Some(self.id) => "made by this one",
                 _ => "comes after",

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::pattern;
 use super::protect::words;
 use crate::tools::ProjectPath;
-pub use find::find_checks;
+pub use find::{Found, find_checks};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

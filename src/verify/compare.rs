@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::evidence::{TestChange, gist, listed};
+use super::judge::finding;
 use super::report::{Report, Status};
 use super::run::Run;
 use crate::text;
@@ -104,8 +105,8 @@ impl<'a> Comparison<'a> {
         let (before, after) = (&self.old.report, &self.new.report);
         let mended: Vec<_> = before.broken.iter().filter(|(name, _)| !after.broken.contains_key(*name)).collect();
         let error = match mended.first() {
-            Some((_, case)) => gist(&case.output),
-            None if !self.old.is_read() && !self.old.exit.success() => gist(&self.old.output),
+            Some((_, case)) => format!("did not load: {}", gist(&case.output)),
+            None if !self.old.is_read() && !self.old.exit.success() => format!("did not run: {}", finding(self.old)),
             None => return Vec::new(),
         };
         let mut tests: Vec<String> = after.named(Status::Passed).cloned().collect();
@@ -115,7 +116,7 @@ impl<'a> Comparison<'a> {
             let places = listed(mended.iter().map(|(name, _)| *name));
             tests.push(if places.is_empty() { "all tests".into() } else { format!("the tests of {places}") });
         }
-        tests.into_iter().map(|test| (test, format!("did not load: {error}"))).collect()
+        tests.into_iter().map(|test| (test, error.clone())).collect()
     }
 }
 

@@ -145,6 +145,8 @@ pub(super) fn gist(output: &str) -> String {
         pattern!(r"panicked at .*:\n(.+(?:\n +left: .*\n +right: .*)?)"),
         pattern!(r"(?m)^ *error: (?:\|-\n)?(.+)"),
         pattern!(r"(?m)^(?:# )?\s*([\w.]*(?:Error|Exception)\b.*)"),
+        // npm and its kin first print the script's name and text.
+        pattern!(r"(?m)^([^>\n].*\w.*)"),
         pattern!(r"(?m)^(.*\w.*)"),
     ];
     let line = telling.iter().find_map(|telling| telling.captures(output)).map(|found| found[1].to_owned());

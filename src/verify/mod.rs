@@ -18,7 +18,7 @@ mod suite;
 mod trust;
 
 pub use baseline::Baseline;
-pub use checks::{Checks, find_checks};
+pub use checks::{Checks, Found, find_checks};
 pub use evidence::{Author, Evidence, LISTED, Proof, Rejection};
 pub use judge::Candidate;
 pub use protect::{Allowed, off_limits, only_gains_cases, protect};
@@ -27,6 +27,6 @@ pub use results::Results;
 pub use run::{Event, Tester};
 pub use settings::TestSettings;
 pub use shelf::Shelf;
-pub use suite::{Suite, suites};
+pub use suite::{Suite, suites, without_gates};
 
 use crate::text::pattern;

@@ -21,6 +21,7 @@ use super::{TestSettings, pattern};
 use crate::lang::{self, Language};
 use crate::text;
 use crate::tools::{Project, ProjectPath};
+pub use node::without_gates;
 pub use selection::{MOST_PICKED, Selection};
 
 /// A test command, and the folder that it runs in.
@@ -40,7 +41,7 @@ impl Suite {
     }
 
     /// A command that is not a test suite, such as a gate.
-    pub(super) fn at_top(command: &str) -> Self {
+    pub fn at_top(command: &str) -> Self {
         Self::new(command, &ProjectPath::default()).with(None)
     }
 

@@ -23,7 +23,11 @@ use crate::workspace::{self, Tree};
 const POLL: Duration = Duration::from_millis(50);
 
 pub(super) fn refuse(task: &Task, action: &str, needed: &str) -> Error {
-    let now = if task.is_rejected() { "was rejected".into() } else { format!("is {}", task.state) };
+    let now = match task.state {
+        _ if task.is_rejected() => "was rejected".into(),
+        State::Succeeded | State::Failed => format!("has {}", task.state),
+        state => format!("is {state}"),
+    };
     let message = format!("task {} {now}, and only {needed} task can be {action}", task.id);
     match task.reason.as_ref().filter(|reason| reason.cause == Cause::Amended) {
         Some(reason) => Error::usage(message).hint(&reason.message),

@@ -13,12 +13,13 @@ use crate::tools::end_leftovers;
 use crate::workspace::{self, BranchState, Tip, Tree};
 
 impl Queue {
-    /// Tests the task's branch on today's code and merges it. Returns the name of the branch that now holds it.
+    /// Tests the task's branch on today's code and merges it. Returns a sentence on what came of it.
     pub async fn merge(&self, id: TaskId, cancel: &CancellationToken) -> Result<String> {
         let task = self.task(id)?;
         self.refuse_published(&task, "merge")?;
         let project = self.project(&task.project)?.stopping_on(cancel);
-        let Some((latest, delivered)) = self.on_branch(&task)?.pop() else {
+        let tasks = self.on_branch(&task)?;
+        let Some((latest, delivered)) = tasks.last() else {
             let hint = match task.state {
                 State::Staged if task.request.makes_branch() => {
                     format!("`runner approve {id}` makes its branch")
@@ -28,14 +29,18 @@ impl Queue {
             return Err(Error::usage(format!("task {id} is {}, and has no branch to merge", task.state)).hint(hint));
         };
         let _lock = Tree::lock(&self.store, &project, cancel).await?;
-        let (state, tip) = workspace::branch_state(&project, delivered)?;
+        let (state, tip) = workspace::branch_state(&project, delivered.clone())?;
         if state == BranchState::Deleted {
             return Err(Error::usage(format!("the branch {} has been deleted", tip.name))
                 .hint(workspace::how_to_restore(&project, &tip)));
         }
-        let job = self.job(&latest, cancel.clone(), Arc::default())?;
+        let job = self.job(latest, cancel.clone(), Arc::default())?;
         end_leftovers(&job.brief.mark);
-        Ok(agent::merge(&job, &tip).await.map_err(|reason| job.brief.mask_reason(reason))?)
+        let (into, is_new) = agent::merge(&job, &tip).await.map_err(|reason| job.brief.mask_reason(reason))?;
+        let others =
+            tasks.iter().filter(|(other, _)| other.id != id).map(|(other, _)| format!(", with task {}", other.id));
+        let verb = if is_new { "is" } else { "was already" };
+        Ok(format!("task {id} {verb} merged into {into}{}", String::from_iter(others)))
     }
 
     /// Deletes the task's branch, unless that would lose somebody's work. Does nothing if it has none.

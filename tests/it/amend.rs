@@ -97,8 +97,12 @@ fn an_amendment_may_change_the_test_that_the_earlier_change_wrote_and_then_waits
         amend(&world, "1", &reply("tests/expected.txt", "assert 1", "assert 2")).exits(0).json()["state"],
         "staged"
     );
-    world.run(&["approve", "2"]).exits(0);
+    world.pipe(&["amend", "1", "swap them", "--reply", "-", "--run"], swap()).exits(0);
+    world.run(&["approve", "3"]).exits(0);
     assert!(world.git(&["show", "runner/1:tests/expected.txt"]).ends_with("assert 2"));
+    assert!(world.git(&["log", "-1", "--format=%B", "runner/1"]).starts_with("but also\n\nswap them\n"));
+    world.run(&["merge", "1"]).exits(0).says("task 1 is merged into main, with task 3");
+    world.run(&["merge", "1"]).exits(0).says("was already merged");
 }
 
 #[test]

@@ -96,6 +96,10 @@ fn findings(run: &Run) -> usize {
 }
 
 pub fn finding(run: &Run) -> String {
-    let line = place().find(&run.output).map(|line| line.as_str().trim()).filter(|line| !line.starts_with("-->"));
-    line.map_or_else(|| gist(&run.output), |line| text::headline(line, 200))
+    finding_in(&run.output)
+}
+
+pub fn finding_in(output: &str) -> String {
+    let line = place().find(output).map(|line| line.as_str().trim()).filter(|line| !line.starts_with("-->"));
+    line.map_or_else(|| gist(output), |line| text::headline(line, 200))
 }

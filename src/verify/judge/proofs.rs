@@ -143,7 +143,9 @@ impl Trial<'_, '_> {
         }
         let unloadable = failed.extract_if(.., |(_, output)| self.edit.only_lacks_new_code(output)).count();
         if failed.is_empty() {
-            self.note(if unloadable > 0 || !on_old.exit.success() && runs.old_was_partial() {
+            self.note(if unloadable > 0 {
+                "on the old code the edit's tests fail only for lack of what it adds, which proves nothing"
+            } else if !on_old.exit.success() && runs.old_was_partial() {
                 "the edit's tests do not build or import on the old code, which proves nothing"
             } else if after.report.recognised && after.report.passed() <= before.passed() && !changes_tests {
                 "the edit adds no test that this command runs"

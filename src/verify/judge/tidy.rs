@@ -1,11 +1,11 @@
 //! Running the `fix` commands on an edit, and taking what they and the tests wrote into its patch.
 
 use super::Put;
+use super::gates::finding_in;
 use crate::lang;
 use crate::task::{Reason, Revision};
 use crate::tools::{Change, ProjectPath};
 use crate::verify::checks::join::{join, reaches_further};
-use crate::verify::evidence::gist;
 use crate::verify::protect::{Allowed, protect};
 use crate::verify::run::{Run, Stage};
 use crate::verify::{Baseline, Evidence, Suite, Tester};
@@ -111,7 +111,7 @@ impl Tester {
             ));
         }
         if !ended.exit.success() {
-            evidence.notes.push(format!("`{command}` ended with {}: {}", ended.exit, gist(&ended.stdout)));
+            evidence.notes.push(format!("`{command}` ended with {}: {}", ended.exit, finding_in(&ended.stdout)));
         }
         let is_litter = |path: &ProjectPath| {
             path.is_internal() || path.as_str().ends_with(".log") || path.file_name() == ".coverage"

@@ -139,3 +139,14 @@ pub fn flags(script: &str) -> Option<String> {
     let flags = last.split_whitespace().find_map(wanted)?.into_iter().filter(|(_, is_needed)| *is_needed);
     Some(flags.map(|(flag, _)| flag).collect::<Vec<_>>().join(" ")).filter(|flags| !flags.is_empty())
 }
+
+/// The last step of the script that `command` runs, if all steps before it are among `gates`, which run by themselves.
+pub fn without_gates(command: &str, folder: &Path, gates: &[String]) -> Option<String> {
+    let script = script_of(command, folder).filter(|_| script_of("npm run pretest", folder).is_none())?;
+    let (earlier, last) = script.rsplit_once("&&").map(|(earlier, last)| (earlier, last.trim()))?;
+    let named = |step: &str| pattern!(r"^(npm|pnpm|yarn) (run )?").replace(step.trim(), "").into_owned();
+    let are_gates = earlier.split("&&").all(|step| gates.iter().any(|gate| named(gate) == named(step)));
+    let is_installed = folder.join("node_modules/.bin").join(last.split(' ').next()?).is_file();
+    let flags = flags(last).filter(|_| are_gates && is_installed && !last.contains([';', '|']))?;
+    Some(format!("node_modules/.bin/{last} {flags}"))
+}

@@ -120,6 +120,22 @@ fn linters_and_audits_around_a_test_script_are_left_out_but_a_build_is_not() {
 }
 
 #[test]
+fn a_test_script_loses_its_first_steps_only_if_each_is_a_gate() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::create_dir_all(dir.path().join("node_modules/.bin")).unwrap();
+    fs::write(dir.path().join("node_modules/.bin/jest"), "").unwrap();
+    let shortened = |script: &str| {
+        fs::write(dir.path().join("package.json"), format!(r#"{{"scripts": {{"test": "{script}"}}}}"#)).unwrap();
+        without_gates("pnpm run test --verbose", dir.path(), &["pnpm run lint".into(), "pnpm run types".into()])
+    };
+    assert_eq!(
+        shortened("pnpm lint && pnpm types && jest -i").unwrap(),
+        "node_modules/.bin/jest -i --verbose --bail=0"
+    );
+    assert_eq!(shortened("pnpm lint && pnpm build && jest"), None);
+}
+
+#[test]
 fn a_member_of_a_javascript_workspace_is_tested_with_the_others() {
     let member = ("packages/a/package.json", r#"{"scripts": {"test": "tape"}}"#);
     let top = |package| commands(&[("package.json", package), member], "", &["packages/a/index.js"]);
