@@ -20,7 +20,6 @@ Examples:
   runner add --issues runner --run
   runner context \"fix mean()\" --prompt | any-model | runner add \"fix mean()\" --reply - --run";
 
-/// Queue a task, and print its id
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct AddArgs {

@@ -18,9 +18,6 @@ Examples:
   runner compare tasks.jsonl --mode direct,tools,shell
   runner compare tasks.jsonl --model anthropic/claude-haiku-5-5 --model anthropic/claude-sonnet-5-6 --json";
 
-/// Run the same tasks in several modes and models on private copies, and set the results side by side
-///
-/// Every call is paid for, within the usual limits. None of your files is changed.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct CompareArgs {

@@ -11,7 +11,6 @@ use crate::report::figures::grouped;
 use crate::report::terminal;
 use crate::text;
 
-/// Show what `add` would send, why, and the price; nothing is sent
 #[derive(Args)]
 pub struct ContextArgs {
     /// What is wrong, or what should change; - reads standard input

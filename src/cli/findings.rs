@@ -8,7 +8,6 @@ use crate::report::document::{Block, Cell};
 use crate::report::{self, terminal};
 use crate::scan::{Baseline, FindingState, Tracked};
 
-/// List what scans have found in this project, dismiss a finding, or export a baseline
 #[derive(Args)]
 pub struct FindingsArgs {
     #[command(subcommand)]

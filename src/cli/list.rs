@@ -8,9 +8,6 @@ use crate::store::{Filter, Standing};
 use crate::time;
 use crate::worker::Queue;
 
-/// List this project's tasks, first those that need you
-///
-/// The order is: staged, failed in the last 7 days and not cleared, running, queued, and then the rest, the latest first.
 #[derive(Args)]
 pub struct ListArgs {
     /// Only tasks with these words in their description, summary or reason, or with this number

@@ -77,16 +77,38 @@ struct Global {
     json: bool,
 }
 
+// Only the chosen command's options are built, so that it starts sooner. A doc comment on a struct of options would
+// replace the text here.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Queue a task, and print its id
     Add(Box<add::AddArgs>),
+    /// Recover, fire due schedules, and work until nothing is due
+    ///
+    /// Any number of these can share one queue. The first Ctrl-C or SIGTERM finishes what is running; the second rolls
+    /// it back and queues it again.
     Run(run::RunArgs),
     /// List the workers that are alive, and what each is doing
     Workers,
+    /// List this project's tasks, first those that need you
+    ///
+    /// The order is: staged, failed in the last 7 days and not cleared, running, queued, and then the rest, the latest
+    /// first.
     List(list::ListArgs),
+    /// Show a task's report
     Show(show::ShowArgs),
+    /// Show success rate, calls, tokens, cost and time, by agent, model and day
+    ///
+    /// A task succeeded if it was delivered or is staged, and was not rejected or undone. The cost per proven fix is
+    /// all that was spent, on failures too, over the proven fixes. Each call counts on its own day and for its own
+    /// model.
     Stats(stats::StatsArgs),
+    /// Review every project's tasks in a browser
+    ///
+    /// It listens on this machine only, and the address that it prints holds the token without which nothing is shown.
     Serve(serve::ServeArgs),
+    /// Show what `add` would send, why, and the price; nothing is sent
     Context(Box<context::ContextArgs>),
     /// Apply a staged change, testing it again if the tree has moved on
     Approve(review::Ids),
@@ -94,6 +116,9 @@ enum Command {
     ///
     /// A conflict or a failing test changes nothing, and `amend` can then bring the branch up to date.
     Merge(review::Ids),
+    /// Build on a change that is applied, staged or on a branch; the result is one change to review
+    ///
+    /// This adds a task, which has the earlier one's options unless others are given, and delivers to the same place.
     Amend(Box<retry::AmendArgs>),
     /// Drop a staged change, or a task's branch
     Reject(review::Ids),
@@ -101,17 +126,30 @@ enum Command {
     Clear(review::Ids),
     /// Take an applied change back, keeping what you have changed since
     Undo(review::Ids),
+    /// Queue a failed, cancelled or undone task again; the model is told what happened
+    ///
+    /// Options that are not given stay as they were, and --file adds to the earlier files. --max-calls counts the
+    /// further calls.
     Retry(Box<retry::RetryArgs>),
     /// Stop a queued or running task, and roll back its edit
     Cancel(review::Ids),
     /// Wait until a task has ended, and exit as it did
     Wait(review::Ids),
+    /// Delete old tasks with their reports and backups, so that they can no longer be undone
+    ///
+    /// What is staged, unfinished or depended on is spared, and so is the last run of each schedule. `stats` still
+    /// counts what is deleted.
     Prune(prune::PruneArgs),
+    /// Look for vulnerabilities and secrets, and have what is new triaged in one call
     Scan(Box<scan::ScanArgs>),
+    /// List what scans have found in this project, dismiss a finding, or export a baseline
     Findings(findings::FindingsArgs),
     /// Run an agent by the clock, or when files change
     #[command(subcommand)]
     Schedule(schedule::ScheduleCommand),
+    /// Run the same tasks in several modes and models on private copies, and set the results side by side
+    ///
+    /// Every call is paid for, within the usual limits. None of your files is changed.
     Compare(Box<compare::CompareArgs>),
     /// Find the tests, formatters and linters, try them, and write .runner/config.toml
     Init,
@@ -121,14 +159,13 @@ enum Command {
     Mcp,
     /// List the agents, and where each comes from
     Agents,
+    /// Check the queue, settings, model, tests, sandbox, forge and git
     Doctor(doctor::DoctorArgs),
     /// Use a direct tool, as the agents do
     #[command(subcommand)]
     Tool(tool::ToolCommand),
     /// Print completions for a shell
-    Completions {
-        shell: clap_complete::Shell,
-    },
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The outcome of a command that finished without an error.

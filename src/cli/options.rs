@@ -78,7 +78,7 @@ impl BatchOptions {
     }
 }
 
-/// One mode and one model; `compare` takes several of each.
+// One mode and one model; `compare` takes several of each.
 #[derive(Args, Clone, Default)]
 pub struct ModelOptions {
     /// How the model works [default: the agent's]

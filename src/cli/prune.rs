@@ -6,10 +6,6 @@ use crate::error::Result;
 use crate::text;
 use crate::time::Span;
 
-/// Delete old tasks with their reports and backups, so that they can no longer be undone
-///
-/// What is staged, unfinished or depended on is spared, and so is the last run of each schedule. `stats` still counts
-/// what is deleted.
 #[derive(Args)]
 pub struct PruneArgs {
     /// How long ago a task must have ended

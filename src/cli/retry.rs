@@ -11,10 +11,6 @@ use crate::report::Report;
 use crate::task::TaskId;
 use crate::worker::{Draft, Queue, Retry};
 
-/// Queue a failed, cancelled or undone task again; the model is told what happened
-///
-/// Options that are not given stay as they were, and --file adds to the earlier files. --max-calls counts the further
-/// calls.
 #[derive(Args)]
 pub struct RetryArgs {
     id: TaskId,
@@ -30,9 +26,6 @@ pub struct RetryArgs {
     changes: Changes,
 }
 
-/// Build on a change that is applied, staged or on a branch; the result is one change to review
-///
-/// This adds a task, which has the earlier one's options unless others are given, and delivers to the same place.
 #[derive(Args)]
 #[command(mut_arg("deliver", |arg| arg.hide(true)), mut_arg("base", |arg| arg.hide(true)))]
 pub struct AmendArgs {

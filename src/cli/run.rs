@@ -11,10 +11,6 @@ use crate::text;
 use crate::tools::remote::Address;
 use crate::worker::{Queue, Until};
 
-/// Recover, fire due schedules, and work until nothing is due
-///
-/// Any number of these can share one queue. The first Ctrl-C or SIGTERM finishes what is running; the second rolls
-/// it back and queues it again.
 #[derive(Args)]
 pub struct RunArgs {
     /// How many tasks to work at once

@@ -18,7 +18,6 @@ Examples:
   runner scan --format sarif > results.sarif    For GitHub code scanning
   runner scan --import semgrep.sarif            Triage another scanner's results";
 
-/// Look for vulnerabilities and secrets, and have what is new triaged in one call
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct ScanArgs {

@@ -23,6 +23,7 @@ Examples:
 A schedule fires when `runner run` or `runner run --forever` finds it due.";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ScheduleCommand {
     /// Add a schedule to this project
     Add(Box<AddArgs>),

@@ -4,9 +4,6 @@ use super::{Global, Status, output, signals};
 use crate::error::Result;
 use crate::web::Server;
 
-/// Review every project's tasks in a browser
-///
-/// It listens on this machine only, and the address that it prints holds the token without which nothing is shown.
 #[derive(Args)]
 pub struct ServeArgs {
     /// The port to listen on; 0 takes any that is free

@@ -7,7 +7,6 @@ use crate::error::Result;
 use crate::report::{Part, Report};
 use crate::task::TaskId;
 
-/// Show a task's report
 #[derive(Args)]
 #[command(group = ArgGroup::new("part"))]
 pub struct ShowArgs {

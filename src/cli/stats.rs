@@ -5,10 +5,6 @@ use super::{Global, Status, output};
 use crate::error::Result;
 use crate::report::{Stats, terminal};
 
-/// Show success rate, calls, tokens, cost and time, by agent, model and day
-///
-/// A task succeeded if it was delivered or is staged, and was not rejected or undone. The cost per proven fix is all
-/// that was spent, on failures too, over the proven fixes. Each call counts on its own day and for its own model.
 #[derive(Args)]
 pub struct StatsArgs {
     #[command(flatten)]

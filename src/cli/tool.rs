@@ -9,6 +9,7 @@ use crate::time::Span;
 use crate::tools::{Answer, Call, Command, Exit, GitCall, Search, Tools};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ToolCommand {
     /// Print a text file, or some of its lines
     Read {

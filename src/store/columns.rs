@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::Purpose;
 use super::error::Trouble;
-use super::sql::{Result, Row};
+use super::sql::{Index, Result, Row};
 use crate::task::{ProjectId, Severity, State, TaskId, Verdict};
 use crate::tools::ProjectPath;
 
@@ -140,7 +140,7 @@ impl<T: DeserializeOwned> Column for Json<T> {
 
 impl Row<'_> {
     /// NULL reads as JSON's `null`, and so as `None`.
-    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        self.get(name).map(|Json(value)| value)
+    pub fn json<T: DeserializeOwned>(&self, index: impl Index) -> Result<T> {
+        self.get(index).map(|Json(value)| value)
     }
 }

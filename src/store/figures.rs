@@ -46,24 +46,31 @@ pub struct Spent {
     pub broken_usd: f64,
 }
 
+/// Its id, time, model, state, tokens, input tokens and cost.
+type Call = (i64, i64, String, String, u64, u64, Option<f64>);
+
+/// Columns are read by position, since looking up their names is a tenth of the time of `stats`.
 fn effort(row: &Row) -> sql::Result<Effort> {
     let at = |ms| Timestamp::from_millisecond(ms).unwrap_or(Timestamp::UNIX_EPOCH);
     let stint = |(start, end, state)| Stint { started_at: at(start), finished_at: at(end), state };
-    let call = |(ms, model, state, tokens, input_tokens, cost_usd): (i64, String, String, u64, u64, Option<f64>)| {
+    let call = |(_, ms, model, state, tokens, input_tokens, cost_usd): Call| {
         let usage = Usage { calls: 1, input_tokens, output_tokens: tokens.saturating_sub(input_tokens), cost_usd };
         PaidCall { at: at(ms), model, usage, broke_off: state == "lost" }
     };
-    let mut attempts = Vec::from_iter(row.json::<Vec<_>>("attempts")?.into_iter().map(stint));
+    let mut attempts = Vec::from_iter(row.json::<Vec<_>>(6)?.into_iter().map(stint));
     attempts.sort_by_key(|attempt| attempt.started_at);
+    // Sorted here, since SQLite would set up a sorter for each task.
+    let mut calls = row.json::<Vec<Call>>(7)?;
+    calls.sort_by_key(|call| call.0);
     Ok(Effort {
-        agent: row.get("agent")?,
-        model: row.get("model")?,
-        state: row.get("state")?,
-        verdict: row.get("verdict")?,
-        cause: row.get::<Option<String>>("cause")?.and_then(|cause| cause.parse().ok()),
-        finished_at: row.get("finished_at")?,
+        agent: row.get(0)?,
+        model: row.get(1)?,
+        state: row.get(2)?,
+        verdict: row.get(3)?,
+        cause: row.get::<Option<String>>(4)?.and_then(|cause| cause.parse().ok()),
+        finished_at: row.get(5)?,
         attempts,
-        calls: row.json::<Vec<_>>("calls")?.into_iter().map(call).collect(),
+        calls: calls.into_iter().map(call).collect(),
     })
 }
 
@@ -73,7 +80,8 @@ impl Ledger {
         // The last part is for tasks that were pruned before there was a table for them. Only their calls are known.
         let sql = |calls| {
             format!(
-                "SELECT *, (SELECT {calls} FROM spending WHERE task_id = task.id AND state != 'reserved') AS calls
+                "SELECT agent, model, state, verdict, cause, finished_at, attempts,
+                        (SELECT {calls} FROM spending WHERE task_id = task.id AND state != 'reserved') AS calls
                  FROM (SELECT * FROM task_figures UNION ALL SELECT * FROM pruned UNION ALL
                        SELECT task_id, NULL, 'unknown', NULL, 'cancelled', NULL, NULL, NULL, '[]' FROM spending
                        WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE id = task_id)
@@ -85,8 +93,8 @@ impl Ledger {
         let agent = filter.agent.as_deref().map(str::to_ascii_lowercase);
         self.read(|db| {
             let calls = db.pick(
-                "json_group_array(json_array(at, model, state, tokens, input_tokens, usd) ORDER BY id)",
-                "coalesce(json_agg(json_build_array(at, model, state, tokens, input_tokens, usd) ORDER BY id)::text, '[]')",
+                "json_group_array(json_array(id, at, model, state, tokens, input_tokens, usd))",
+                "coalesce(json_agg(json_build_array(id, at, model, state, tokens, input_tokens, usd))::text, '[]')",
             );
             db.each(&sql(calls), params![filter.project, agent, filter.since], |row| effort(row).map(&mut visit))
         })

@@ -15,7 +15,6 @@ use crate::task::Request;
 use crate::tools::{Git, Project, Sandbox};
 use crate::{secrets, text, verify};
 
-/// Check the queue, settings, model, tests, sandbox, forge and git
 #[derive(Args)]
 pub struct DoctorArgs {
     /// Also send the model two tiny requests, one with a tool, to check the key, the name and the address; and ask the forge whether the token and the remote accept us

@@ -61,7 +61,7 @@ impl<'s> Walk<'s, '_> {
         let method = last_segment(&call.callee.name);
         if let Some(class) = object.name.strip_suffix(".builder()") {
             return match &call.arguments[..] {
-                _ if self.definitions.named(last_segment(class)).is_empty() => None,
+                _ if self.definitions.named(last_segment(class)).is_none() => None,
                 [] => Some(Value { name: extended(class, &["()"]), ..object.clone() }),
                 [(_, value)] => Some(object.clone().with_fields([(method, value.clone())])),
                 _ => None,

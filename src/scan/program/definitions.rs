@@ -9,6 +9,8 @@ use crate::scan::flow::Meaning;
 const MOST_ANCESTORS: usize = 12;
 
 pub type DefinitionId = usize;
+/// The definitions that share a name, by their owners.
+pub type Namesakes = FxHashMap<String, Vec<DefinitionId>>;
 
 pub struct Definition<'r> {
     pub file: usize,
@@ -45,7 +47,7 @@ impl Module {
 pub struct Definitions<'r> {
     pub modules: Vec<Module>,
     pub all: Vec<Definition<'r>>,
-    by_name: FxHashMap<String, Vec<DefinitionId>>,
+    by_name: FxHashMap<String, Namesakes>,
     /// What each class extends or implements. Classes of the same name are not told apart here.
     bases: FxHashMap<String, Vec<String>>,
     extended: FxHashSet<String>,
@@ -59,10 +61,7 @@ impl<'r> Definitions<'r> {
 
     pub fn add(&mut self, file: usize, owner: &str, name: &str) -> DefinitionId {
         let id = self.all.len();
-        match self.by_name.get_mut(name) {
-            Some(ids) => ids.push(id),
-            None => drop(self.by_name.insert(name.to_owned(), vec![id])),
-        }
+        self.by_name.entry(name.to_owned()).or_default().entry(owner.to_owned()).or_default().push(id);
         let (owner, name, meaning) = (owner.to_owned(), name.to_owned(), Meaning::default());
         self.all.push(Definition { file, owner, name, is_function: false, meaning, unread: Vec::new() });
         id
@@ -78,8 +77,8 @@ impl<'r> Definitions<'r> {
         }
     }
 
-    pub fn named(&self, name: &str) -> &[DefinitionId] {
-        self.by_name.get(name).map_or(&[], Vec::as_slice)
+    pub fn named(&self, name: &str) -> Option<&Namesakes> {
+        self.by_name.get(name)
     }
 
     /// The bases of a class and theirs, nearest first.

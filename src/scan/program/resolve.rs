@@ -3,7 +3,9 @@
 //! Import paths are matched by their last words, so path aliases, re-exports and source roots need no settings. Where
 //! the type of an object is not known, as with an injected service, its name and the method's name decide.
 
-use super::definitions::{Definition, DefinitionId, Definitions, Module};
+use std::collections::BTreeSet;
+
+use super::definitions::{Definition, DefinitionId, Definitions, Module, Namesakes};
 use crate::lang::Language;
 
 /// A name that fits more definitions than this equally well is not followed.
@@ -61,28 +63,31 @@ impl Definitions<'_> {
     /// The best fits, and among those the nearest in the tree.
     pub fn resolve(&self, mention: &Mention<'_>) -> Targets {
         let (qualifier, name) = mention.name.rsplit_once('.').unwrap_or(("", mention.name));
-        let candidates = self.named(name);
-        if candidates.is_empty() {
-            return Targets::default();
-        }
+        let Some(namesakes) = self.named(name) else { return Targets::default() };
         let is_filler = |word: &&str| ["", "@", "~", "js", "ts", "mjs", "cjs", "index", "crate"].contains(word);
         let words = qualifier.split(['.', '/']).map(|word| word.trim_end_matches(['(', ')', '<', '>']));
         let words: Vec<_> = words.filter(|word| !is_filler(word)).collect();
         let class = if is_own(&words) { mention.owner } else { words.last().copied().unwrap_or_default() };
         let (module, ancestors) = (&self.modules[mention.file], self.ancestors(class));
         let search = Search { definitions: self, mention, module, qualifier, words, class, ancestors };
-        let mut ranked: Vec<_> = candidates.iter().filter_map(|&id| Some((search.exact(&self.all[id])?, id))).collect();
+        let candidates = search.owners(namesakes).into_iter().filter_map(|owner| namesakes.get(owner)).flatten();
+        let mut ranked: Vec<_> = candidates.filter_map(|&id| Some((search.exact(&self.all[id])?, id))).collect();
         if ranked.is_empty() && mention.is_call && !is_own(&search.words) && !search.is_library_type() {
             let object = plain(class).replace("svc", "service");
             let object = if object == "db" { "database" } else { &object };
             let is_common = is_common_method(name);
-            let guess = |id: &usize| Some(((search.guess(&self.all[*id], object, is_common)?, 0), *id));
-            ranked = candidates.iter().filter_map(guess).collect();
+            // A common name needs more evidence, unless the object may be of an interface.
+            let may_fit = |owner: &str| {
+                !is_common || owner.is_empty() || search.is_instance() || is_similar(object, &plain(owner))
+            };
+            let candidates = namesakes.iter().filter(|(owner, _)| may_fit(owner)).flat_map(|(_, ids)| ids);
+            ranked =
+                candidates.filter_map(|&id| Some(((search.guess(&self.all[id], object, is_common)?, 0), id))).collect();
         }
-        let ranked: Vec<_> = ranked.into_iter().map(|(fit, id)| ((fit, search.nearness(&self.all[id])), id)).collect();
-        let best = ranked.iter().map(|(rank, _)| *rank).max();
-        let ids: Vec<_> = ranked.into_iter().filter(|(rank, _)| Some(*rank) == best).map(|(_, id)| id).collect();
-        let is_by_name_alone = best.is_some_and(|((fit, _), _)| fit == Fit::RareMethodName);
+        let best = ranked.iter().map(|(fit, _)| *fit).max();
+        let fittest = ranked.into_iter().filter(|(fit, _)| Some(*fit) == best);
+        let ids = search.nearest(fittest.map(|(_, id)| id).collect());
+        let is_by_name_alone = best.is_some_and(|(fit, _)| fit == Fit::RareMethodName);
         if ids.len() <= MOST_TARGETS { Targets { ids, is_by_name_alone } } else { Targets::default() }
     }
 }
@@ -101,6 +106,11 @@ pub fn plain(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
 }
 
+/// Whether an object is named after an owner. Both names are plain.
+fn is_similar(object: &str, owner: &str) -> bool {
+    object.len() > 2 && (owner.contains(object.trim_end_matches('s')) || object.ends_with(owner))
+}
+
 fn shared_ending(words: &[&str], path: &[String]) -> usize {
     words.iter().rev().zip(path.iter().rev()).take_while(|(word, part)| word == part).count()
 }
@@ -111,6 +121,17 @@ impl Search<'_, '_> {
         // A test's stand-in is never what the product calls.
         let is_visible = !module.is_test || definition.file == self.mention.file;
         (is_visible && (definition.is_function || !self.mention.is_call)).then_some(module)
+    }
+
+    /// The owners that can fit by scope, type or import. A large project has thousands of others.
+    fn owners<'n>(&'n self, namesakes: &'n Namesakes) -> BTreeSet<&'n str> {
+        let mut owners = BTreeSet::from_iter(["", self.class].into_iter().chain(self.ancestors.iter().copied()));
+        let is_script = self.qualifier.contains('/');
+        if is_script || self.mention.is_call && self.definitions.has_subclasses(self.class) {
+            let all = namesakes.keys().map(String::as_str);
+            owners.extend(all.filter(|owner| is_script || self.definitions.ancestors(owner).contains(&self.class)));
+        }
+        owners
     }
 
     /// The fit by scope, type or import, and how many words of the import's path agree.
@@ -173,7 +194,7 @@ impl Search<'_, '_> {
     }
 
     fn is_library_type(&self) -> bool {
-        self.is_instance() && self.definitions.named(self.class).is_empty()
+        self.is_instance() && self.definitions.named(self.class).is_none()
     }
 
     fn guess(&self, definition: &Definition<'_>, object: &str, is_common: bool) -> Option<Fit> {
@@ -192,8 +213,7 @@ impl Search<'_, '_> {
         };
         // `user.get` may be a dictionary's, but `users.get` and `repo.get` are hardly.
         let is_layer = object.ends_with('s') || LAYERS.iter().any(|layer| object.contains(layer));
-        let is_similar = object.len() > 2 && (owner.contains(object.trim_end_matches('s')) || object.ends_with(&owner));
-        if is_similar && (is_layer || !is_common) {
+        if is_similar(object, &owner) && (is_layer || !is_common) {
             return Some(Fit::SimilarObjectName);
         }
         // Go and TypeScript do not say which types implement an interface.
@@ -201,13 +221,24 @@ impl Search<'_, '_> {
         (is_interface || !is_common && !is_imported && !self.is_instance()).then_some(Fit::RareMethodName)
     }
 
-    /// How many folders two files share, and whether their names start alike, as `user_view` and `user_store` do.
-    fn nearness(&self, definition: &Definition<'_>) -> (usize, bool) {
-        let (here, there) = (self.module, &self.definitions.modules[definition.file]);
+    /// Those that share the most folders with the use, and of these the ones in files whose names start alike, as
+    /// `user_view` and `user_store` do.
+    fn nearest(&self, mut ids: Vec<DefinitionId>) -> Vec<DefinitionId> {
         let start = |module: &Module| {
             module.words.get(module.folders.len()).map(|stem| plain(stem).bytes().take(4).collect::<Vec<_>>())
         };
-        (here.folders.iter().zip(&there.folders).take_while(|(a, b)| a == b).count(), start(here) == start(there))
+        let shared =
+            |there: &Module| self.module.folders.iter().zip(&there.folders).take_while(|(a, b)| a == b).count();
+        let is_alike = |there: &Module| usize::from(start(self.module) == start(there));
+        for nearness in [&shared as &dyn Fn(&Module) -> usize, &is_alike] {
+            let of = |id: &DefinitionId| nearness(&self.definitions.modules[self.definitions.all[*id].file]);
+            if ids.len() > 1 {
+                let most = ids.iter().map(of).max();
+                ids.retain(|id| Some(of(id)) == most);
+            }
+        }
+        ids.sort_unstable();
+        ids
     }
 }
 
