@@ -51,13 +51,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as copies:
         for number in range(10):
             shutil.copytree(tree, Path(copies, f"copy{number}", "django"))
-        costs["runner, ten copies"] = first_run(scan, Path(copies))
+        one, ten = harness.side_by_side(3, partial(first_run, scan, tree), partial(first_run, scan, Path(copies)))
     costs["Bandit, one run"] = first_run([programs / "bandit", "-q", "-r", "."], tree)
 
     print(f"{'':20}{'CPU':>8}{'ratio':>8}{'memory':>10}")
     for name, cost in costs.items():
         ratio = cost.cpu_seconds / costs["ripgrep"].cpu_seconds
         print(f"{name:20}{cost.cpu_seconds:7.2f}s{ratio:8.1f}{cost.megabytes:7.0f} MB")
+    print(f"ten copies take {ten.cpu_seconds / one.cpu_seconds:.1f} times the CPU of one, and {ten.megabytes:.0f} MB")
     with tempfile.TemporaryDirectory() as home:
         done = subprocess.run(scan, cwd=tree, env=harness.environment(home), capture_output=True, check=False)
     print("findings:", dict(Counter(finding["severity"] for finding in json.loads(done.stdout)["findings"])))
