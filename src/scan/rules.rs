@@ -206,6 +206,8 @@ pub struct Sink {
     pub unless_near: Option<Pattern>,
     /// What it must not hold after the call.
     pub unless_after: Option<Pattern>,
+    /// What the file must not hold.
+    pub unless_in: Option<Pattern>,
     /// What the text of the object must not hold.
     pub unless_receiver: Option<Pattern>,
     /// What three lines must hold, here or in a caller: the function's name, the assignment's target, and the call.

@@ -175,11 +175,12 @@ impl<'r> Walk<'_, 'r> {
         let near = |pattern, range| holds(pattern, source.get(range).unwrap_or_default()) == Some(true);
         // A sink that knows its values by their text needs no other evidence in the file.
         let in_file = sink.only_in.as_ref().filter(|_| sink.text.is_none());
+        let mut is_in_file =
+            |pattern: &'r Pattern| *self.file_matches.entry(pattern.as_str()).or_insert_with(|| pattern.is_in(source));
         !near(&sink.unless_near, before)
             && !near(&sink.unless_after, after)
-            && in_file.is_none_or(|pattern| {
-                *self.file_matches.entry(pattern.as_str()).or_insert_with(|| pattern.is_in(source))
-            })
+            && in_file.is_none_or(&mut is_in_file)
+            && !sink.unless_in.as_ref().is_some_and(is_in_file)
     }
 
     /// Notes a hit for each dangerous hole of a value that arrives at `site`, and gives the worst.
