@@ -12,9 +12,11 @@ const TOP_TOOL_FOLDERS: &str =
     "tools tooling hack ci dev devtools extra extras contrib docs doc samples xtask packaging";
 const TOOL_NAMES: &str = "setup.py noxfile.py fabfile.py manage.py build.rs magefile.go gulpfile.js gruntfile.js";
 /// Words in the path of a file whose passwords are for tests, manuals, translations or a developer's own machine.
-const SAMPLE_WORDS: &str = "test tests testing spec testdata fixture fixtures mock mocks e2e example examples sample \
-    samples tutorial demo docs md rst dev development devcontainer seed seeds makefile mk justfile taskfile postman insomnia bru \
-    http rest openapi swagger locale locales i18n lang translations po min";
+const SAMPLE_WORDS: &str = "test tests testing spec testdata fixture fixtures mock mocks fake e2e example examples sample \
+    samples tutorial demo docs dev development devcontainer seed seeds makefile justfile taskfile postman insomnia \
+    openapi swagger locale locales i18n translations";
+/// The same for what follows a dot in its name. Elsewhere `http` and `rest` name the product's own code.
+const SAMPLE_ENDINGS: &str = "md mdx rst mk bru http rest po min";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
@@ -70,7 +72,12 @@ pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
         let near = before.rsplit('\n').take(2).collect::<String>().to_ascii_lowercase();
         let is_called_fake = ["fake", "dummy", "not real", "not a real"].iter().any(|words| near.contains(words));
         let is_saved_page = name.ends_with(".html");
-        return is_in_test && (secret.kind == Kind::PrivateKey || is_called_fake || is_saved_page);
+        let is_for_tests = is_in_test || path.split(['/', '-', '_']).any(|word| word == "test");
+        let is_cut_short = text[secret.start..text.floor_char_boundary(secret.start + 100)].contains("...\n");
+        return match secret.kind {
+            Kind::PrivateKey => is_for_tests || is_cut_short,
+            _ => is_in_test && (is_called_fake || is_saved_page),
+        };
     }
     // Such files start services of their own, with passwords that a person made up.
     let starts_services = Purpose::of(path) == Purpose::Tool
@@ -85,7 +92,7 @@ pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
     is_in_test
         || is_for_ci
         || holds_samples(path, name)
-        || is_translation(name, value) && !secret.is_random(text)
+        || is_translation(path, name, value) && !secret.is_random(text)
         || is_sample_line(before.rsplit('\n').next().unwrap_or_default().trim_start())
         || is_in_enumeration(&text[..secret.start])
         || !secret.is_random(text) && (starts_services || says_so)
@@ -96,6 +103,7 @@ fn holds_samples(path: &str, name: &str) -> bool {
     let outside_packages = path.split_once("src/main/java/").map_or([path, ""], |(module, _)| [module, name]);
     let mut words = outside_packages.into_iter().flat_map(|part| part.split(['/', '.', '_', '-']));
     words.any(|word| is_listed(word, SAMPLE_WORDS))
+        || name.split('.').skip(1).any(|ending| is_listed(ending, SAMPLE_ENDINGS))
         || lang::vendor_folder(path).is_some()
         || path.split('/').any(|folder| folder == ".yarn")
         || name.ends_with("js.map")
@@ -117,16 +125,22 @@ fn is_named_as_sample(before: &str) -> bool {
 }
 
 /// Whether a value is a phrase in a file of a program's messages, such as `messages_de.properties` or `pt-BR.json`.
-fn is_translation(name: &str, value: &str) -> bool {
+fn is_translation(path: &str, name: &str, value: &str) -> bool {
     let is_phrase = value.contains(' ') && !value.starts_with(|c: char| c.is_ascii_lowercase());
     text::pattern!(r"(?i)(messages|strings)([_.-][a-z]{2,4})*\.(json|properties|xml)$").is_match(name)
+        || path.split('/').any(|folder| is_listed(folder, "lang language languages l10n"))
         || is_phrase && text::pattern!(r"^[a-z]{2}([_-][A-Za-z]{2,4})?\.(json|properties|ftl|arb)$").is_match(name)
 }
 
-/// Whether a line is a comment, or sets something that is named as a test's.
+/// Whether a line is a comment, or sets something that is named as a test's or a developer's.
 fn is_sample_line(line: &str) -> bool {
     ["#", "//", "* ", "/*", "<!--", "-- ", ";"].iter().any(|mark| line.starts_with(mark))
-        || line.split(|c: char| !c.is_alphabetic()).next().is_some_and(|word| is_listed(word, "test fake dummy"))
+        || line
+            .trim_start_matches('%')
+            .split(|c: char| !c.is_alphabetic())
+            .next()
+            .is_some_and(|word| is_listed(word, "test fake dummy"))
+        || line.starts_with("%dev.")
 }
 
 /// Whether `before` ends among the members of an enumeration, whose values are labels.

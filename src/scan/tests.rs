@@ -106,10 +106,14 @@ fn a_secret_ranks_low_only_where_its_place_says_that_it_is_made_up() {
         ("a.js", format!("const mockingbirdPassword = '{value}'"), Severity::High),
         ("strings/el.json", "{\"ChangePassword\": \"Αλλαγή Κωδικού Πρόσβασης Root\"}".into(), Severity::Low),
         ("messages.properties", "User.usersPassword=User's Password".into(), Severity::Low),
+        ("public/language/id/user.json", "{\"confirm-password\": \"Konfirmasi Kata Sandi\"}".into(), Severity::Low),
+        ("app/http/rest_client.py", format!("API_TOKEN = '{value}'"), Severity::High),
+        ("api/login.http", format!("password: \"{value}\""), Severity::Low),
         ("config/db.json", format!("{{\"password\": \"{value}\"}}"), Severity::High),
     ] {
         assert_eq!(Vec::from_iter(findings(path, &text).iter().map(|found| found.severity)), [severity], "{text}");
     }
+    assert_eq!(findings("a.tsx", "<Trans i18nKey=\"howItWorksStep1Title\" />"), []);
     let row = |next: &str| format!("{{\"password\": \"9f2b7c41d8e0a6355b1c9d7e42f8a0b3\", \"{next}\": \"x\"}}");
     assert_eq!([row("salt"), row("user")].map(|row| findings("users.json", &row).len()), [0, 1]);
 }

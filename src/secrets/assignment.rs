@@ -247,7 +247,16 @@ pub fn is_random(value: &str) -> bool {
             || a.is_ascii_lowercase() && b.is_ascii_uppercase()
     });
     let spacing = if digits(value) >= 2 { 6 } else { 5 };
-    value.len() >= 16 && value.is_ascii() && changes.count() >= (value.len() / spacing).clamp(4, 12)
+    value.len() >= 16
+        && value.is_ascii()
+        && changes.count() >= (value.len() / spacing).clamp(4, 12)
+        && !is_camel_case(value)
+}
+
+/// Whether a value is words run together, as `howItWorksStep1Title` is.
+fn is_camel_case(value: &str) -> bool {
+    crate::text::pattern!(r"^[a-z]+(\d{0,2}[A-Z][a-z]+)+\d{0,2}$").is_match(value)
+        && value.bytes().filter(u8::is_ascii_lowercase).count() * 10 >= value.len() * 7
 }
 
 /// Whether a value names a secret that is kept elsewhere: a variable, a template's hole or a mask.
