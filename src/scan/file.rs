@@ -79,6 +79,9 @@ pub fn code(language: Option<Language>, path: &str, text: String) -> Read {
     if is_scripting(language) && is_minified(path, &text) {
         return Outcome::skip(path, "minified code: searched for secrets only").into();
     }
+    if is_scripting(language) && is_released_library(&text) {
+        return Outcome::skip(path, "a library's release, by its banner: searched for secrets only").into();
+    }
     Read { outcome: Outcome::default(), code: vec![Code { path: path.to_owned(), text, language }] }
 }
 
@@ -111,6 +114,12 @@ fn is_minified(path: &str, text: &str) -> bool {
         .map(str::len)
         .sum();
     path.contains(".min.") || path.contains("-min.") || packed > text.len() / 2
+}
+
+/// Whether a long text starts as `/*! jQuery v3.7.1` does.
+fn is_released_library(text: &str) -> bool {
+    text.len() > 20_000
+        && crate::text::pattern!(r"\A\s*/\*(!|\*?[\s*]*@license)[^/]{0,80}\bv?\d+\.\d+\.\d+").is_match(text)
 }
 
 /// The findings for a file's drafts.

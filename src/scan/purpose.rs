@@ -16,7 +16,7 @@ const SAMPLE_WORDS: &str = "test tests testing spec testdata fixture fixtures mo
     samples tutorial demo docs dev development devcontainer seed seeds makefile justfile taskfile postman insomnia \
     openapi swagger locale locales i18n translations";
 /// The same for what follows a dot in its name. Elsewhere `http` and `rest` name the product's own code.
-const SAMPLE_ENDINGS: &str = "md mdx rst mk bru http rest po min";
+const SAMPLE_ENDINGS: &str = "md mdx rst mk bru http rest po min story stories";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
@@ -69,7 +69,8 @@ pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
         return true;
     }
     if secret.kind == Kind::PrivateKey || secret.is_issued(text) {
-        let near = before.rsplit('\n').take(2).collect::<String>().to_ascii_lowercase();
+        let after = text[secret.end()..text.floor_char_boundary(secret.end() + 60)].lines().take(1);
+        let near = before.rsplit('\n').take(2).chain(after).collect::<String>().to_ascii_lowercase();
         let is_called_fake = ["fake", "dummy", "not real", "not a real"].iter().any(|words| near.contains(words));
         let is_saved_page = name.ends_with(".html");
         let is_for_tests = is_in_test || path.split(['/', '-', '_']).any(|word| word == "test");

@@ -119,6 +119,16 @@ fn a_secret_ranks_low_only_where_its_place_says_that_it_is_made_up() {
 }
 
 #[test]
+fn a_copied_library_is_listed_and_own_code_with_a_banner_is_scanned() {
+    let scan = |banner: &str| {
+        let code = format!("{banner}\neval(x)\n{}", "let a = 1\n".repeat(3000));
+        let outcome = scan_texts(None, &[("a.js".into(), code)], &rules()).unwrap();
+        (outcome.findings.len(), outcome.skipped.len())
+    };
+    assert_eq!([scan("/*!\n * Widgets v3.7.1\n */"), scan("/*! Copyright 2026 Shop */")], [(0, 1), (1, 0)]);
+}
+
+#[test]
 fn a_file_with_too_many_findings_keeps_its_worst() {
     let found = findings("a.py", &("eval(x)\n".repeat(1001) + "eval(request.body)\n"));
     assert_eq!((found.len(), found[999].severity), (1000, Severity::Critical));

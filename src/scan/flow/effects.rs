@@ -7,7 +7,7 @@ use super::expressions::{compared, contains, filled};
 use super::imports::module;
 use super::records::parsed;
 use super::value::{HOLE, ITEM, Value, extended};
-use super::{CROSS_SITE_SCRIPTING, PATH_TRAVERSAL, SQL_INJECTION, UNRESOLVED_PATH, Walk};
+use super::{CROSS_SITE_SCRIPTING, PATH_TRAVERSAL, SQL_INJECTION, UNKNOWN_KEY, UNRESOLVED_PATH, Walk};
 use crate::lang::Language;
 use crate::scan::catalog::Role;
 use crate::scan::names::last_segment;
@@ -129,7 +129,11 @@ impl<'s, 'r> Walk<'s, 'r> {
         let result = Value::derived(call.operands(), call.node.start_byte());
         // What is looked up by a key is mostly stored data, and none of the key.
         let is_of_key = call.receiver.as_ref().is_none_or(|object| !object.is_tainted());
-        if is_of_key && asks_for_data(last_segment(name)) { result.doubtful() } else { result }
+        if !is_of_key || !asks_for_data(last_segment(name)) {
+            return result;
+        }
+        let known = call.arguments.iter().flat_map(|(_, key)| key.proofs_of(true, Some(UNKNOWN_KEY)));
+        Value { proofs: Value::boolean(known).proofs, ..result.doubtful() }
     }
 
     fn effect(&mut self, effect: Effect, call: &Call<'s, '_>) -> Value {

@@ -3,7 +3,7 @@
 use super::form::{Form, form};
 use super::syntax::Node;
 use super::value::{Origin, Proof, Value, datum, extended};
-use super::{NOSQL_INJECTION, OPEN_REDIRECT, PATH_TRAVERSAL, REQUEST_FORGERY, Walk};
+use super::{NOSQL_INJECTION, OPEN_REDIRECT, PATH_TRAVERSAL, REQUEST_FORGERY, UNKNOWN_KEY, Walk};
 use crate::lang::Language;
 use crate::scan::catalog::Role;
 
@@ -120,7 +120,8 @@ impl<'s> Walk<'s, '_> {
         }
         let found = self.scopes.with_proofs(container.part(Some(key.text.as_str()).filter(|_| key.holes.is_empty())));
         let is_table = container.holes.is_empty() && !container.is_blank();
-        Value { proofs: if is_table { equal(key) } else { Vec::new() }, ..found }
+        let known = key.proofs_of(true, Some(UNKNOWN_KEY)).filter(|_| !container.is_tainted());
+        Value { proofs: if is_table { equal(key) } else { known.collect() }, ..found }
     }
 
     pub(super) fn string(&mut self, node: Node<'_>) -> Value {

@@ -53,6 +53,8 @@ const CROSS_SITE_SCRIPTING: u32 = 79;
 const SQL_INJECTION: u32 = 89;
 /// Checking a path's prefix before `..` in it has been resolved.
 const UNRESOLVED_PATH: u32 = 180;
+/// Not a weakness: it marks a value under which something was found, and which is thus most likely an id.
+const UNKNOWN_KEY: u32 = 0;
 const OPEN_REDIRECT: u32 = 601;
 const REQUEST_FORGERY: u32 = 918;
 const NOSQL_INJECTION: u32 = 943;

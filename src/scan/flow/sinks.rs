@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::Walk;
 use super::calls::Call;
 use super::summary::{Callers, Reach};
 use super::syntax::Node;
 use super::value::{HOLE, Hole, ITEM, Origin, Slot, Step, Trail, Value};
+use super::{PATH_TRAVERSAL, UNKNOWN_KEY, Walk};
 use crate::scan::names::last_segment;
 use crate::scan::program::DefinitionId;
 use crate::scan::rules::{Argument, Pattern, Ranking, Rule, Sink};
@@ -44,7 +44,7 @@ pub struct Hit<'r> {
     /// `None` if the place is dangerous whatever reaches it.
     pub origin: Option<Origin>,
     pub trail: Trail,
-    /// Whether the value may well not get here.
+    /// Whether the value may well not get here, or be harmless.
     pub is_doubtful: bool,
     /// The function that was being walked.
     pub entry: Option<usize>,
@@ -207,7 +207,7 @@ impl<'r> Walk<'_, 'r> {
             site: site.clone(),
             severity,
             origin,
-            is_doubtful: hole.is_some_and(|hole| hole.is_doubtful || hole.derived && trail.steps().len() > LONG_WAY),
+            is_doubtful: hole.is_some_and(|hole| site.doubts(hole)),
             trail,
             entry,
             unless_called,
@@ -259,6 +259,12 @@ impl<'r> Walk<'_, 'r> {
 impl Site<'_> {
     fn is_safe(&self, hole: &Hole) -> bool {
         hole.safe_from.contains(&self.rule.cwe) && !self.sink.despite_cleaners
+    }
+
+    fn doubts(&self, hole: &Hole) -> bool {
+        hole.is_doubtful
+            || hole.derived && hole.trail.steps().len() > LONG_WAY
+            || self.rule.cwe == PATH_TRAVERSAL && hole.safe_from.contains(&UNKNOWN_KEY)
     }
 
     fn ranking(&self) -> Ranking {
