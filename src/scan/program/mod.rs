@@ -1,8 +1,8 @@
 //! Follows values across the functions and files of a project, in rounds.
 //!
 //! Each round walks some files side by side, using the function summaries of the rounds before, and gives new
-//! summaries. A function is walked again when a definition that it used has changed. So a value gets one call further in
-//! each round, recursion ends, and the result does not depend on the order of threads.
+//! summaries. A function is walked again when a definition that it used has changed, if that can change a finding. So a
+//! value gets one call further in each round, recursion ends, and the result does not depend on the order of threads.
 
 mod definitions;
 mod demand;
