@@ -74,7 +74,8 @@ pub fn is_made_up(path: &str, text: &str, secret: &Secret) -> bool {
         let is_called_fake = ["fake", "dummy", "not real", "not a real"].iter().any(|words| near.contains(words));
         let is_saved_page = name.ends_with(".html");
         let is_for_tests = is_in_test || path.split(['/', '-', '_']).any(|word| word == "test");
-        let is_cut_short = text[secret.start..text.floor_char_boundary(secret.start + 100)].contains("...\n");
+        let start = &text[secret.start..text.floor_char_boundary(secret.start + 100)];
+        let is_cut_short = start.lines().any(|line| line.ends_with("..."));
         return match secret.kind {
             Kind::PrivateKey => is_for_tests || is_cut_short,
             _ => is_in_test && (is_called_fake || is_saved_page),
@@ -135,13 +136,8 @@ fn is_translation(path: &str, name: &str, value: &str) -> bool {
 
 /// Whether a line is a comment, or sets something that is named as a test's or a developer's.
 fn is_sample_line(line: &str) -> bool {
-    ["#", "//", "* ", "/*", "<!--", "-- ", ";"].iter().any(|mark| line.starts_with(mark))
-        || line
-            .trim_start_matches('%')
-            .split(|c: char| !c.is_alphabetic())
-            .next()
-            .is_some_and(|word| is_listed(word, "test fake dummy"))
-        || line.starts_with("%dev.")
+    ["#", "//", "* ", "/*", "<!--", "-- ", ";", "%dev.", "%test."].iter().any(|mark| line.starts_with(mark))
+        || line.split(|c: char| !c.is_alphabetic()).next().is_some_and(|word| is_listed(word, "test fake dummy"))
 }
 
 /// Whether `before` ends among the members of an enumeration, whose values are labels.

@@ -101,9 +101,7 @@ impl<'t, 'r> Program<'t, 'r> {
                 }
                 // Without an outline, the first round knew no definition at all.
                 if round == 0 && unit.outline.is_none() {
-                    Vec::from_iter(unit.walks().map(|(start, _)| start))
-                        .into_iter()
-                        .for_each(|start| unit.repeat(start));
+                    unit.repeat_all();
                 } else if has_new_names {
                     unit.mark_stale(|_| Staleness::Values);
                 }

@@ -107,6 +107,11 @@ impl<'t, 'r> Unit<'t, 'r> {
         self.is_due = true;
     }
 
+    pub fn repeat_all(&mut self) {
+        self.pending.extend(std::mem::take(&mut self.functions).into_keys());
+        self.is_due = true;
+    }
+
     pub fn mark_stale(&mut self, staleness: impl Fn(&Analysis<'r>) -> Staleness) {
         for analysis in self.functions.values_mut().chain([&mut self.top]) {
             analysis.staleness = analysis.staleness.max(staleness(analysis));
