@@ -78,7 +78,10 @@ impl Merge {
     /// The commit that the current branch is to move to. With `squash`, it has none of the branch's own commits.
     pub fn commit(&self, project: &Project, message: &str, squash: bool) -> Result<String, ToolError> {
         let git = project.git();
-        match git.answer(&["merge-base", "--is-ancestor", &self.head, &self.tip.commit])?.0 {
+        // A branch that only merged `head` in is not fast-forwarded to: `HEAD~1` would then leave the user's own history.
+        let own_line = git.text(&["rev-list", "--first-parent", "--parents", &self.tip.commit, "--not", &self.head])?;
+        let start = own_line.lines().last().and_then(|oldest| oldest.split(' ').nth(1));
+        match start == Some(&self.head) {
             _ if squash => commit_tree(&git, &self.tree, &[&self.head], message),
             true => Ok(self.tip.commit.clone()),
             false => commit_tree(&git, &self.tree, &[&self.head, &self.tip.commit], message),

@@ -62,7 +62,9 @@ fn a_conflict_changes_nothing_holds_up_no_other_branch_and_is_resolved_by_amend(
     assert_eq!(states(&world), ["waiting", "merged"]);
 
     amend(&world, "1", &reply("calc.sh", "$1 + $1", "2 * $1")).exits(0);
+    let head = world.git(&["rev-parse", "HEAD"]);
     world.run(&["merge", "1"]).exits(0);
+    assert_eq!(world.git(&["rev-parse", "HEAD~1"]), head);
     assert!(world.read("calc.sh").contains("2 * $1") && world.read("calc.sh").contains("# About add"));
     assert_eq!(
         (world.read("CHANGELOG.md"), states(&world)),

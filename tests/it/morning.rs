@@ -187,6 +187,11 @@ fn after_any_actions_a_change_has_one_head_and_what_lands_is_what_was_shown() {
             let story = format!("seed {seed}, step {step}: {actions:?}\n{ran:?}");
             assert!(ran.iter().all(|ran| ran.code < Some(4) && !ran.stderr.contains("bug in runner")), "{story}");
 
+            // An amendment that lost a race waits for its next check, and stands for the change until it is over.
+            for waiting in world.run(&["list", "--state", "queued", "--json"]).json().as_array().unwrap() {
+                assert!(actions.len() > 1, "{story}");
+                world.run(&["cancel", &waiting["id"].to_string()]).exits(0);
+            }
             let rows = world.run(&["list", "--json"]).json();
             let [row]: [Value; 1] = rows.as_array().unwrap().clone().try_into().expect(&story);
             assert_eq!(row["id"], world.report(1)["id"], "{story}");
