@@ -125,7 +125,8 @@ pub fn room(model: Option<&ModelInfo>) -> usize {
 pub fn likely_price(model: &ModelInfo, prompts: &[Prompt]) -> Option<f64> {
     let of_part =
         |prompt: &Prompt| model.cost((prompt.conversation().tokens() as f64 * WITH_LOOKS) as u64, REPLY_TOKENS);
-    prompts.iter().map(of_part).sum()
+    // `sum` would give -0.0 for no parts.
+    prompts.iter().try_fold(0.0, |sum, prompt| Some(sum + of_part(prompt)?))
 }
 
 fn is_named(plan: &Plan, path: &str) -> bool {
