@@ -13,7 +13,7 @@ use super::outline::Role;
 use super::signals::{calls, counterparts};
 use super::terms::{Counts, Field, Form, Terms};
 use super::{Query, words};
-use crate::lang;
+use crate::{lang, tools};
 
 /// Unless a model has asked for code, only the likeliest files are searched when the tests have more bytes than this.
 const ALL_TESTS_BYTES: usize = 2 << 20;
@@ -203,13 +203,15 @@ fn rank_files(
     let arguments = Vec::from_iter(
         arguments.filter_map(|word| word.trim_matches(['"', '\'']).trim_start_matches("./").split("::").next()),
     );
+    // A folder stands for all below it, and the shell or the test runner expands `*`.
+    let patterns =
+        arguments.iter().map(|argument| argument.trim_end_matches('/')).filter(|argument| argument.len() > 1);
+    let patterns = patterns.flat_map(|argument| [format!("./{argument}"), format!("./{argument}/")]);
+    let patterns = Vec::from_iter(patterns.filter_map(|pattern| tools::glob(&pattern).ok()));
     let is_run = |&test: &FileId| {
         // Cargo names a file of tests without its folder and extension.
         let is_named = arguments.windows(2).any(|pair| pair == ["--test", files[test].module_name()]);
-        let rest = |argument: &&str| {
-            board.path(test).strip_prefix(argument.trim_end_matches('/')).filter(|_| argument.len() > 1)
-        };
-        is_named || arguments.iter().filter_map(rest).any(|rest| rest.is_empty() || rest.starts_with('/'))
+        is_named || patterns.iter().any(|pattern| pattern.is_match(board.path(test)))
     };
     let run = BTreeSet::from_iter(tests.iter().copied().filter(is_run));
     let is_cheap = is_asked || tests.iter().map(|&test| files[test].size).sum::<usize>() <= ALL_TESTS_BYTES;

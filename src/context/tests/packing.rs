@@ -137,6 +137,20 @@ fn a_document_or_a_test_that_the_task_names_is_shown() {
 }
 
 #[test]
+fn a_new_test_belongs_in_a_file_that_the_test_command_runs() {
+    let test = "from ledger import Ledger\n\ndef test_it():\n    Ledger().close_month()\n";
+    let sample = Sample::with(&[("ledger.py", &ledger())]);
+    let paths = ["tests/test_a.py", "tests/test_b.py", "tests/unit/test_c.py"];
+    paths.iter().for_each(|path| sample.write(path, test));
+    for (argument, path) in ["./tests/test_a.py::test_it", "'tests/*_b.py'", "tests/unit/"].into_iter().zip(paths) {
+        let test_commands = &[format!("pytest {argument}")];
+        let pack = sample.gather(Query { test_commands, ..task("close_month is wrong") });
+        let home = pack.snippets.iter().find(|snippet| snippet.why == "where to add a test");
+        assert_eq!(home.map(|snippet| snippet.path.as_str()), Some(path));
+    }
+}
+
+#[test]
 fn an_empty_project_and_a_huge_task_give_an_empty_pack() {
     let description: String = (0..100_000).map(|index| format!("word{index}.a ")).collect();
     assert_eq!(Sample::with(&[("empty.py", "")]).gather(task(&description)).render(), "");
