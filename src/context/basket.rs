@@ -14,6 +14,8 @@ use crate::text;
 /// Neighbours make one snippet only if they were chosen within the same one of this many parts of the budget, so that
 /// a late choice does not rank as high as an early one beside it.
 const TIERS: usize = 12;
+/// In lines. A scrap that was shown earlier, such as a search's hit, is repeated rather than left as a hole in new code.
+const SCRAP: usize = 8;
 
 struct Choice {
     order: usize,
@@ -141,6 +143,11 @@ impl<'a> Basket<'a> {
 
     /// Adds as many of these lines as fit, from the first on. Returns the line at which it stopped.
     pub fn add_lines(&mut self, file: FileId, lines: Range<usize>, why: &str) -> usize {
+        if !lines.clone().all(|line| self.has_line(file, line))
+            && let Some(earlier) = self.earlier.get_mut(&file)
+        {
+            earlier.retain(|shown| shown.len() > SCRAP || shown.start <= lines.start || shown.end >= lines.end);
+        }
         let (path, count) = (&self.board.catalog.files[file].path, self.board.open[&file].lines.count());
         let mut spent =
             self.spent + pack::gap_size(count) + if self.has_file(file) { 0 } else { pack::frame_size(path, count) };

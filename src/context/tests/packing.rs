@@ -1,6 +1,6 @@
 use super::{JAVASCRIPT, PYTHON, Sample, filler, task};
 use crate::context::kind::Omission;
-use crate::context::{Ask, Pack, Query};
+use crate::context::{Ask, Pack, Query, Span};
 use crate::text;
 use crate::tools::ProjectPath;
 
@@ -148,6 +148,16 @@ fn a_new_test_belongs_in_a_file_that_the_test_command_runs() {
         let home = pack.snippets.iter().find(|snippet| snippet.why == "where to add a test");
         assert_eq!(home.map(|snippet| snippet.path.as_str()), Some(path));
     }
+}
+
+#[test]
+fn new_lines_have_no_holes_where_a_search_hit_but_long_code_is_not_repeated() {
+    let sample = Sample::with(&[("ledger.py", &ledger())]);
+    let seen = &[20..21, 40..60].map(|lines| Span { path: ProjectPath::trusted("ledger.py"), lines });
+    let asked = &[Ask::list("ledger.py:11-70")];
+    let pack = sample.gather(Query { asked, in_sight: Some(seen), ..task("it is wrong") });
+    let shown = pack.snippets.iter().filter(|snippet| snippet.why == "the model asked for it");
+    assert_eq!(Vec::from_iter(shown.map(|snippet| (snippet.first_line, snippet.last_line))), [(11, 40), (61, 70)]);
 }
 
 #[test]
