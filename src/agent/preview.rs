@@ -4,7 +4,7 @@ use super::job::{Control, Event, Observer, Site};
 use super::plan::Plan;
 use super::plan::Used;
 use super::prompt::history::Past;
-use super::prompt::{Draft, Material, Prompt, Wanted};
+use super::prompt::{Gathered, Material, Prompt, Wanted};
 use super::security;
 use super::start::{self, Groundwork};
 use crate::config::Kind;
@@ -62,7 +62,7 @@ pub async fn preview(
         false => Groundwork::untested(site, tree).await,
     };
     let material = Material { site, mode, tree, model: model.as_ref(), groundwork, past: &Past::default() };
-    let Draft { prompt, is_strong, .. } = material.prompt(wanted)?;
+    let Gathered { prompt, is_strong, .. } = material.prompt(wanted)?;
     let most_calls = if kind == Kind::Edit { plan.calls.left(Used::default()).calls } else { 1 };
     Ok(Preview {
         starts_with_look: !is_strong && most_calls > 1 && mode == Mode::Direct,

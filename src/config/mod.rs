@@ -5,6 +5,7 @@ mod builtin;
 mod file;
 mod forges;
 mod settings;
+mod testing;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -14,6 +15,7 @@ use etcetera::BaseStrategy;
 pub use agents::{Definition, Kind, Tool};
 pub use forges::{ForgeKind, ForgeSettings};
 pub use settings::{CopySettings, Instructions, Limits, Settings};
+pub use testing::{Check, Checks, TestSettings, covers};
 
 use crate::error::{Error, Result};
 use crate::tools::Forbidden;

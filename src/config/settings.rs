@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, de};
 use toml::Table;
 
 use super::forges::{GITHUB_VARIABLES, OTHER_TOKEN_VARIABLES};
+use super::{Checks, TestSettings};
 use super::{ForgeSettings, Places, file};
 use crate::error::{Error, Result};
 use crate::model::{Catalog, ModelSettings, ProviderSettings};
@@ -14,7 +15,6 @@ use crate::scan::ScanSettings;
 use crate::task::{Delivery, Mode, word_enum};
 use crate::tools::remote::Address;
 use crate::tools::{Project, SandboxSettings};
-use crate::verify::{Checks, TestSettings};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -33,7 +33,7 @@ impl Provider for Anthropic {
                 route = format!("/publishers/anthropic/models/{}:streamRawPredict", model.name);
             }
             let mut events = self.0.stream(&route, &body, Framing::ServerSent).await?;
-            let mut draft = Draft::default();
+            let mut draft = PartialReply::default();
             while let Some(event) = events.next().await? {
                 draft.take(&event);
                 if event["type"] == "message_stop" || event["type"] == "message" {
@@ -69,7 +69,7 @@ pub fn body(model: &ModelInfo, conversation: &Conversation) -> Value {
 
 /// Reads a message that came whole.
 pub fn read(message: &Value) -> Completion {
-    let mut draft = Draft::default();
+    let mut draft = PartialReply::default();
     draft.take(message);
     draft.finish()
 }
@@ -108,7 +108,7 @@ fn mark_for_cache(content: &mut Value) {
 
 /// The message so far.
 #[derive(Default)]
-struct Draft {
+struct PartialReply {
     blocks: BTreeMap<u64, Map<String, Value>>,
     bytes: usize,
     /// Why the message ended.
@@ -116,7 +116,7 @@ struct Draft {
     tokens: Option<Tokens>,
 }
 
-impl Draft {
+impl PartialReply {
     fn take(&mut self, event: &Value) {
         let index = event["index"].as_u64().unwrap_or_default();
         match event["type"].as_str().unwrap_or_default() {

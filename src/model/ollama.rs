@@ -21,7 +21,7 @@ impl Provider for Ollama {
     ) -> BoxFuture<'a, Result<Completion, Fault>> {
         Box::pin(async move {
             let mut events = self.0.stream("/api/chat", &body(model, conversation), Framing::Lines).await?;
-            let mut draft = Draft::default();
+            let mut draft = PartialReply::default();
             while let Some(line) = events.next().await? {
                 draft.take(&line["message"]);
                 progress(Progress::Output { tokens: text::tokens_in(draft.text.len() + draft.thinking.len()) });
@@ -52,13 +52,13 @@ fn tool_message(result: &ToolResult) -> Value {
 
 /// The message so far.
 #[derive(Default)]
-struct Draft {
+struct PartialReply {
     text: String,
     thinking: String,
     calls: Vec<ToolCall>,
 }
 
-impl Draft {
+impl PartialReply {
     fn take(&mut self, message: &Value) {
         self.text += message["content"].as_str().unwrap_or_default();
         self.thinking += message["thinking"].as_str().unwrap_or_default();

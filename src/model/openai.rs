@@ -25,7 +25,7 @@ impl Provider for OpenAi {
             let mut body = body(model, conversation);
             (body["stream"], body["stream_options"]) = (json!(true), json!({ "include_usage": true }));
             let mut events = self.0.stream(ROUTE, &body, Framing::ServerSent).await?;
-            let mut draft = Draft::default();
+            let mut draft = PartialReply::default();
             while let Some(chunk) = events.next().await? {
                 draft.take(&chunk);
                 progress(Progress::Output { tokens: text::tokens_in(draft.bytes) });
@@ -51,7 +51,7 @@ pub fn body(model: &ModelInfo, conversation: &Conversation) -> Value {
 
 /// Reads a completion that came whole.
 pub fn read(completion: &Value) -> Completion {
-    let mut draft = Draft::default();
+    let mut draft = PartialReply::default();
     draft.take(completion);
     draft.finish()
 }
@@ -84,20 +84,20 @@ fn tool_message(result: &ToolResult) -> Value {
 
 /// The message so far.
 #[derive(Default)]
-struct Draft {
+struct PartialReply {
     text: String,
     refusal: String,
     /// Servers that show their model's thinking want it back on the next turn, in one of these two forms.
     reasoning_content: String,
     reasoning_details: Vec<Value>,
-    calls: Vec<DraftCall>,
+    calls: Vec<PartialCall>,
     bytes: usize,
     finish_reason: Option<String>,
     tokens: Option<Tokens>,
 }
 
 #[derive(Default)]
-struct DraftCall {
+struct PartialCall {
     index: Option<u64>,
     id: Option<String>,
     name: String,
@@ -106,7 +106,7 @@ struct DraftCall {
     extra_content: Option<Value>,
 }
 
-impl Draft {
+impl PartialReply {
     fn take(&mut self, chunk: &Value) {
         let choice = &chunk["choices"][0];
         let usages = [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]];
@@ -144,14 +144,14 @@ impl Draft {
     fn take_call(&mut self, fragment: &Value) {
         let (index, id) = (fragment["index"].as_u64(), filled(&fragment["id"]));
         let name = filled(&fragment["function"]["name"]);
-        let continues = |call: &DraftCall| match (id, &call.id) {
+        let continues = |call: &PartialCall| match (id, &call.id) {
             (Some(id), Some(known)) if id != known => name.is_none(),
             (None, _) if index.is_none() => name.is_none(),
             _ => true,
         };
         let last = self.calls.iter().rposition(|call| index.is_none() || call.index == index);
         let at = last.filter(|at| continues(&self.calls[*at])).unwrap_or_else(|| {
-            self.calls.push(DraftCall { index, ..DraftCall::default() });
+            self.calls.push(PartialCall { index, ..PartialCall::default() });
             self.calls.len() - 1
         });
         let call = &mut self.calls[at];

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codebase::{Codebase, UnitId};
 use super::reply::Flaw;
-use crate::scan::{Draft, Finding, FindingId, FindingState, Judgement, Reviewed, Source, Tracked};
+use crate::scan::{Finding, FindingId, FindingState, Judgement, Reviewed, Source, Tracked, UnplacedFinding};
 use crate::text;
 
 /// A finding's id holds its kind and not its CWE, since models number the same flaw in different ways.
@@ -158,7 +158,7 @@ impl Codebase {
         let (source, offset) = (Source::new(&file.path, &file.lines.text), flaw.offset.min(unit.lines.len() - 1));
         let bytes = |line: usize| source.line(line + 1).unwrap_or_default();
         let line = bytes(unit.lines.start + offset);
-        let draft = Draft {
+        let draft = UnplacedFinding {
             rule: format!("review-{name}"),
             former_rule: None,
             cwe: flaw.cwe,

@@ -6,7 +6,7 @@ use super::finding::Outcome;
 use super::program::{Code, is_analysed, is_scripting};
 use super::purpose::{self, Purpose};
 use super::rules::{Rules, covers};
-use super::source::{Draft, Source};
+use super::source::{Source, UnplacedFinding};
 use crate::lang::{self, Language};
 use crate::secrets;
 use crate::task::Severity;
@@ -48,7 +48,7 @@ pub fn search(rules: &Rules, language: Option<Language>, path: &str, text: &str)
         let rule = rules.rules.iter().find(|rule| rule.detector == Some(secret.kind));
         let Some((rule, severity)) = rule.and_then(|rule| Some((rule, rule.severity.always?))) else { continue };
         let severity = if purpose::is_made_up(path, text, &secret) { Severity::Low } else { severity };
-        drafts.push(Draft::of(rule, severity, secret.start..secret.end()));
+        drafts.push(UnplacedFinding::of(rule, severity, secret.start..secret.end()));
     }
     for rule in rules.rules.iter().filter(|rule| rule.pattern.is_some() || rule.check.is_some()) {
         let applies = language.map_or(rule.languages.is_empty(), |language| covers(&rule.languages, language));
@@ -61,7 +61,9 @@ pub fn search(rules: &Rules, language: Option<Language>, path: &str, text: &str)
         let whole = |range: Range<usize>| text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
         let matches = rule.pattern.iter().flat_map(|pattern| pattern.find_in(text)).filter(|range| !range.is_empty());
         let places = matches.map(whole).chain(rule.check.iter().flat_map(|check| check.find_in(text)));
-        drafts.extend(places.map(|range| Draft::of(rule, if is_demoted { Severity::Low } else { severity }, range)));
+        drafts.extend(
+            places.map(|range| UnplacedFinding::of(rule, if is_demoted { Severity::Low } else { severity }, range)),
+        );
     }
     Outcome { read: vec![path.to_owned()], ..outcome(path, text, drafts) }
 }
@@ -132,7 +134,7 @@ fn is_released_library(text: &str) -> bool {
 }
 
 /// The findings for a file's drafts.
-pub fn outcome(path: &str, text: &str, mut drafts: Vec<Draft>) -> Outcome {
+pub fn outcome(path: &str, text: &str, mut drafts: Vec<UnplacedFinding>) -> Outcome {
     let mut outcome = Outcome::default();
     if drafts.len() > MOST_FINDINGS {
         drafts.sort_by_key(|draft| std::cmp::Reverse(draft.severity));

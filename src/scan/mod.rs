@@ -48,7 +48,7 @@ pub use self::rules::Rules;
 pub use self::sarif::line_hashes;
 pub use self::settings::{FailOn, ScanSettings};
 pub use self::since::{merge_base, texts_at};
-pub use self::source::{Draft, Source};
+pub use self::source::{Source, UnplacedFinding};
 pub use self::survey::{Plan, Survey};
 pub use self::tools::Tool;
 pub use self::tracked::{Coverage, FindingState, Judgement, Summary, Tracked, Triage};

@@ -21,7 +21,7 @@ const ENCLOSING: (usize, usize) = (40, 10);
 const IDENTITY: usize = 2000;
 
 /// A finding that does not know its file yet.
-pub struct Draft {
+pub struct UnplacedFinding {
     pub rule: String,
     /// The rule whose name goes into its identity, if that is another.
     pub former_rule: Option<String>,
@@ -39,7 +39,7 @@ pub struct Draft {
     pub other_flows: Vec<Vec<FlowStep>>,
 }
 
-impl Draft {
+impl UnplacedFinding {
     pub fn of(rule: &Rule, severity: Severity, range: Range<usize>) -> Self {
         Self {
             rule: rule.id.clone(),
@@ -109,7 +109,7 @@ impl<'a> Source<'a> {
     }
 
     /// One finding for each rule and place, in the order of the file.
-    pub fn findings(&self, mut drafts: Vec<Draft>) -> Vec<Finding> {
+    pub fn findings(&self, mut drafts: Vec<UnplacedFinding>) -> Vec<Finding> {
         drafts.sort_by(|a, b| (a.place(), b.severity).cmp(&(b.place(), a.severity)));
         drafts.dedup_by(|a, b| a.place() == b.place());
         let line_hashes = sarif::line_hashes(self.text);
@@ -154,7 +154,7 @@ impl<'a> Source<'a> {
         findings.collect()
     }
 
-    fn identity(&self, draft: &Draft, twins: &mut HashMap<String, usize>) -> FindingId {
+    fn identity(&self, draft: &UnplacedFinding, twins: &mut HashMap<String, usize>) -> FindingId {
         let end = self.text.floor_char_boundary(draft.range.end.min(draft.range.start + IDENTITY));
         let mut hash = Sha256::new();
         for part in [draft.first_rule(), self.path, &draft.context, &self.text[draft.range.start..end]] {
@@ -193,7 +193,7 @@ impl<'a> Source<'a> {
     }
 
     /// A comment at the end of the finding's first or last line, or alone on the line above.
-    fn suppression(&self, draft: &Draft, line: usize, end_line: usize) -> Option<String> {
+    fn suppression(&self, draft: &UnplacedFinding, line: usize, end_line: usize) -> Option<String> {
         [line, end_line, line - 1].into_iter().find_map(|number| {
             let range = self.line(number)?;
             let start = self.text.ceil_char_boundary(range.start.max(range.end.saturating_sub(suppression::LONGEST)));

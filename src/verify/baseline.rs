@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::checks::Check;
 use super::report::Status;
 use super::run::{Run, Stage};
 use super::suite::{MOST_PICKED, Selection};
 use super::{Suite, Tester};
+use crate::config::Check;
 use crate::task::{Cause, Reason};
 use crate::text;
 use crate::tools::{Exit, Snapshot};

@@ -5,26 +5,11 @@ pub(super) mod join;
 #[cfg(test)]
 mod tests;
 
-use serde::Deserialize;
-
 use super::pattern;
 use super::protect::words;
+use crate::config::Check;
 use crate::tools::ProjectPath;
 pub use find::{Found, find_checks};
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Checks {
-    /// Run after the edit and before the tests. What they change joins the patch.
-    pub fix: Vec<Check>,
-    /// One that passed before the edit has to pass after it.
-    pub gates: Vec<Check>,
-}
-
-/// A shell command, in which `{files}` or `{files:py,pyi}` stands for the files that the edit writes.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(transparent)]
-pub struct Check(#[serde(deserialize_with = "super::settings::command")] pub String);
 
 const JAVASCRIPT: &str = "js jsx mjs cjs ts tsx mts cts vue svelte";
 

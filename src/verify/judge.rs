@@ -45,7 +45,7 @@ const TIME_TO_SPARE: Duration = Duration::from_secs(30);
 const TIME_TO_COMPILE: Duration = Duration::from_secs(600);
 
 /// An edit to judge, and the terms of its task.
-pub struct Candidate<'a> {
+pub struct EditToJudge<'a> {
     pub changes: &'a [Change],
     /// Proofs that the caller has already, such as a rescan.
     pub proofs: Vec<Proof>,
@@ -64,9 +64,9 @@ impl Tester {
     pub async fn judge(
         &self,
         baseline: &Baseline,
-        candidate: Candidate<'_>,
+        candidate: EditToJudge<'_>,
     ) -> Result<(Evidence, Vec<Change>), Rejection> {
-        let Candidate { changes, proofs, allowed, asks_for_green, may_grow, task_id, accepts_red } = candidate;
+        let EditToJudge { changes, proofs, allowed, asks_for_green, may_grow, task_id, accepts_red } = candidate;
         self.tree.put(&[])?;
         protect::scripts(self.project(), baseline, changes, allowed)?;
         let mut revisions = allowed.revisions.to_vec();
@@ -201,7 +201,10 @@ impl Trial<'_> {
         if let Some(path) = self.edit.exits_early(any(|outcome| outcome.trusts_status)) {
             let doubt = format!("the edit adds an exit with status 0 to {path}, so a green run shows nothing");
             // Allow exit(0) in entry points. In library code it could fake a passing test run.
-            if proven && !pattern!(r"main|cli|(^|/)(bin|cmd)/").is_match(path.as_str()) && !self.edit.is_lifted() {
+            if proven
+                && !pattern!(r"main|cli|(^|/)(bin|cmd)/").is_match(path.as_str())
+                && !self.edit.has_permitted_test_edits()
+            {
                 return Err(Reason::new(Cause::TestsProtected, doubt).hint(protect::HINT));
             }
             self.evidence.proofs.clear();
@@ -292,8 +295,9 @@ impl Trial<'_> {
         Ok(Outcome {
             ran_tests: !after.is_empty(),
             was_red: before.is_red()
-                && (failing || after.report.skipped() > before.report.skipped() && !self.edit.is_lifted()),
-            improved: improved && (self.edit.is_lifted() || self.edit.is_revised()),
+                && (failing
+                    || after.report.skipped() > before.report.skipped() && !self.edit.has_permitted_test_edits()),
+            improved: improved && (self.edit.has_permitted_test_edits() || self.edit.is_revised()),
             unrelated_failure,
             is_unrelated,
             is_in_doubt: doubt.is_some(),

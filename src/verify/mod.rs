@@ -14,22 +14,22 @@ mod report;
 mod result_files;
 
 mod run;
-mod settings;
-mod shelf;
+
+mod run_cache;
 mod suite;
 mod trust;
 
 pub use baseline::Baseline;
-pub use checks::{Checks, Found, find_checks};
+pub use checks::{Found, find_checks};
 pub use evidence::{Author, Evidence, LISTED, Proof, Rejection};
-pub use judge::Candidate;
+pub use judge::EditToJudge;
 pub use lines::Lines;
 pub use protect::{Allowed, off_limits, only_gains_cases, protect};
 pub use report::Status;
 
 pub use run::{Event, Installed, Tester};
-pub use settings::TestSettings;
-pub use shelf::Shelf;
+
+pub use run_cache::TestRunCache;
 pub use suite::{Suite, suites, without_gates};
 
 use crate::text::pattern;

@@ -16,8 +16,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use super::report::Report;
-use super::settings::covers;
-use super::{Baseline, TestSettings, pattern};
+use super::{Baseline, pattern};
+use crate::config::TestSettings;
+use crate::config::covers;
 use crate::lang::{self, Language};
 use crate::task::{Cause, Reason, TestEdit};
 use crate::text;

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::read::Format;
 use super::report::{Case, Report};
 use super::result_files::{Expected, FOLDER_VARIABLE, ResultFiles};
-use super::{Checks, Shelf, Suite, TestSettings, pattern, read};
+use super::{Suite, TestRunCache, pattern, read};
+use crate::config::{Checks, TestSettings};
 use crate::task::{Cause, Reason};
 use crate::text;
 use crate::tools::{Change, Command, Confinement, Containment, Exit, Output, Project, ProjectPath, Refused};
@@ -42,7 +43,7 @@ pub struct Tester {
     /// For downloading the packages that the tests lack. `None` where the code may not reach the network at all.
     pub downloads: Option<Confinement>,
     pub installed: Option<Installed>,
-    pub shelf: Option<Shelf>,
+    pub run_cache: Option<TestRunCache>,
     pub observe: Box<dyn Fn(Event) + Send + Sync>,
 }
 

@@ -16,8 +16,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
+use super::pattern;
 use super::result_files::ResultFiles;
-use super::{TestSettings, pattern};
+use crate::config::TestSettings;
 use crate::lang::{self, Language};
 use crate::text;
 use crate::tools::{Project, ProjectPath};

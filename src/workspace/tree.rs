@@ -25,7 +25,7 @@ pub struct Tree {
     /// Files of Git LFS whose content this machine does not have.
     pub lacks: Vec<PathBuf>,
     /// Changes that count as part of the files, beneath any that are put.
-    floor: Vec<Change>,
+    earlier_changes: Vec<Change>,
     /// `None` for the user's own files, in which nothing is written or run.
     copy: Option<Arc<Mutex<Copy>>>,
 }
@@ -50,8 +50,8 @@ struct Copy {
 
 impl Tree {
     pub fn in_place(project: &Project) -> Self {
-        let (environment, layout, lacks, floor) = Default::default();
-        Self { project: project.clone(), environment, base: None, layout, lacks, floor, copy: None }
+        let (environment, layout, lacks, earlier_changes) = Default::default();
+        Self { project: project.clone(), environment, base: None, layout, lacks, earlier_changes, copy: None }
     }
 
     pub(super) fn of_copy(project: Project, base: Option<String>, slot: Slot, mirror: Mirror) -> Result<Self, Reason> {
@@ -95,23 +95,23 @@ impl Tree {
 
     /// The same copy, as it was made.
     pub fn bare(&self) -> Self {
-        Self { floor: Vec::new(), ..self.clone() }
+        Self { earlier_changes: Vec::new(), ..self.clone() }
     }
 
     /// The same copy, with `changes` counted as part of its files.
     pub fn on(&self, changes: &[Change]) -> Self {
-        Self { floor: self.with_floor(changes), ..self.clone() }
+        Self { earlier_changes: self.with_earlier_changes(changes), ..self.clone() }
     }
 
     /// `changes` as changes to what the copy was made from.
-    pub fn with_floor(&self, changes: &[Change]) -> Vec<Change> {
-        edit::joined(&self.floor, changes)
+    pub fn with_earlier_changes(&self, changes: &[Change]) -> Vec<Change> {
+        edit::joined(&self.earlier_changes, changes)
     }
 
     /// The files that are not ignored.
     pub fn files(&self) -> Arc<Snapshot> {
         let files = self.copy().map(|copy| copy.files.clone()).unwrap_or_default();
-        if self.floor.is_empty() { files } else { files.with(&self.floor).into() }
+        if self.earlier_changes.is_empty() { files } else { files.with(&self.earlier_changes).into() }
     }
 
     /// A digest of every file that a command would see after `changes`.
@@ -130,7 +130,7 @@ impl Tree {
         if self.copy()?.is_dirty {
             self.reset(false)?;
         }
-        self.copy()?.place(&self.with_floor(changes)).map_err(failed)
+        self.copy()?.place(&self.with_earlier_changes(changes)).map_err(failed)
     }
 
     /// Runs a command on `changes`. What it writes stays until [`Self::reset`], or until the copy is next used.
@@ -165,7 +165,7 @@ impl Tree {
         let output = command.clone().run().await?;
         let mut copy = self.copy()?;
         if output.exit.success() {
-            copy.preparation.push((command, self.with_floor(changes)));
+            copy.preparation.push((command, self.with_earlier_changes(changes)));
             copy.adopt().map_err(failed)?;
         } else {
             copy.reset(&self.project, false).map_err(failed)?;

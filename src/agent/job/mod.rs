@@ -124,6 +124,6 @@ impl Job {
             }
         });
         // A retry often follows a change outside the files, such as starting a database.
-        Tester { shelf: tester.shelf.filter(|_| self.task.attempt <= 1), ..tester }
+        Tester { run_cache: tester.run_cache.filter(|_| self.task.attempt <= 1), ..tester }
     }
 }

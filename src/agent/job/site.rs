@@ -88,7 +88,7 @@ impl Site<'_> {
             tree.base.clone().map_or(Source::Files, Source::Commit),
         );
         let copy = self.set_up(self.copy_with(copier, &source, &self.plan.request.environment)?).await?;
-        Ok(copy.on(&tree.with_floor(&[])))
+        Ok(copy.on(&tree.with_earlier_changes(&[])))
     }
 
     /// A clean copy for one command whose writes are thrown away: `tree` itself, if that is one.
@@ -218,7 +218,7 @@ impl Site<'_> {
             settings: self.plan.settings.test.clone(),
             checks: if self.plan.request.no_test { Default::default() } else { self.plan.settings.checks.clone() },
             task: self.plan.request.description.clone(),
-            shelf: Some(verify::Shelf {
+            run_cache: Some(verify::TestRunCache {
                 folder: self.plan.places.data.join("test-runs"),
                 masks: self.plan.masks.clone(),
             }),

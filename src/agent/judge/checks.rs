@@ -74,7 +74,7 @@ pub async fn all(
     let asks_for_green = context::asks_only_for_green(&plan.request.description);
     let accepts_red = plan.request.accept_red || left.is_some();
     let candidate =
-        verify::Candidate { changes, proofs, allowed, asks_for_green, may_grow, task_id: job.task.id, accepts_red };
+        verify::EditToJudge { changes, proofs, allowed, asks_for_green, may_grow, task_id: job.task.id, accepts_red };
     let (mut evidence, changes) = tester.judge(baseline, candidate).await?;
     // The `fix` commands may have added to them.
     limit_strangers(&changes)?;

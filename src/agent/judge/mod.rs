@@ -68,7 +68,7 @@ impl<'a> Judge<'a> {
         let rewritten =
             series.as_ref().map(|_| rewritten_tests(job, place, &candidate)).transpose()?.unwrap_or_default();
         candidate.revisions.extend(series.map(|series| series.test_edits(&job.store)).transpose()?.unwrap_or_default());
-        candidate.changes = place.current().with_floor(&candidate.changes);
+        candidate.changes = place.current().with_earlier_changes(&candidate.changes);
         let mut evaluation = self.evaluate_patch(place, candidate).await?;
         if let (Ok(accepted), false) = (&mut evaluation.verdict, rewritten.is_empty()) {
             accepted.needs_a_person = true;
@@ -133,7 +133,7 @@ impl<'a> Judge<'a> {
             Ok((evidence, changes)) => {
                 let needs_a_person =
                     evidence.needs_a_person() || patch.left.is_some() || !plan.request.allow_test_edits.is_empty();
-                let (patch, fingerprint) = (start.with_floor(&changes), job.tester(&start).fingerprint());
+                let (patch, fingerprint) = (start.with_earlier_changes(&changes), job.tester(&start).fingerprint());
                 whole.changes = changes;
                 (Ok(Accepted { verdict: evidence.verdict, patch, needs_a_person, fingerprint }), Some(evidence))
             }

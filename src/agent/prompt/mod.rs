@@ -41,7 +41,7 @@ pub struct Prompt {
 }
 
 /// A prompt for a task, and what was decided in making it.
-pub struct Draft {
+pub struct Gathered {
     pub prompt: Prompt,
     /// Whether the evidence for the code is strong, so that no look is needed.
     pub is_strong: bool,
@@ -49,7 +49,7 @@ pub struct Draft {
     pub is_map: bool,
 }
 
-impl From<Prompt> for Draft {
+impl From<Prompt> for Gathered {
     fn from(prompt: Prompt) -> Self {
         Self { prompt, is_strong: true, is_map: false }
     }
@@ -100,7 +100,7 @@ pub struct Material<'a> {
 
 impl Material<'_> {
     /// [`Self::prompt`] as a step of `job`.
-    pub fn gather(&self, job: &Job, wanted: Wanted) -> Result<Draft, Reason> {
+    pub fn gather(&self, job: &Job, wanted: Wanted) -> Result<Gathered, Reason> {
         let started = job.begin("gather", "");
         let draft = self.prompt(wanted)?;
         record::CONTEXT.set(job, &draft.prompt.pack)?;
@@ -108,9 +108,9 @@ impl Material<'_> {
         Ok(draft)
     }
 
-    pub fn prompt(&self, wanted: Wanted) -> Result<Draft, Reason> {
+    pub fn prompt(&self, wanted: Wanted) -> Result<Gathered, Reason> {
         if self.model.is_some_and(|model| model.small) {
-            return self.small_prompt().map(Draft::from);
+            return self.small_prompt().map(Gathered::from);
         }
         let Self { site: Site { plan, .. }, past, .. } = *self;
         let (tools, templates) = (self.site.tools(self.tree), plan.templates());
@@ -153,7 +153,7 @@ impl Material<'_> {
                 sections: self.extras().into_iter().chain(guides).collect(),
                 pack,
             };
-            Ok(Draft { prompt, is_strong, is_map })
+            Ok(Gathered { prompt, is_strong, is_map })
         })
     }
 

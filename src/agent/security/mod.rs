@@ -1,11 +1,11 @@
 //! The security agent: scan for free, triage what is new with one call, review if asked to, and queue the fixes.
 
-mod remedy;
+mod fixes;
 mod review;
 mod subject;
 mod triage;
 
-pub use remedy::obsolete;
+pub use fixes::obsolete;
 
 use self::subject::Subject;
 use super::job::{Job, Site, record};
@@ -49,7 +49,7 @@ pub async fn run(job: &Job, tree: &Tree) -> Result<Ending, Reason> {
         return Err(reason);
     }
     if !job.plan.request.scan.no_fix && !job.plan.request.trial {
-        remedy::queue(job, &summary.findings)?;
+        fixes::queue(job, &summary.findings)?;
         summary = publish(job, &survey, &subject, triage, summary.review)?;
     }
     stop.map_or(Ok(()), Err)?;

@@ -7,7 +7,7 @@ use crate::agent::candidate::Proposed;
 use crate::agent::job::{Job, Outgoing};
 use crate::agent::plan::{Allowance, Used};
 use crate::agent::prompt::history::Past;
-use crate::agent::prompt::{Draft, Material, Prompt, Wanted};
+use crate::agent::prompt::{Gathered, Material, Prompt, Wanted};
 use crate::agent::start::Groundwork;
 use crate::context::Ask;
 use crate::model::{Conversation, Message};
@@ -111,7 +111,7 @@ impl<'a> Direct<'a> {
                 return Ok((Purpose::Edit, conversation, prompt));
             }
         }
-        let Draft { prompt, is_map, .. } = material.gather(self.job, Wanted::Next(allowance))?;
+        let Gathered { prompt, is_map, .. } = material.gather(self.job, Wanted::Next(allowance))?;
         Ok((if is_map { Purpose::Look } else { Purpose::Edit }, prompt.conversation(), prompt))
     }
 

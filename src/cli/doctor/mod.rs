@@ -133,7 +133,7 @@ fn tests(plan: &Plan) -> Result<String> {
 }
 
 fn project_checks(plan: &Plan) -> Result<String> {
-    let verify::Checks { fix, gates } = &plan.settings.checks;
+    let crate::config::Checks { fix, gates } = &plan.settings.checks;
     if fix.is_empty() && gates.is_empty() && !plan.project.root().join(".runner/config.toml").exists() {
         let hint = "`runner init` finds the project's formatters and linters, and tries them and the tests";
         return Err(Error::usage("none are set, so a change may fail the project's lint").hint(hint));

@@ -22,7 +22,7 @@ const LONG_WAY: usize = 8;
 
 /// A dangerous call or assignment.
 #[derive(Clone)]
-pub struct Site<'r> {
+pub struct SinkSite<'r> {
     pub file: usize,
     pub range: Range<usize>,
     /// The function around it, and that function's name.
@@ -32,14 +32,14 @@ pub struct Site<'r> {
     pub sink: &'r Sink,
 }
 
-impl PartialEq for Site<'_> {
+impl PartialEq for SinkSite<'_> {
     fn eq(&self, other: &Self) -> bool {
         (self.file, &self.range) == (other.file, &other.range) && std::ptr::eq(self.sink, other.sink)
     }
 }
 
 pub struct Hit<'r> {
-    pub site: Site<'r>,
+    pub site: SinkSite<'r>,
     pub severity: Severity,
     /// `None` if the place is dangerous whatever reaches it.
     pub origin: Option<Origin>,
@@ -135,7 +135,7 @@ impl<'r> Walk<'_, 'r> {
             [&self.function].into_iter().chain(self.outer.iter().rev()).map_while(|function| function.range.clone());
         let has_body = |range: &Range<usize>| self.source[range.clone()].matches('\n').nth(1).is_some();
         let (function, name) = (around.clone().find(has_body).or(around.last()), self.function.name_range.clone());
-        let (site, first) = (Site { file: self.file, range, function, name, rule, sink }, self.analysis.hits.len());
+        let (site, first) = (SinkSite { file: self.file, range, function, name, rule, sink }, self.analysis.hits.len());
         if sink.purpose.is_some() {
             self.judge_purpose(&site, site.range.clone());
         } else if let Some(severity) = site.ranking().always {
@@ -188,7 +188,7 @@ impl<'r> Walk<'_, 'r> {
     }
 
     /// Notes a hit for each dangerous hole of a value that arrives at `site`, and gives the worst.
-    pub(super) fn judge(&mut self, site: &Site<'r>, value: &Value) -> Option<(Severity, Origin)> {
+    pub(super) fn judge(&mut self, site: &SinkSite<'r>, value: &Value) -> Option<(Severity, Origin)> {
         let (mut worst, sink) = (None, site.sink);
         for hole in value.holes.iter().filter(|_| holds(&sink.text, &value.text) != Some(false)) {
             let Some(severity) = rank(&site.ranking(), hole) else { continue };
@@ -203,7 +203,7 @@ impl<'r> Walk<'_, 'r> {
         worst
     }
 
-    fn hit(&mut self, site: &Site<'r>, severity: Severity, hole: Option<&Hole>) {
+    fn hit(&mut self, site: &SinkSite<'r>, severity: Severity, hole: Option<&Hole>) {
         let trail = hole.map(|hole| hole.trail.clone()).unwrap_or_default();
         let unless_called = hole.and_then(|hole| Some(hole.slot?.function));
         let (origin, entry) = (hole.map(|hole| hole.origin), self.function.start());
@@ -221,7 +221,7 @@ impl<'r> Walk<'_, 'r> {
     }
 
     /// Adds `site` to the summary of each function whose parameters are in `value`. Returns whether there is one.
-    pub(super) fn forward(&mut self, site: &Site<'r>, value: &Value) -> bool {
+    pub(super) fn forward(&mut self, site: &SinkSite<'r>, value: &Value) -> bool {
         let open = || value.holes.iter().filter(|hole| !site.is_safe(hole));
         let functions: BTreeSet<_> = open().filter_map(|hole| Some(hole.slot?.function)).collect();
         for &start in &functions {
@@ -244,7 +244,7 @@ impl<'r> Walk<'_, 'r> {
 
     /// Notes a hit if the names around the code at `range` show that `site` serves what its rule is about. If they do
     /// not, and `site` is in this function, each caller is asked the same.
-    pub(super) fn judge_purpose(&mut self, site: &Site<'r>, range: Range<usize>) {
+    pub(super) fn judge_purpose(&mut self, site: &SinkSite<'r>, range: Range<usize>) {
         let code = &self.source[range.start..self.source.floor_char_boundary(range.end.min(range.start + 300))];
         let names = [self.function.name, self.target, &code.replace('\n', " ")].join("\n");
         let is_here = (site.file, site.range.start) == (self.file, range.start);
@@ -260,7 +260,7 @@ impl<'r> Walk<'_, 'r> {
     }
 }
 
-impl Site<'_> {
+impl SinkSite<'_> {
     fn is_safe(&self, hole: &Hole) -> bool {
         hole.safe_from.contains(&self.rule.cwe) && !self.sink.despite_cleaners
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::sinks::Site;
+use super::sinks::SinkSite;
 use super::value::{HOLE, Hole, Origin, Slot, Step, Trail, Value, datum};
 use crate::scan::program::DefinitionId;
 
@@ -69,7 +69,7 @@ pub type Checked = (Slot, Option<u32>);
 /// stands for a sink whose danger depends on what the caller wants it for.
 #[derive(Clone, PartialEq)]
 pub struct Reach<'r> {
-    pub site: Site<'r>,
+    pub site: SinkSite<'r>,
     pub value: Value,
 }
 

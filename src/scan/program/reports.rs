@@ -10,7 +10,7 @@ use crate::scan::file;
 use crate::scan::finding::{FlowStep, Outcome};
 use crate::scan::flow::{DEEPEST, Hit, Origin, Step};
 use crate::scan::purpose::Purpose;
-use crate::scan::source::Draft;
+use crate::scan::source::UnplacedFinding;
 use crate::task::Severity;
 use crate::text;
 
@@ -73,7 +73,11 @@ impl Program<'_, '_> {
     }
 
     /// `hits` are all for one place and rule, each with the file whose walk saw it.
-    fn draft(&self, hits: &[(usize, &Hit<'_>)], line_starts: &mut HashMap<usize, Vec<usize>>) -> Option<Draft> {
+    fn draft(
+        &self,
+        hits: &[(usize, &Hit<'_>)],
+        line_starts: &mut HashMap<usize, Vec<usize>>,
+    ) -> Option<UnplacedFinding> {
         let severity = |(file, hit): &(usize, &Hit<'_>)| {
             let [caller, sink] = [*file, hit.site.file].map(|file| Purpose::of(&self.units[file].code.path));
             let most = if hit.is_doubtful { Severity::Medium } else { Severity::Critical };
@@ -100,13 +104,13 @@ impl Program<'_, '_> {
             count => format!(", in {}", text::count(count, "function")),
         };
         let context = unit.contexts.get(&(site.range.start, site.rule.id.as_str()));
-        Some(Draft {
+        Some(UnplacedFinding {
             message: format!("{}{}{others}", site.rule.title, describe(hit)),
             function: site.function.clone(),
             context: context.map_or_else(|| unit.code.text[site.name.clone()].to_owned(), String::clone),
             flow,
             other_flows,
-            ..Draft::of(site.rule, severity, site.range.clone())
+            ..UnplacedFinding::of(site.rule, severity, site.range.clone())
         })
     }
 

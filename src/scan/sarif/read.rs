@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::scan::finding::FlowStep;
-use crate::scan::source::{Draft, Source};
+use crate::scan::source::{Source, UnplacedFinding};
 use crate::scan::{Outcome, read_text};
 use crate::task::Severity;
 use crate::tools::{Project, ProjectPath};
@@ -35,7 +35,7 @@ pub fn import(project: &Project, log: &str, name: Option<&str>) -> Result<Import
     let runs = log["runs"].as_array().ok_or_else(|| refused("the import is not SARIF: it has no `runs`".into()))?;
     let mut outcome = Outcome::default();
     let (mut import, prefix) = (Import::default(), super::prefix(project));
-    let mut by_file: BTreeMap<ProjectPath, Vec<(&Value, Draft)>> = BTreeMap::new();
+    let mut by_file: BTreeMap<ProjectPath, Vec<(&Value, UnplacedFinding)>> = BTreeMap::new();
     for run in runs {
         let tool =
             name.map(str::to_owned).or(line(&run["tool"]["driver"]["name"])).unwrap_or_else(|| "imported".into());
@@ -62,7 +62,7 @@ pub fn import(project: &Project, log: &str, name: Option<&str>) -> Result<Import
                 Ok(path) => by_file
                     .entry(path)
                     .or_default()
-                    .push((&place["region"], Draft { flow, ..draft(&tool, id, rule, result) })),
+                    .push((&place["region"], UnplacedFinding { flow, ..draft(&tool, id, rule, result) })),
                 Err(uri) => {
                     outcome =
                         outcome.merge(Outcome::skip(text::headline(&uri, 300), "imported, but outside the project"))
@@ -112,7 +112,7 @@ fn locate(project: &Project, prefix: &str, run: &Value, place: &Value) -> Result
     inside.min_by_key(|path| !project.absolute(path).exists()).ok_or_else(|| paths.pop().unwrap_or("(no file)".into()))
 }
 
-fn place(project: &Project, path: &ProjectPath, results: Vec<(&Value, Draft)>) -> Outcome {
+fn place(project: &Project, path: &ProjectPath, results: Vec<(&Value, UnplacedFinding)>) -> Outcome {
     let text = match read_text(&project.absolute(path)) {
         Ok(text) => text,
         Err(error) => return Outcome::skip(path, format!("imported, but unreadable: {error}")),
@@ -125,7 +125,7 @@ fn place(project: &Project, path: &ProjectPath, results: Vec<(&Value, Draft)>) -
         };
         let Some(first) = number("startLine") else {
             // It is about the whole file, as a vulnerable package is. Only its message tells it from others there.
-            drafts.push(Draft { context: draft.message.clone(), ..draft });
+            drafts.push(UnplacedFinding { context: draft.message.clone(), ..draft });
             continue;
         };
         let Some(line) = source.line(first) else {
@@ -134,15 +134,15 @@ fn place(project: &Project, path: &ProjectPath, results: Vec<(&Value, Draft)>) -
         };
         let last = number("endLine").and_then(|last| source.line(last.max(first))).unwrap_or(line.clone());
         let column = text[line.clone()].char_indices().nth(number("startColumn").unwrap_or(1).saturating_sub(1));
-        drafts.push(Draft { range: line.start + column.map_or(0, |(offset, _)| offset)..last.end, ..draft });
+        drafts.push(UnplacedFinding { range: line.start + column.map_or(0, |(offset, _)| offset)..last.end, ..draft });
     }
     Outcome { read: vec![path.to_string()], findings: source.findings(drafts), ..outcome }
 }
 
-fn draft(tool: &str, id: Option<&str>, rule: &Value, result: &Value) -> Draft {
+fn draft(tool: &str, id: Option<&str>, rule: &Value, result: &Value) -> UnplacedFinding {
     let id = text::headline(id.or(rule["id"].as_str()).unwrap_or("unnamed"), 200).replace(char::is_control, " ");
     let title = line(&rule["shortDescription"]["text"]).or(line(&rule["name"])).unwrap_or_else(|| id.clone());
-    Draft {
+    UnplacedFinding {
         rule: id,
         cwe: items(&rule["properties"]["tags"]).filter_map(Value::as_str).find_map(cwe_in),
         severity: severity(rule, result),

@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::places::Places;
+use super::places::OpenPaths;
 use super::variables::is_proxy;
 use super::{Refused, Sandbox};
 use crate::text::pattern;
@@ -50,7 +50,7 @@ pub struct Allowed {
 }
 
 impl Gate {
-    pub fn new(network: Network, sandbox: &Sandbox, places: &Places, refused: Arc<Mutex<Vec<Refused>>>) -> Self {
+    pub fn new(network: Network, sandbox: &Sandbox, places: &OpenPaths, refused: Arc<Mutex<Vec<Refused>>>) -> Self {
         let proxies = std::env::vars_os().filter(|(name, _)| is_proxy(&name.to_string_lossy()));
         let port_of = |address: &str| pattern!(r":(\d+)/?$").captures(address.trim())?[1].parse().ok();
         let ways_out = proxies.filter_map(|(_, address)| port_of(&address.to_string_lossy())).chain([DNS]);

@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use super::places::Places;
+use super::places::OpenPaths;
 use super::{Environment, Sandbox};
 
 /// These would lead back into the user's home.
@@ -34,7 +34,7 @@ const WARM: [(&str, &str); 8] = [
     ("CCACHE_DIR", "ccache"),
 ];
 
-pub fn move_in(sandbox: &Sandbox, places: &Places, temporary: &Path, env: &mut Environment) {
+pub fn move_in(sandbox: &Sandbox, places: &OpenPaths, temporary: &Path, env: &mut Environment) {
     let (home, cache) = (&sandbox.layout.home, &sandbox.layout.cache);
     let mut open =
         Vec::from_iter(places.named().filter(|place| !home.parent().is_some_and(|slot| place.starts_with(slot))));

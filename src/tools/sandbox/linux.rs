@@ -14,7 +14,7 @@ use tokio::process::Child;
 
 use super::filter::{self, Filter};
 use super::gate::{Gate, Network};
-use super::places::Places;
+use super::places::OpenPaths;
 use super::{Confined, Containment, Environment, Sandbox, home, supervisor};
 
 /// The capabilities with which root could get around the rules: DAC_READ_SEARCH, NET_ADMIN, NET_RAW, SYS_MODULE,
@@ -37,7 +37,7 @@ pub fn status(network: Network) -> Containment {
 
 pub fn spawn(sandbox: &Sandbox, mut command: process::Command, mut env: Environment) -> io::Result<(Child, Confined)> {
     let temporary = tempfile::Builder::new().prefix("runner-").tempdir()?;
-    let places = Places::new(sandbox, &env, temporary.path());
+    let places = OpenPaths::new(sandbox, &env, temporary.path());
     let (network, confined) = (sandbox.settings.network(sandbox.purpose), Confined::default());
     let gate = Gate::new(network, sandbox, &places, confined.refused.clone());
     home::move_in(sandbox, &places, temporary.path(), &mut env);

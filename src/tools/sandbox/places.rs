@@ -42,7 +42,7 @@ const SETTINGS_VARIABLES: &str = "PIP_CONFIG_FILE PIP_CERT UV_CONFIG_FILE NPM_CO
 const MOST_PROGRAMS: usize = 300;
 
 /// All paths exist.
-pub struct Places {
+pub struct OpenPaths {
     pub home: PathBuf,
     pub cargo: PathBuf,
     pub go_modules: PathBuf,
@@ -58,7 +58,7 @@ pub struct Places {
     forbidden: Vec<PathBuf>,
 }
 
-impl Places {
+impl OpenPaths {
     pub fn new(sandbox: &Sandbox, env: &Environment, temporary: &Path) -> Self {
         let Sandbox { settings, purpose, layout, .. } = sandbox;
         let variable = |name: &str| env.get(OsStr::new(name)).map(PathBuf::from);

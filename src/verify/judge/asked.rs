@@ -45,7 +45,7 @@ impl Trial<'_> {
             let names = listed(demanded.iter().map(|(test, _)| *test));
             self.evidence.proofs.retain(|proof| matches!(proof.author, Author::Scan | Author::Gate));
             self.note(format!("the task names {names}, which was not shown to fail on the old code"));
-        } else if self.wants_green && !self.edit.is_revised() && !self.edit.is_lifted() {
+        } else if self.wants_green && !self.edit.is_revised() && !self.edit.has_permitted_test_edits() {
             self.evidence.proofs.retain(|proof| proof.author != Author::Model);
         }
         Ok(())

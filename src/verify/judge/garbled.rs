@@ -87,7 +87,7 @@ async fn verdict(runs: [String; 3]) -> Option<Verdict> {
     let tree = Copier { places, owner: &project, project: &project, settings, is_for_new_packages: false }
         .copy(&Source::Files)
         .unwrap();
-    let settings = crate::verify::TestSettings { command: Some(play), ..Default::default() };
+    let settings = crate::config::TestSettings { command: Some(play), ..Default::default() };
     let confinement = Confinement {
         dir: tree.project.root().to_owned(),
         env: Default::default(),
@@ -109,7 +109,7 @@ async fn verdict(runs: [String; 3]) -> Option<Verdict> {
         settings,
         checks: Default::default(),
         task: String::new(),
-        shelf: None,
+        run_cache: None,
         timeout: None,
         confinement,
         downloads: None,
@@ -119,7 +119,7 @@ async fn verdict(runs: [String; 3]) -> Option<Verdict> {
     let mut baseline = Baseline::default();
     tester.baseline(&mut baseline, &suites).await.ok()?;
     let changes = [Change { path: ProjectPath::trusted("code"), before: None, after: Some(Vec::new()), mode: None }];
-    let candidate = Candidate {
+    let candidate = EditToJudge {
         changes: &changes,
         proofs: Vec::new(),
         allowed: Allowed::default(),

@@ -2,10 +2,10 @@
 
 use super::tidy::paths;
 use super::{FAILURE_BYTES, Trial};
+use crate::config::Check;
 use crate::task::{Cause, Reason};
 use crate::text;
 use crate::tools::Exit;
-use crate::verify::checks::Check;
 use crate::verify::evidence::{Author, Proof, gist};
 use crate::verify::run::{Run, Stage};
 use crate::verify::{Suite, pattern};

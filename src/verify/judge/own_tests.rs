@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use super::regressions::first_error;
 use super::{FAILURE_BYTES, Trial};
+use crate::config::TestSettings;
 use crate::task::{Cause, Reason};
 use crate::verify::evidence::{gist, listed};
 use crate::verify::protect::Written;
 use crate::verify::report::{Report, Status};
 use crate::verify::run::{Run, Stage};
 use crate::verify::suite::Selection;
-use crate::verify::{Suite, TestSettings, pattern, suites};
+use crate::verify::{Suite, pattern, suites};
 
 impl Trial<'_> {
     /// Takes the edit's tests that `after` ran off the list of those that still have to run.

@@ -80,7 +80,7 @@ impl Trial<'_> {
         let own = Comparison::new(whole.old, alone.as_deref().unwrap_or(whole.old));
         let mut proofs = project_proofs(suite, &own, flaky);
         proofs.retain(|proof| !matches!(whole.after(&proof.test), Some(status) if status != Status::Passed));
-        if self.edit.is_lifted() {
+        if self.edit.has_permitted_test_edits() {
             return Ok(proofs);
         }
         let mut helped: Vec<String> = self.worse(&own).into_iter().map(|change| change.test).collect();
@@ -129,7 +129,7 @@ impl Trial<'_> {
             run => run?,
         };
         let runs = Comparison::new(&on_old, after);
-        if let Some(lost) = runs.lost_by_count(flaky.len()).filter(|_| !self.edit.is_lifted()) {
+        if let Some(lost) = runs.lost_by_count(flaky.len()).filter(|_| !self.edit.has_permitted_test_edits()) {
             return Err(self.regression(after, lost, &[]));
         }
         let mut failed = runs.turned_green();
@@ -140,7 +140,7 @@ impl Trial<'_> {
         if !on_old.is_read() && !after.is_read() && !on_old.exit.success() && after.exit.success() {
             failed.push((&command, &on_old.output));
         }
-        let changes_tests = self.edit.is_lifted() || self.edit.is_revised();
+        let changes_tests = self.edit.has_permitted_test_edits() || self.edit.is_revised();
         failed.retain(|(test, _)| !flaky.contains(*test) && (changes_tests || before.status(test).is_none()));
         if !after.is_read() && !failed.is_empty() {
             // No test is named, but the edit's tests made the command fail, so it does run them.
@@ -162,8 +162,9 @@ impl Trial<'_> {
         }
         let proof = |(test, output): (&String, &str)| {
             let is_untouched = !self.written.is_empty() && !self.is_written(test);
-            let is_projects =
-                before.status(test).is_some_and(Status::is_failure) && is_untouched && !self.edit.is_lifted();
+            let is_projects = before.status(test).is_some_and(Status::is_failure)
+                && is_untouched
+                && !self.edit.has_permitted_test_edits();
             Proof {
                 test: test.clone(),
                 author: if is_projects { Author::Project } else { Author::Model },

@@ -56,10 +56,10 @@ impl Trial<'_> {
             return Err(reason);
         }
         let parts = runs.newly_failing_parts();
-        if !parts.is_empty() && !self.edit.is_revised() && !self.edit.is_lifted() {
+        if !parts.is_empty() && !self.edit.is_revised() && !self.edit.has_permitted_test_edits() {
             return Err(self.regression(after, format!("passed before and now failing: {}", listed(&parts)), &[]));
         }
-        if let Some(lost) = runs.lost_by_count(flaky.len()).filter(|_| !self.edit.is_lifted()) {
+        if let Some(lost) = runs.lost_by_count(flaky.len()).filter(|_| !self.edit.has_permitted_test_edits()) {
             return Err(self.regression(after, lost, &[]));
         }
         if after.failed_unexplained() && (before.exit.success() || before.is_empty()) {

@@ -122,7 +122,7 @@ impl<'a> Edit<'a> {
     }
 
     /// Whether it changes existing tests or their settings, with the user's leave.
-    pub fn is_lifted(&self) -> bool {
+    pub fn has_permitted_test_edits(&self) -> bool {
         self.files.iter().any(|file| file.lifted && (!file.texts.is_new || super::config::is_whole(file.texts.path)))
     }
 

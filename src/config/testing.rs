@@ -1,11 +1,11 @@
-//! The `[test]` table.
+//! The `[test]` and `[checks]` tables.
 
 use std::collections::BTreeMap;
 
 use globset::{Glob, GlobBuilder};
 use serde::Deserialize;
 
-use super::pattern;
+use crate::text::pattern;
 use crate::time::Span;
 use crate::tools::{Command, ProjectPath};
 
@@ -28,6 +28,20 @@ pub struct TestSettings {
     pub env: BTreeMap<String, Variable>,
 }
 
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checks {
+    /// Run after the edit and before the tests. What they change joins the patch.
+    pub fix: Vec<Check>,
+    /// One that passed before the edit has to pass after it.
+    pub gates: Vec<Check>,
+}
+
+/// A shell command, in which `{files}` or `{files:py,pyi}` stands for the files that the edit writes.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(transparent)]
+pub struct Check(#[serde(deserialize_with = "command")] pub String);
+
 /// A variable's value, or `None` to leave the variable out.
 #[derive(Debug, Clone, Hash, Deserialize)]
 #[serde(try_from = "toml::Value")]
@@ -47,7 +61,7 @@ impl TryFrom<toml::Value> for Variable {
 }
 
 /// An empty command would pass, whatever the code does.
-pub(super) fn command<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+fn command<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let command = String::deserialize(deserializer)?;
     if command.trim().is_empty() { Err(serde::de::Error::custom("the command is empty")) } else { Ok(command) }
 }
@@ -62,18 +76,18 @@ impl TestSettings {
         self.env.iter().filter_map(|(name, Variable(value))| Some((name.clone(), value.clone()?)))
     }
 
-    pub(super) fn with_variables(&self, command: Command) -> Command {
+    pub fn with_variables(&self, command: Command) -> Command {
         self.env.iter().fold(command, |command, (name, Variable(value))| match value {
             Some(value) => command.env(name, value),
             None => command.without(name),
         })
     }
 
-    pub(super) fn protects(&self, path: &ProjectPath) -> bool {
+    pub fn protects(&self, path: &ProjectPath) -> bool {
         self.protected.iter().any(|glob| covers(glob.glob(), path))
     }
 
-    pub(super) fn known_failing(&self) -> impl Fn(&str) -> bool {
+    pub fn known_failing(&self) -> impl Fn(&str) -> bool {
         let known: Vec<String> = self.known_failing.iter().map(|name| parts(name)).collect();
         let known = aho_corasick::AhoCorasick::new(known.iter().filter(|name| name.len() > 1)).ok();
         move |test| known.as_ref().is_some_and(|known| known.patterns_len() > 0 && known.is_match(&parts(test)))
@@ -87,7 +101,7 @@ fn parts(name: &str) -> String {
 }
 
 /// Whether `glob` names this path, its file name or a folder above it.
-pub(super) fn covers(glob: &str, path: &ProjectPath) -> bool {
+pub fn covers(glob: &str, path: &ProjectPath) -> bool {
     let glob = GlobBuilder::new(glob.trim_start_matches("./").trim_end_matches('/')).build();
     glob.map(|glob| glob.compile_matcher()).is_ok_and(|glob| {
         glob.is_match(path.as_str())

@@ -16,20 +16,20 @@ use crate::tools::{Change, Confinement};
 use std::collections::BTreeSet;
 
 /// A database or a service changes unseen, so a result is not trusted for ever.
-const SHELF_LIFE: Duration = Duration::from_secs(3600);
+const LIFETIME: Duration = Duration::from_secs(3600);
 
 /// The folder is closed to tests, which could otherwise forge a result. Deleting it is always safe.
 #[derive(Clone)]
-pub struct Shelf {
+pub struct TestRunCache {
     pub folder: PathBuf,
     pub masks: Arc<Masks>,
 }
 
-impl Shelf {
+impl TestRunCache {
     /// The run and its age.
     fn get(&self, key: &str) -> Option<(Run, Duration)> {
         let file = self.folder.join(key);
-        let age = age(&file).filter(|age| *age < SHELF_LIFE)?;
+        let age = age(&file).filter(|age| *age < LIFETIME)?;
         Some((serde_json::from_slice(&fs::read(file).ok()?).ok()?, age))
     }
 
@@ -41,7 +41,7 @@ impl Shelf {
         }
         let _ = fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
         let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        files.filter(|file| age(file).is_some_and(|age| age > SHELF_LIFE)).for_each(|file| drop(fs::remove_file(file)));
+        files.filter(|file| age(file).is_some_and(|age| age > LIFETIME)).for_each(|file| drop(fs::remove_file(file)));
         let _ = atomic::replace(&self.folder.join(key), &serde_json::to_vec(run).unwrap_or_default(), Some(0o600), 0);
     }
 }
@@ -54,13 +54,13 @@ fn age(file: &Path) -> Option<Duration> {
 impl Tester {
     /// An earlier command's run of `suite` on the code as it is.
     pub(super) fn remembered(&self, suite: &Suite) -> Option<Run> {
-        let (run, age) = self.shelf.as_ref()?.get(&self.key(suite, &[]))?;
+        let (run, age) = self.run_cache.as_ref()?.get(&self.key(suite, &[]))?;
         Some(Run { age: Some(age), ..run })
     }
 
     pub(super) fn remember(&self, suite: &Suite, changes: &[Change], run: &Run) {
-        if let Some(shelf) = self.shelf.as_ref().filter(|_| run.age.is_none() && self.installed.is_none()) {
-            shelf.keep(&self.key(suite, changes), run);
+        if let Some(run_cache) = self.run_cache.as_ref().filter(|_| run.age.is_none() && self.installed.is_none()) {
+            run_cache.keep(&self.key(suite, changes), run);
         }
     }
 
