@@ -100,16 +100,16 @@ word_enum!(
 word_enum!(Delivery {
     /// Keep the edit in the working tree
     Apply,
-    /// Check the edit, restore the files, and hold it until `approve`
+    /// Hold the checked edit until `approve`
     Stage,
-    /// Commit the edit to the branch runner/ID, working in a private copy
+    /// Commit the edit to the branch runner/ID
     Branch,
     /// The same, then push the branch and open a pull request
     Pr,
 });
 
 impl Delivery {
-    /// Whether the task works in a private copy, and commits its change.
+    /// Whether the task commits its change.
     pub fn makes_branch(self) -> bool {
         matches!(self, Self::Branch | Self::Pr)
     }
@@ -318,7 +318,7 @@ pub struct Request {
     pub test_timeout_seconds: Option<u64>,
     pub allow_test_edits: Vec<String>,
     pub deliver: Option<Delivery>,
-    /// The commit that work in a private copy starts from.
+    /// The commit that the work starts from, in place of the user's files.
     pub base: Option<String>,
     pub mode: Option<Mode>,
     pub model: Option<String>,
@@ -361,7 +361,7 @@ pub struct Request {
     /// The last of the reviews that this amendment answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<u64>,
-    /// A trial for `compare`: it works on a private copy, and delivers nothing.
+    /// A trial for `compare`: it delivers nothing.
     pub trial: bool,
     /// The few variables that find the project's tools, as they were when the task was added.
     pub environment: BTreeMap<String, String>,

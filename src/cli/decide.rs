@@ -42,7 +42,12 @@ pub async fn decide(global: &Global, action: Action, Ids { ids }: Ids) -> Result
         if matches!(action, Action::Approve | Action::Undo) { signals::cancellation()? } else { Default::default() };
     let (mut status, mut reports) = (Status::Done, Vec::new());
     for id in ids {
-        let id = if action == Action::Approve { queue.changes().head(id)?.id } else { id };
+        let id = match action {
+            Action::Approve => queue.changes().head(id)?.id,
+            Action::Cancel => queue.changes().at_work(id)?,
+            _ => id,
+        };
+        let later = queue.changes().built_on(id)?;
         let told = Report::full(&queue.store, queue.task(id)?)?.body.map(|body| body.notes).unwrap_or_default();
         match action {
             Action::Approve => queue.changes().approve(id, &cancel).await?,
@@ -56,6 +61,12 @@ pub async fn decide(global: &Global, action: Action, Ids { ids }: Ids) -> Result
         let report = Report::full(&queue.store, queue.task(id)?)?;
         if !global.json {
             output::styled(&(report.line() + "\n"))?;
+            for was in later.iter().filter(|_| matches!(action, Action::Undo | Action::Reject)) {
+                let now = queue.task(was.id)?;
+                if now.state != was.state {
+                    output::remark(&format!("task {}, which amended it, {} too", now.id, now.news()));
+                }
+            }
             let notes = report.body.iter().flat_map(|body| &body.notes);
             // Remind the user of any steps that remain, such as rotating a secret.
             let is_due = |note: &&String| matches!(action, Action::Approve | Action::Wait) || !told.contains(note);

@@ -93,8 +93,8 @@ enum Command {
     Add(Box<add::AddArgs>),
     /// Work the queue until nothing is due
     ///
-    /// It first recovers interrupted tasks and fires due schedules. Any number of these can share one queue. The first Ctrl-C or SIGTERM finishes what is running; the second rolls
-    /// it back and queues it again.
+    /// It first recovers interrupted tasks and fires due schedules. Any number of these can share one queue. The first Ctrl-C or SIGTERM finishes what is running; the second stops
+    /// it and queues it again.
     Run(run::RunArgs),
     /// Go through all that waits for you, one key for each decision
     Review(review::ReviewArgs),
@@ -137,7 +137,7 @@ enum Command {
     Reject(decide::RejectArgs),
     /// Take a failed task out of the inbox; it stays failed
     Clear(decide::Ids),
-    /// Take an applied change back, keeping what you have changed since
+    /// Take an applied change back, with its later revisions, keeping what you have changed since
     Undo(decide::Ids),
     /// Queue a failed, cancelled or undone task again; the model is told what happened
     ///

@@ -37,7 +37,7 @@ pub struct TaskOptions {
     /// What becomes of a checked change [default: apply, or pr for an issue]
     #[arg(long, ignore_case = true, value_name = "HOW")]
     deliver: Option<Delivery>,
-    /// The commit to start from, in a private copy; for a pull request, also the branch to merge into [default for a branch: HEAD]
+    /// The commit to start from; for a pull request, also the branch to merge into [default for a branch: HEAD]
     #[arg(long, visible_alias = "ref", value_name = "REV")]
     base: Option<String>,
     /// The most model calls, looks included; each is told why the last failed [default: up to three looks, one call that writes, and two repairs]

@@ -91,6 +91,7 @@ pub async fn amend(global: &Global, AmendArgs { id, text, changes }: AmendArgs) 
 pub async fn answer(global: &Global, AnswerArgs { id, text, run, reply }: AnswerArgs) -> Result<Status> {
     let text = if text == "-" { global.text_of("-".as_ref())? } else { text };
     let queue = global.queue()?;
+    let id = queue.changes().at_work(id)?;
     queue.retries().answer(id, &text, reply.map(|file| global.text_of(&file)).transpose()?)?;
     queued(global, &queue, id, run).await
 }

@@ -24,8 +24,7 @@ pub struct Dependency {
 /// The packages that a change to a manifest adds or changes. `None` if it does nothing to them, and removes none.
 pub fn changed(change: &Change) -> Option<Vec<Dependency>> {
     let path = change.path.as_str();
-    let [before, after] = [&change.before, &change.after]
-        .map(|bytes| declared(path, &text::decode(bytes.as_deref().unwrap_or_default())));
+    let [before, after] = before_and_after(change);
     let dependency = |(name, version): (&String, &String)| Dependency {
         manifest: path.into(),
         name: name.clone(),
@@ -36,6 +35,17 @@ pub fn changed(change: &Change) -> Option<Vec<Dependency>> {
     };
     let new = after.iter().filter(|(name, version)| before.get(*name) != Some(version));
     (before != after && change.after.is_some()).then(|| new.map(dependency).collect())
+}
+
+/// Whether a change to a manifest takes a package out of it.
+pub fn removes_any(change: &Change) -> bool {
+    let [before, after] = before_and_after(change);
+    before.keys().any(|name| !after.contains_key(name))
+}
+
+fn before_and_after(change: &Change) -> [BTreeMap<String, String>; 2] {
+    [&change.before, &change.after]
+        .map(|bytes| declared(change.path.as_str(), &text::decode(bytes.as_deref().unwrap_or_default())))
 }
 
 /// Each package by its name, with what is asked of it. Empty for a file that is no manifest.
@@ -150,6 +160,13 @@ pub fn locked_python_packages(lock: &str) -> BTreeSet<String> {
     };
     let pinned = |package: &Value| Some(format!("{}=={}", package["name"].as_str()?, package["version"].as_str()?));
     lock["package"].as_array().into_iter().flatten().filter(is_published).filter_map(pinned).collect()
+}
+
+/// The packages in uv's lock file that have to be built: the project's own, and those that publish no wheel.
+pub fn built_from_source(lock: &str) -> Vec<String> {
+    let lock: Value = toml::from_str(lock).unwrap_or_default();
+    let packages = lock["package"].as_array().into_iter().flatten().filter(|package| package.get("wheels").is_none());
+    packages.filter_map(|package| Some(package["name"].as_str()?.to_owned())).collect()
 }
 
 impl Dependency {

@@ -1,4 +1,4 @@
-//! The package managers, and the commands with which each locks and installs. None of them runs a package's scripts.
+//! The package managers, and the commands with which each locks and installs. Scripts are off wherever a manager allows.
 
 use std::path::Path;
 

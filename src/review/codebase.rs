@@ -60,7 +60,7 @@ impl Codebase {
         }
         all.links = links::of(&all);
         let digest = |id| {
-            let words = String::from_iter(all.text(id).split_whitespace());
+            let words = units::without_layout(all.path(id), all.text(id).lines());
             units::short_digest([all.path(id), &all.unit(id).key, &words, &all.context_digest(id)].join("\0"))
         };
         all.digests = all.ids().into_par_iter().map(digest).collect();

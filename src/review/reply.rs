@@ -86,7 +86,11 @@ fn attribute<'a>(tag: &'a str, name: &str) -> Option<&'a str> {
 fn flaw(tag: &str, body: &str, shown: &[Shown], model: &str) -> Option<Flaw> {
     let number = |name| pattern!(r"\d+").find(attribute(tag, name)?)?.as_str().parse::<u32>().ok();
     let (path, line) = (attribute(tag, "path")?.trim_start_matches("./"), number("line")? as usize);
-    let unit = shown.iter().find(|unit| unit.path == path && (unit.first_line..=unit.last_line).contains(&line))?;
+    let at_line = || shown.iter().filter(|unit| (unit.first_line..=unit.last_line).contains(&line));
+    // A model may leave out the folders.
+    let by_its_end = Vec::from_iter(at_line().filter(|unit| unit.path.ends_with(&format!("/{path}"))));
+    let unit =
+        at_line().find(|unit| unit.path == path).or(by_its_end.first().copied().filter(|_| by_its_end.len() == 1))?;
     let message = text::headline(&Vec::from_iter(body.split_whitespace()).join(" "), LONGEST_MESSAGE);
     Some(Flaw {
         path: unit.path.clone(),

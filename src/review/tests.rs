@@ -89,6 +89,26 @@ fn a_claim_is_read_as_models_write_it() {
 }
 
 #[test]
+fn a_claim_may_leave_out_the_folders_if_only_one_file_fits() {
+    let text = "def show(id):\n    return load(id)\n";
+    for (paths, flaws) in [(["app/views.py", "app/my_views.py"], 1), (["app/views.py", "api/views.py"], 0)] {
+        let code = codebase(&paths.map(|path| (path, text)));
+        let shown = code.shown(&code.parts(&[0, 1], 8000)[0]);
+        assert_eq!(Reply::read("<flaw path=\"views.py\" line=\"2\">Open.</flaw>", &shown, "a/b").flaws.len(), flaws);
+    }
+}
+
+#[test]
+fn indentation_is_a_change_only_where_it_has_a_meaning() {
+    let digest = |path: &str, text: &str| codebase(&[(path, text)]).digest(0).to_owned();
+    let python = "def drop(user):\n    if user.is_admin:\n        log(user)\n        delete(user)\n";
+    assert_ne!(digest("a.py", python), digest("a.py", &python.replace("    delete", "delete")));
+    assert_eq!(digest("a.py", python), digest("a.py", &python.replace("log(user)\n", "log( user )\n\n")));
+    let script = "function drop(user) {\n  remove(user)\n}\n";
+    assert_eq!(digest("a.js", script), digest("a.js", &script.replace("  ", "\t")));
+}
+
+#[test]
 fn a_common_word_leads_only_to_a_class_that_the_file_names() {
     let store = ("lib/store.py", "class Store:\n    def get(self):\n        return READ\n");
     for (import, is_linked) in [("", false), ("from lib import Store\n", true)] {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::context::{Lines, Piece, Role, cut};
 use crate::lang::{self, Language};
-use crate::text;
+use crate::text::{self, pattern};
 
 /// A longer unit is cut by its indentation.
 const MOST_BYTES: usize = 12_000;
@@ -62,14 +62,24 @@ pub fn of(path: &str, lines: &Lines) -> Vec<Unit> {
                 owner: owner.unwrap_or_default().to_owned(),
                 key: short_digest(format!("{key} {twins}")),
                 class: first.heading.and_then(|heading| of_piece.get(&heading).copied()).filter(|at| *at < units.len()),
-                code: short_digest(String::from_iter(
-                    code.iter().flat_map(|line| without_remark(line).split_whitespace()),
-                )),
+                code: short_digest(without_layout(path, code.iter().map(|line| without_remark(line)))),
                 lines: range,
             });
         }
     }
     units
+}
+
+/// What stays the same when a formatter runs. Indentation stays where it has a meaning.
+pub fn without_layout<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> String {
+    let indents_count = pattern!(r"(?i)\.(py|ya?ml|haml|slim|pug|coffee)$").is_match(path);
+    let squeezed = |line: &'a str| {
+        let is_kept = indents_count && !line.trim().is_empty();
+        [&line[..if is_kept { line.len() - line.trim_start().len() } else { 0 }]]
+            .into_iter()
+            .chain(line.split_whitespace())
+    };
+    lines.flat_map(squeezed).collect()
 }
 
 pub fn short_digest(text: String) -> String {

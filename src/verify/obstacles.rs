@@ -101,7 +101,10 @@ impl Tester {
         (self.observe)(Event::Started { stage, command: command.clone() });
         let process =
             online.apply(Command::shell(format!("exec 2>&1\n{command}"))).dir(folder).timeout(LONGEST_DOWNLOAD);
-        let ended = self.tree.bare().prepare(process, &[]).await?;
+        // A test command keeps its downloads outside the copy, and its reports must not stay for later runs.
+        let bare = self.tree.bare();
+        let ended =
+            if command == suite.command { bare.run(process, &[]).await? } else { bare.prepare(process, &[]).await? };
         (self.observe)(Event::Finished {
             stage,
             command: command.clone(),

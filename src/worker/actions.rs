@@ -86,7 +86,31 @@ impl Changes<'_> {
         Err(if task.state == State::Staged { job.plan.mask_reason(reason) } else { overtaken(&task) })
     }
 
+    /// The task that `cancel` and `answer` mean. A change's own id means its amendment, while one is unfinished.
+    pub fn at_work(&self, id: TaskId) -> Result<TaskId> {
+        let is_open = |task: &&Task| task.state.is_unfinished() || task.state == State::NeedsAnswer;
+        Ok(self.store.revisions().all(id)?.iter().find(is_open).map_or(id, |task| task.id))
+    }
+
+    /// The kept revisions that came after this one, oldest first.
+    pub fn built_on(&self, id: TaskId) -> Result<Vec<Task>> {
+        let series = self.store.revisions().series(self.queue.task(id)?.first_of_series())?;
+        Ok(series.into_iter().skip_while(|kept| kept.id != id).skip(1).collect())
+    }
+
+    /// Takes back this revision and those applied on top of it, whose verdicts would not hold without it.
     pub async fn undo(&self, id: TaskId, cancel: &CancellationToken) -> Result<()> {
+        if self.queue.task(id)?.state == State::Succeeded && record::branch(self.store, id)?.is_none() {
+            for later in self.built_on(id)?.iter().rev().filter(|later| later.state == State::Succeeded) {
+                if !self.store.records().patch(later.id)?.is_empty() {
+                    self.undo_revision(later.id, cancel).await?;
+                }
+            }
+        }
+        self.undo_revision(id, cancel).await
+    }
+
+    async fn undo_revision(&self, id: TaskId, cancel: &CancellationToken) -> Result<()> {
         let Some((job, mut place)) = self.review(id, State::Succeeded, State::Undone, cancel).await? else {
             return Ok(());
         };

@@ -1,5 +1,7 @@
 //! What people do with a task's branch: merge it, or drop it.
 
+use std::collections::BTreeSet;
+
 use tokio_util::sync::CancellationToken;
 
 use super::Changes;
@@ -7,7 +9,7 @@ use crate::agent::{self, record};
 use crate::error::{Error, Result};
 use crate::store::{PullState, Task};
 use crate::task::{Cause, Reason, State, TaskId};
-use crate::tools::end_leftovers;
+use crate::tools::{Project, end_leftovers};
 use crate::workspace::{self, BranchState, OwnTree, Tip};
 
 impl Changes<'_> {
@@ -33,14 +35,42 @@ impl Changes<'_> {
             return Err(Error::usage(format!("the branch {} has been deleted", tip.name))
                 .hint(workspace::how_to_restore(&project, &tip)));
         }
+        let beneath = self.beneath(&task, &project, &tip)?;
+        if let Some(rejected) = beneath.iter().find(|earlier| earlier.is_rejected()) {
+            let message =
+                format!("{} was not merged: it holds the change of task {}, which was rejected", tip.name, rejected.id);
+            return Err(Error::failed(message).hint(format!(
+                "`git cherry-pick` takes single commits of it, and `runner reject {id} --all` drops it"
+            )));
+        }
         let job = self.queue.job(latest, cancel.clone())?;
         end_leftovers(&job.control.mark);
         let (into, is_new) =
             agent::merge(&job, &mut own, &tip, squash).await.map_err(|reason| job.plan.mask_reason(reason))?;
         let (first, verb) = (task.first_of_series(), if is_new { "is" } else { "was already" });
-        let others =
-            tasks.iter().filter(|(other, _)| other.id != first).map(|(other, _)| format!(", with task {}", other.id));
+        let others = beneath.iter().chain(tasks.iter().map(|(other, _)| other)).filter(|other| other.id != first);
+        let others = others.map(|other| format!(", with task {}", other.id));
         Ok(format!("task {first} {verb} merged into {into}{}", String::from_iter(others)))
+    }
+
+    /// The tasks that this one came `--after`, whose commits would land along with `tip`.
+    fn beneath(&self, task: &Task, project: &Project, tip: &Tip) -> Result<Vec<Task>> {
+        let (git, mut found, mut above) = (project.git(), Vec::new(), task.first_of_series());
+        let mut seen = BTreeSet::from([above]);
+        let holds = |later: &str, commit: &str| workspace::is_ancestor(&git, commit, later).unwrap_or(false);
+        while let Some(earlier) = self.store.tasks().get(above)?.and_then(|above| above.after) {
+            let Some(first) = self.store.tasks().get(earlier)?.map(|earlier| earlier.first_of_series()) else { break };
+            // `retry --after` can lead back to a change's own later revision.
+            if !seen.insert(first) {
+                break;
+            }
+            for revision in self.store.revisions().all(first)? {
+                let lands = |own: Tip| holds(&tip.commit, &own.commit) && !holds("HEAD", &own.commit);
+                found.extend(record::branch(self.store, revision.id)?.is_some_and(lands).then_some(revision));
+            }
+            above = first;
+        }
+        Ok(found)
     }
 
     /// Moves each branch back to before these revisions, or deletes it, unless that would lose somebody's work. Returns the

@@ -47,7 +47,7 @@ impl Tasks<'_> {
                     drop(self.queue.workers().recover(&[task], self.store.now())?)
                 }
                 State::Running | State::Queued => tokio::time::sleep(POLL).await,
-                _ => return Err(refuse(&task, "cancelled", "a queued or running")),
+                _ => return Err(refuse(&task, "cancelled", "a queued, running or needs-answer")),
             }
         }
     }

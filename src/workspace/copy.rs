@@ -18,8 +18,8 @@ use crate::tools::{Git, Project, ProjectPath, ToolError};
 /// The copy keeps the names of this many folders, its own included, so that a path such as `../../lib` can be given a place.
 const FOLDERS_KEPT: usize = 3;
 /// Where a change to any of these is, what a set-up command installed is out of date.
-const INSTALLED_FROM: &str =
-    "package.json package-lock.json pnpm-lock.yaml yarn.lock pyproject.toml uv.lock Cargo.toml go.mod";
+const INSTALLED_FROM: &str = "package.json package-lock.json pnpm-lock.yaml yarn.lock pyproject.toml uv.lock poetry.lock Pipfile.lock \
+    requirements.txt requirements-dev.txt Cargo.toml go.mod Gemfile Gemfile.lock composer.json composer.lock";
 
 /// What a copy holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,6 +44,8 @@ pub struct Copier<'a> {
     pub settings: &'a CopySettings,
     /// The copy is to get other packages than the original has, and must not pass them on to a later task.
     pub is_for_new_packages: bool,
+    /// The sandbox stops writes through a link, so very large files need not be copied.
+    pub may_link: bool,
 }
 
 impl Copier<'_> {
@@ -88,6 +90,7 @@ impl Copier<'_> {
             copy: copy.clone(),
             grafts: Default::default(),
             only: None,
+            may_link: self.may_link,
             sources: Default::default(),
             outside: Default::default(),
         };
@@ -263,6 +266,9 @@ fn link_neighbours(tree: &Tree, original: &Path) -> Vec<PathBuf> {
     let files = tree.files();
     let named_in = |manifest: &ProjectPath| {
         let text = fs::read_to_string(tree.project.absolute(manifest)).unwrap_or_default();
+        // What a build writes there belongs beside the copy, and not in the user's folder.
+        let text =
+            pattern!(r#""(outDir|outFile|declarationDir|tsBuildInfoFile)"\s*:\s*"[^"]*""#).replace_all(&text, "");
         let folder = Path::new(manifest.as_str()).with_file_name("");
         Vec::from_iter(pattern!(r"\.\./[\w./@-]+").find_iter(&text).map(|path| folder.join(path.as_str())))
     };

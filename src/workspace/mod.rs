@@ -54,7 +54,7 @@ pub fn cancelled() -> Reason {
 pub fn project_at(id: &ProjectId) -> Result<Project, Reason> {
     id.path().and_then(|root| Project::open(root).ok()).ok_or_else(|| {
         Reason::new(Cause::ProjectMissing, format!("the project {id} does not exist: it was moved or deleted")).hint(
-            "move it back and run again, or `runner cancel` its tasks and add them in the new place; nothing was lost",
+            "nothing was lost: move it back and run again. In the new place, `runner show ID --patch | git apply` takes a staged change, git merges a branch, and other tasks can be added again",
         )
     })
 }

@@ -23,6 +23,8 @@ pub struct Origin {
     pub grafts: BTreeMap<PathBuf, BTreeMap<OsString, PathBuf>>,
     /// If set, all that is taken from `main`.
     pub only: Option<HashSet<PathBuf>>,
+    /// Whether a link may stand for a very large file.
+    pub may_link: bool,
     /// Whole paths that are left out.
     pub skipped: Vec<PathBuf>,
     /// Every work tree of the repository. An environment may have been made for any of them.
@@ -95,7 +97,7 @@ impl Origin {
                 return Some(Entry { graft: graft_of(&real), from: real, kind: Kind::Folder });
             }
             Kind::Link(self.link(path, &from, graft.as_deref())?)
-        } else if facts.len() > LARGEST_COPIED {
+        } else if self.may_link && facts.len() > LARGEST_COPIED {
             Kind::Link(self.note_outside(from.clone()))
         } else {
             facts.is_file().then_some(Kind::File(facts))?

@@ -11,7 +11,7 @@ use super::origin::sources_in;
 use super::slot::Slot;
 use crate::edit;
 use crate::task::{Cause, Reason};
-use crate::tools::{Change, Command, Layout, Output, Project, ProjectPath, Snapshot, ToolError};
+use crate::tools::{Change, Command, Exit, Layout, Output, Project, ProjectPath, Snapshot, ToolError};
 
 /// A clone shares its copy.
 #[derive(Clone)]
@@ -145,7 +145,15 @@ impl Tree {
             }
         };
         for (command, changes) in lost {
-            self.bare().prepare(command, &changes).await?;
+            match self.bare().prepare(command, &changes).await?.exit {
+                Exit::Cancelled => return Err(super::cancelled()),
+                exit if exit.success() => {}
+                exit => {
+                    let message =
+                        format!("setting the copy up again, after a test run had changed it, ended with {exit}");
+                    return Err(Reason::new(Cause::Environment, message).hint("`runner run` tries again"));
+                }
+            }
         }
         self.put(changes)?;
         self.copy()?.is_dirty = true;

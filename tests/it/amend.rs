@@ -40,6 +40,23 @@ fn an_amendment_sees_the_earlier_request_its_diff_and_its_code_and_shows_one_dif
 }
 
 #[test]
+fn undoing_a_revision_takes_back_those_on_top_of_it() {
+    let world = fixed("apply");
+    amend(&world, "1", &swap()).exits(0);
+    world.run(&["undo", "1"]).exits(0).says("task 2, which amended it, was undone too");
+    assert_eq!(world.read("calc.sh"), CALC);
+}
+
+#[test]
+fn a_changes_own_id_answers_and_cancels_its_amendment() {
+    let world = fixed("stage");
+    amend(&world, "1", "<finish status=\"question\">Which way round?</finish>").exits(1);
+    world.pipe(&["answer", "1", "this way", "--reply", "-"], swap()).exits(0);
+    world.run(&["cancel", "1"]).exits(0).says("task 2");
+    assert_eq!((&world.report(1)["state"], &world.report(2)["state"]), (&"staged".into(), &"cancelled".into()));
+}
+
+#[test]
 fn an_amendment_to_an_applied_change_is_applied_and_undone_by_itself() {
     let world = fixed("apply");
     world.run(&["amend", "1", "with no model, this must not wait for one", "--run"]).exits(2);

@@ -23,6 +23,7 @@ mod mcp;
 mod merge;
 mod money;
 mod morning;
+mod packages;
 mod pages;
 mod pauses;
 mod providers;

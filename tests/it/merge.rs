@@ -73,6 +73,21 @@ fn a_conflict_changes_nothing_holds_up_no_other_branch_and_is_resolved_by_amend(
 }
 
 #[test]
+fn a_branch_brings_the_one_that_it_came_after_unless_that_was_rejected() {
+    for is_rejected in [false, true] {
+        let world = with_branches(&[comment("add")]);
+        world.apply(&comment("double"), &["--deliver", "branch", "--after", "1"]).exits(0);
+        if is_rejected {
+            world.run(&["reject", "1"]).exits(0);
+            world.run(&["merge", "2"]).exits(1).says("task 1, which was rejected");
+        } else {
+            world.run(&["merge", "2"]).exits(0).says("with task 1");
+        }
+        assert_eq!(world.read("calc.sh").contains("# About add"), !is_rejected);
+    }
+}
+
+#[test]
 fn a_branch_that_breaks_a_newer_test_is_not_merged() {
     let world = with_branches(&[reply("calc.sh", "$1 * 2", "$1 + 4")]);
     world.write("tests/run.sh", world.read("tests/run.sh").replace("$(double 4)\" 8", "$(double 5)\" 10")).commit();

@@ -8,11 +8,11 @@ use tokio_util::sync::CancellationToken;
 use crate::agent::plan::{KEPT_VARIABLES, Plan};
 use crate::config::{Kind, Settings};
 use crate::task::{Cause, Reason};
-use crate::tools::{Command, Confinement, Exit, ProjectPath, Purpose, Sandbox, Tools};
+use crate::tools::{Change, Command, Confinement, Containment, Exit, ProjectPath, Purpose, Sandbox, Tools};
 use crate::verify::{self, Suite, Tester};
 use crate::workspace::obstacles::{self, LeftOut};
 use crate::workspace::{Copier, Source, Tree, cancelled, commit_named, pushed, redirect_imports};
-use crate::{lang, text};
+use crate::{edit, lang, text};
 use std::path::{Path, PathBuf};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -88,10 +88,17 @@ impl Site<'_> {
             tree.base.clone().map_or(Source::Files, Source::Commit),
         );
         let copy = self.set_up(self.copy_with(copier, &source, &self.plan.request.environment)?).await?;
-        Ok(copy.on(&tree.with_earlier_changes(&[])))
+        // What the user has saved since `tree` was made stays out, or it would count as the edit's doing.
+        let bare = tree.bare();
+        bare.put(&[])?;
+        let as_tested = |path: &ProjectPath| {
+            Some(Change { after: bare.project.bytes(path).ok()?, ..edit::untouched(&copy.project, path).ok()? })
+        };
+        let unsaved = Vec::from_iter(copy.files().changed_since(&bare.files()).filter_map(as_tested));
+        Ok(copy.on(&unsaved).on(&tree.with_earlier_changes(&[])))
     }
 
-    /// A clean copy for one command whose writes are thrown away: `tree` itself, if that is one.
+    /// A clean copy for one command, to be reset after it: `tree` itself, if that is one.
     pub fn scratch_copy(self, tree: &Tree) -> Result<Tree, Reason> {
         if tree.is_copy() {
             Ok(tree.clone())
@@ -102,7 +109,8 @@ impl Site<'_> {
 
     fn copier(&self) -> Copier<'_> {
         let Plan { places, project, settings, .. } = self.plan;
-        Copier { places, owner: project, project, settings: &settings.copy, is_for_new_packages: false }
+        let may_link = matches!(settings.sandbox.status(Purpose::Tests), Containment::Landlock { .. });
+        Copier { places, owner: project, project, settings: &settings.copy, is_for_new_packages: false, may_link }
     }
 
     fn copy_with(

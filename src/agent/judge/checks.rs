@@ -78,9 +78,11 @@ pub async fn all(
     let (mut evidence, changes) = tester.judge(baseline, candidate).await?;
     // The `fix` commands may have added to them.
     limit_strangers(&changes)?;
-    evidence.notes.extend(remarks.notes.into_iter().chain(packages.notes));
+    evidence.notes.extend(remarks.notes);
+    notes.extend(packages.notes);
     if !packages.doubts.is_empty() {
         evidence.verdict = Verdict::Unverified;
+        evidence.proofs.clear();
     }
     evidence.doubts.extend(remarks.doubts.into_iter().chain(packages.doubts));
     evidence.dependencies = packages.dependencies;

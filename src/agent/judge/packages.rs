@@ -29,12 +29,17 @@ pub struct Packages {
 pub async fn install(job: &Job, tree: &Tree, changes: &[Change], may_grow: bool) -> Result<Packages, Reason> {
     let mut done = Packages { changes: changes.to_vec(), ..Packages::default() };
     let (mut copy, mut manifests) = (None::<Tree>, Vec::new());
-    for (manifest, mut wanted) in changes.iter().filter_map(|change| Some((&change.path, packages::changed(change)?))) {
-        let fixes_a_finding = job.plan.request.fixes.is_some();
+    for (change, mut wanted) in changes.iter().filter_map(|change| Some((change, packages::changed(change)?))) {
+        let (manifest, fixes_a_finding) = (&change.path, job.plan.request.fixes.is_some());
         let manager =
             Manager::of(&tree.project, manifest).filter(|manager| manager.update.is_some() || fixes_a_finding);
+        let is_for_python = manager.as_ref().is_some_and(Manager::is_for_python);
+        let to_build = wanted.iter().find(|new| is_for_python && (new.source != "PyPI" || new.name.starts_with('-')));
+        let to_build =
+            to_build.map(|new| format!("`{}` is not from PyPI, and building it would run its code", new.name));
         let why_not = match manager {
             _ if job.plan.request.is_from_issue() => Some("the task comes from an issue".into()),
+            _ if to_build.is_some() => to_build,
             None => Some(format!("runner has no package manager for {manifest}")),
             Some(manager) => {
                 job.plan.refuse_without_sandbox()?;
@@ -53,6 +58,10 @@ pub async fn install(job: &Job, tree: &Tree, changes: &[Change], may_grow: bool)
                 why_not
             }
         };
+        // Python's new packages lie over the old environment, which loses nothing.
+        if packages::removes_any(change) && (is_for_python || why_not.is_some()) {
+            done.doubts.push(format!("the tests still saw what the edit removes from {manifest}"));
+        }
         let why_not = why_not.filter(|_| !wanted.is_empty());
         done.doubts
             .extend(why_not.map(|why| format!("nothing was installed, so the tests saw the old packages: {why}")));
@@ -103,7 +112,17 @@ impl Installer<'_> {
         let uses_uv_run =
             self.job.site().suites(self.tree, &[]).iter().any(|suite| suite.to_string().contains("uv run"));
         let command = if *command == "uv lock" && uses_uv_run && !has_environment { "uv sync" } else { command };
-        if !command.is_empty() && !self.command(copy, &placed, command, &format!("{unshare}{command}")).await? {
+        let mut script = format!("{unshare}{command}");
+        if command.starts_with("uv ") {
+            // Building a package runs its code, so only those that the project built already may be built.
+            self.tree.put(&[])?;
+            let old_lock = lock_file.iter().flat_map(|path| fs::read_to_string(self.tree.project.absolute(path)));
+            script += " --no-build";
+            for name in packages::built_from_source(&String::from_iter(old_lock)) {
+                script += &format!(" --no-binary-package={}", shlex::try_quote(&name).unwrap_or_default());
+            }
+        }
+        if !command.is_empty() && !self.command(copy, &placed, command, &script).await? {
             return Ok(Some(format!(
                 "`{}` is not installed",
                 command.rsplit("else ").next().unwrap_or(command).split(' ').next().unwrap_or(command)
@@ -142,11 +161,6 @@ impl Installer<'_> {
         wanted: &[Dependency],
         lock: &str,
     ) -> Result<Option<String>, Reason> {
-        if let Some(other) =
-            wanted.iter().find(|dependency| dependency.source != "PyPI" || dependency.name.starts_with('-'))
-        {
-            return Ok(Some(format!("`{}` is not from PyPI, and building it would run its code", other.name)));
-        }
         let manifest = placed
             .iter()
             .find(|change| change.path == self.manager.manifest)

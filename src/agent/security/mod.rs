@@ -126,6 +126,7 @@ async fn survey(site: Site<'_>, tree: &Tree) -> Result<Survey, Reason> {
     for tool in plan.settings.scan.tools.iter().filter(|_| plan.request.scan.import.is_none()) {
         let copy = site.scratch_copy(tree)?;
         others.push(tool.run(&copy.project, &site.confinement_for(Purpose::UsersCommand, &copy)).await);
+        copy.reset(false)?;
         if site.control.cancel.is_cancelled() {
             return Err(workspace::cancelled());
         }

@@ -84,9 +84,10 @@ async fn verdict(runs: [String; 3]) -> Option<Verdict> {
     let (project, scratch) = (Project::open(folder.path()).unwrap(), tempfile::tempdir().unwrap());
     let [config, data, cache, database] = ["config", "data", "cache", "queue"].map(|name| scratch.path().join(name));
     let (places, settings) = (&Places { config, data, cache, database }, &Default::default());
-    let tree = Copier { places, owner: &project, project: &project, settings, is_for_new_packages: false }
-        .copy(&Source::Files)
-        .unwrap();
+    let tree =
+        Copier { places, owner: &project, project: &project, settings, is_for_new_packages: false, may_link: false }
+            .copy(&Source::Files)
+            .unwrap();
     let settings = crate::config::TestSettings { command: Some(play), ..Default::default() };
     let confinement = Confinement {
         dir: tree.project.root().to_owned(),
