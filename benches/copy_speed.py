@@ -33,7 +33,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         tree, home = Path(folder, "django"), Path(folder, "home")
         prepare(tree, args.work)
-        env = harness.environment(home)
+        env = harness.environment(home) | {"XDG_CACHE_HOME": str(home / "cache")}
         print(f"cp -a: {harness.cost(['cp', '-a', tree, Path(folder, 'plain')], tree, env).seconds:.2f} s")
         for number in range(5):
             reply = Path(folder, "reply")
@@ -45,7 +45,7 @@ def main() -> None:
             )
             copy = sum(step["ms"] for step in report["steps"] if step["name"] == "copy") / 1000
             print(f"task {number + 1}: {copy:.2f} s for its copy, {whole:.2f} s in all")
-        print("the copy takes", subprocess.check_output(["du", "-sh", home / ".cache"], text=True).split()[0])
+        print("the copy takes", subprocess.check_output(["du", "-sh", home / "cache"], text=True).split()[0])
 
 
 if __name__ == "__main__":
