@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Works a shared queue on four hosts, through kills, a freeze, a partition and a crash of the database.
 
 It needs root and iproute2. The hosts are network namespaces, on a bridge inside one more, so the machine's own network
@@ -51,8 +52,9 @@ class Soak:
         self.paid_again: list[int] = []
         self.unchecked: list[int] = []
         ours.before_repeated_call = self.check_repeated_call
-        ours.day_cents = tasks * 9 // 10 * team.CENTS_A_CALL
+        self.day_cents = tasks * 9 // 10 * team.CENTS_A_CALL
         ours.add(tasks)
+        ours.limit_day(self.day_cents)
         self.workers = [self.start(host) for host in HOSTS]
 
     def start(self, host: int) -> subprocess.Popen[bytes]:
@@ -115,9 +117,9 @@ class Soak:
         working = "state = 'running' OR (state = 'queued' AND coalesce(reason::text, '') NOT LIKE '%daily-limit%')"
         team.until(lambda: ours.count(working) == 0, 3600, "the day's limit to stop all work")
         spent = ours.calls.total() * team.CENTS_A_CALL
-        print(f"work stopped at {self.done()} tasks, with {spent} of {ours.day_cents} cents billed", flush=True)
-        assert spent <= ours.day_cents and self.done() < self.tasks
-        ours.day_cents *= 2
+        print(f"work stopped at {self.done()} tasks, with {spent} of {self.day_cents} cents billed", flush=True)
+        assert spent <= self.day_cents and self.done() < self.tasks
+        ours.limit_day(self.day_cents * 2)
         for host in HOSTS:
             self.restart(host)
 

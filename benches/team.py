@@ -72,7 +72,7 @@ def until(happened: Callable[[], bool], seconds: float, what: str) -> None:
 class Postgres:
     def __init__(self, programs: Path, folder: Path, host: str) -> None:
         self.programs, self.folder, self.host, self.port = programs.resolve(), folder, host, free_port(host)
-        self.url = f"postgres://runner@{host}:{self.port}/postgres"
+        self.url = f"postgres://runner@{host}:{self.port}/postgres?sslmode=disable"
         # The server refuses to run as root.
         self.user = "nobody" if os.geteuid() == 0 else None
         folder.mkdir()
@@ -110,7 +110,7 @@ class Team:
         stack.callback(self.database.crash)
         self.variables = stack.enter_context(scripted.serving(self.answer, host, REPLY_TOKENS))
         self.variables["RUNNER_DB"] = self.database.url
-        self.bare, self.clone, self.day_cents = folder / "shop.git", folder / "shop", 1_000_000
+        self.bare, self.clone = folder / "shop.git", folder / "shop"
         self.remote = self.serve_remote(host)
 
     def serve_remote(self, host: str) -> str:
@@ -147,8 +147,7 @@ class Team:
         """Each name has a home of its own, and so its own settings, clones and caches."""
         settings = self.folder / name / ".config/runner/config.toml"
         settings.parent.mkdir(parents=True, exist_ok=True)
-        # Half a cent keeps rounding away from the limit.
-        settings.write_text(f"{SETTINGS}day_usd = {(self.day_cents + 0.5) / 100}\n")
+        settings.write_text(f"{SETTINGS}day_usd = 1000\n")
         return harness.environment(self.folder / name) | self.variables
 
     def spawn(self, command: Sequence[str], name: str) -> subprocess.Popen[bytes]:
@@ -170,6 +169,11 @@ class Team:
         command, env = [self.runner, "add", "--from", "-"], self.environment("person")
         ids = subprocess.check_output(command, input="\n".join(lines), cwd=self.clone, env=env, text=True)
         assert ids.split() == [str(case) for case in range(1, tasks + 1)]
+
+    def limit_day(self, cents: int) -> None:
+        # Half a cent keeps rounding away from the limit.
+        command: harness.Command = [self.runner, "limits", "--day-usd", str((cents + 0.5) / 100)]
+        subprocess.check_output(command, cwd=self.clone, env=self.environment("person"))
 
     def count(self, condition: str) -> int:
         return self.database.numbers(f"SELECT count(*) FROM tasks WHERE {condition}")[0]

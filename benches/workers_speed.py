@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """How much faster many workers drain a shared queue than one does, when the tests sleep.
 
 There are as many tasks for each worker in both runs, and the rates are compared. Workers start with empty homes, so the
@@ -29,7 +30,7 @@ def main() -> None:
     parser = team.options(__doc__)
     parser.add_argument("--workers", type=int, default=16)
     parser.add_argument("--tasks", type=int, default=2, help="for each worker")
-    parser.add_argument("--sleep", type=float, default=30, help="seconds for each test run; a task has two")
+    parser.add_argument("--sleep", type=float, default=30, help="seconds for each test run; a task has four")
     args = parser.parse_args()
     many, one = tasks_a_second(args, args.workers), tasks_a_second(args, 1)
     print(f"{args.workers} workers are {many / one:.1f} times as fast as one")
