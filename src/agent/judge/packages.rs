@@ -113,9 +113,9 @@ impl Installer<'_> {
             self.job.site().suites(self.tree, &[]).iter().any(|suite| suite.to_string().contains("uv run"));
         let command = if *command == "uv lock" && uses_uv_run && !has_environment { "uv sync" } else { command };
         let mut script = format!("{unshare}{command}");
+        self.tree.put(&[])?;
         if command.starts_with("uv ") {
             // Building a package runs its code, so only those that the project built already may be built.
-            self.tree.put(&[])?;
             let old_lock = lock_file.iter().flat_map(|path| fs::read_to_string(self.tree.project.absolute(path)));
             script += " --no-build";
             for name in packages::built_from_source(&String::from_iter(old_lock)) {
@@ -129,7 +129,6 @@ impl Installer<'_> {
             )));
         }
 
-        self.tree.put(&[])?;
         let is_kept = |path: &&ProjectPath| {
             self.tree.files().digest(path).is_some() || path.file_name() == "go.sum" || *path == manifest
         };
