@@ -43,6 +43,15 @@ pub fn removes_any(change: &Change) -> bool {
     before.keys().any(|name| !after.contains_key(name))
 }
 
+/// Whether a change to `pyproject.toml` touches its build backend, or the settings through which one runs plugins.
+pub fn changes_the_build(change: &Change) -> bool {
+    let build = |bytes: &Option<Vec<u8>>| {
+        let all: Value = toml::from_str(&text::decode(bytes.as_deref().unwrap_or_default())).unwrap_or_default();
+        ["/build-system", "/tool/hatch", "/tool/pdm", "/tool/setuptools"].map(|table| all.pointer(table).cloned())
+    };
+    change.path.file_name() == "pyproject.toml" && build(&change.before) != build(&change.after)
+}
+
 fn before_and_after(change: &Change) -> [BTreeMap<String, String>; 2] {
     [&change.before, &change.after]
         .map(|bytes| declared(change.path.as_str(), &text::decode(bytes.as_deref().unwrap_or_default())))

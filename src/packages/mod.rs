@@ -3,5 +3,7 @@
 mod declared;
 mod managers;
 
-pub use declared::{Dependency, built_from_source, changed, declared, locked_python_packages, removes_any};
+pub use declared::{
+    Dependency, built_from_source, changed, changes_the_build, declared, locked_python_packages, removes_any,
+};
 pub use managers::{Manager, complaint, download, is_outage};

@@ -73,6 +73,18 @@ fn removing_a_python_package_is_unverified_since_the_environment_keeps_it() {
 }
 
 #[test]
+#[ignore = "needs .ci/install-runners"]
+fn nothing_is_locked_for_an_edit_that_also_changes_the_build_backend() {
+    let world = python();
+    let backend = "<append path=\"pyproject.toml\">\n[build-system]\nrequires = [\"pad\"]\n</append>\n";
+    world
+        .apply(&(backend.to_owned() + &depending_on("\"old\", \"pad\"")), &[])
+        .exits(0)
+        .says("how the project is built");
+    assert!(!world.run(&["show", "1", "--patch"]).stdout.contains("uv.lock"));
+}
+
+#[test]
 #[ignore = "needs npm"]
 fn npm_installs_with_scripts_off_and_a_registry_that_is_down_loses_nothing() {
     let script = r#"

@@ -13,6 +13,8 @@ use crate::verify::Installed;
 use crate::workspace::{Tree, cancelled};
 
 const TIMEOUT: Duration = Duration::from_secs(1800);
+/// Poetry has no option against building, but it needs virtualenv for that, which knows no creator of this name.
+const NO_BUILDS: &str = "no-builds";
 
 #[derive(Default)]
 pub struct Packages {
@@ -40,6 +42,9 @@ pub async fn install(job: &Job, tree: &Tree, changes: &[Change], may_grow: bool)
         let why_not = match manager {
             _ if job.plan.request.is_from_issue() => Some("the task comes from an issue".into()),
             _ if to_build.is_some() => to_build,
+            _ if packages::changes_the_build(change) => {
+                Some("the edit also changes how the project is built, and locking could run that".into())
+            }
             None => Some(format!("runner has no package manager for {manifest}")),
             Some(manager) => {
                 job.plan.refuse_without_sandbox()?;
@@ -121,6 +126,8 @@ impl Installer<'_> {
             for name in packages::built_from_source(&String::from_iter(old_lock)) {
                 script += &format!(" --no-binary-package={}", shlex::try_quote(&name).unwrap_or_default());
             }
+        } else if command.starts_with("poetry ") {
+            script = format!("POETRY_VIRTUALENVS_CREATE=false VIRTUALENV_CREATOR={NO_BUILDS} {script}");
         }
         if !command.is_empty() && !self.command(copy, &placed, command, &script).await? {
             return Ok(Some(format!(
@@ -228,6 +235,11 @@ impl Installer<'_> {
             Exit::Code(0) => Ok(true),
             Exit::Code(127) => Ok(false),
             Exit::Cancelled => Err(cancelled()),
+            _ if ended.stdout.contains(NO_BUILDS) => Err(Reason::new(
+                Cause::EditRefused,
+                "a package that the edit needs has no wheel, and building it would run its code",
+            )
+            .hint("if you trust it, add it yourself with `poetry add`, and retry")),
             exit if exit == Exit::TimedOut || packages::is_outage(&ended.stdout) => {
                 Err(Reason::new(Cause::Environment, format!("`{name}` could not reach its registry:\n{said}"))
                     .hint("the reply is kept, and `runner run` tries again with no further call"))
